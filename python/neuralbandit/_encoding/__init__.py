@@ -1,0 +1,15 @@
+"""Named features to vectors: the one encoding that tables, logs and agents share."""
+
+from neuralbandit._encoding.columns import Column, Columns
+from neuralbandit._encoding.contexts import MAX_MAGNITUDE, Context, dump_context, load_context
+from neuralbandit._encoding.encoder import Encoder
+
+__all__ = [
+    "MAX_MAGNITUDE",
+    "Column",
+    "Columns",
+    "Context",
+    "Encoder",
+    "dump_context",
+    "load_context",
+]

@@ -1,0 +1,114 @@
+"""Many contexts, unencoded, stored by feature so that NumPy can work on them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._encoding.contexts import Context, Kind, features_of, hour_and_weekday
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+@dataclass(frozen=True)
+class Column:
+    """The values of one kind that one feature takes.
+
+    `values` holds numbers, Unix seconds, or indices into `levels`. `rows` says, in rising order,
+    which row each belongs to: a missing value skips a row and a list repeats one. None stands
+    for one value a row.
+    """
+
+    key: str
+    kind: Kind
+    values: NDArray[Any]
+    rows: NDArray[np.intp] | None = None
+    levels: Sequence[str] = ()
+
+    def between(self, start: int, stop: int) -> Column:
+        """The same feature in rows start to stop, renumbered from 0."""
+        if self.rows is None:
+            return replace(self, values=self.values[start:stop])
+        first, last = np.searchsorted(self.rows, [start, stop])
+        return replace(self, values=self.values[first:last], rows=self.rows[first:last] - start)
+
+    def row_numbers(self) -> NDArray[np.intp]:
+        return np.arange(len(self.values)) if self.rows is None else self.rows
+
+    def commonest(self) -> list[str]:
+        """The levels that occur, commonest first; ties go by name, so row order is irrelevant."""
+        counts = np.bincount(self.values, minlength=len(self.levels)).tolist()
+        ranked = sorted((-n, level) for n, level in zip(counts, self.levels, strict=True) if n)
+        return [level for _, level in ranked]
+
+    def python_values(self) -> list[Any]:
+        values: list[Any] = self.values.tolist()
+        if self.kind == "category":
+            return [self.levels[code] for code in values]
+        if self.kind == "date":
+            return [_EPOCH + timedelta(seconds=seconds) for seconds in values]
+        return values
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`n_rows` contexts. A feature with values of two kinds has two columns."""
+
+    n_rows: int
+    columns: Sequence[Column]
+
+    @classmethod
+    def from_contexts(cls, contexts: Sequence[Context]) -> Columns:
+        found: dict[tuple[str, Kind], tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        for row, context in enumerate(contexts):
+            for key, kind, value in features_of(context):
+                rows, values = found[key, kind]
+                rows.append(row)
+                values.append(value)
+        columns = []
+        for (key, kind), (rows, values) in sorted(found.items()):
+            codes: dict[str, int] = {}
+            if kind == "category":
+                values = [codes.setdefault(value, len(codes)) for value in values]
+            columns.append(Column(key, kind, np.array(values), np.array(rows), list(codes)))
+        return cls(len(contexts), columns)
+
+    def to_contexts(self) -> list[dict[str, Any]]:
+        contexts: list[dict[str, Any]] = [{} for _ in range(self.n_rows)]
+        for column in self.columns:
+            rows = column.row_numbers()
+            holds_lists = bool((rows[1:] == rows[:-1]).any())
+            for row, value in zip(rows.tolist(), column.python_values(), strict=True):
+                if holds_lists:
+                    contexts[row].setdefault(column.key, []).append(value)
+                else:
+                    contexts[row][column.key] = value
+        return contexts
+
+    def between(self, start: int, stop: int) -> Columns:
+        return Columns(stop - start, [column.between(start, stop) for column in self.columns])
+
+    def without_dates(self) -> Iterator[Column]:
+        """The columns, each date replaced by its Unix time, its hour and its weekday."""
+        for column in self.columns:
+            if column.kind != "date":
+                yield column
+                continue
+            yield replace(column, kind="number")
+            for key, codes in zip(
+                date_keys(column.key), hour_and_weekday(column.values), strict=True
+            ):
+                yield Column(key, "category", codes.astype(np.int8), column.rows, DATE_LEVELS)
+
+
+DATE_LEVELS = [f"{number:02}" for number in range(24)]
+
+
+def date_keys(key: str) -> tuple[str, str]:
+    return f"{key}.hour", f"{key}.weekday"

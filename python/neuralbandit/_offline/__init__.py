@@ -1,0 +1,1 @@
+"""Logged decisions: keeping them, scoring policies on them and learning from them."""

@@ -1,0 +1,32 @@
+"""What evaluation and warm starts need from whoever is to be scored or taught."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+from neuralbandit._encoding import Encoder
+
+
+@dataclass
+class Learner:
+    """A policy, with what ties it to named features, named arms and real rewards."""
+
+    policy: Any
+    encoder: Encoder
+    arms: dict[Any, int]  # the arms that it may play, and the policy's index of each
+    reward_range: tuple[float, float] = (0.0, 1.0)
+    trained_on: list[Any] = field(default_factory=list)  # plain data: marks of logs it has learnt
+    origin: str | None = None  # an agent's identity, which its own logs carry
+
+
+@runtime_checkable
+class HoldsLearner(Protocol):
+    """The private side of an agent."""
+
+    def _copy_learner(self) -> Learner:
+        """Copies that the caller may change without effect on the agent."""
+
+    def _teach(self, lesson: Callable[[Learner], None]) -> None:
+        """Apply `lesson` to such copies and, unless it raises, adopt and store them."""
