@@ -1,0 +1,108 @@
+// Between Python objects and the core's views.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <cstring>
+#include <string_view>
+
+#include "neuralbandit/policies/policy.hpp"
+
+namespace py = pybind11;
+
+NEURALBANDIT_BEGIN
+
+template <typename T>
+using Array = py::array_t<T, py::array::c_style>;
+
+// The array itself, never a converted copy, which would be gone before its data is used.
+template <typename T>
+Array<T> borrow(py::handle object, py::ssize_t size) {
+    if (!Array<T>::check_(object))
+        throw py::type_error("the core was given an array of the wrong type");
+    auto array = py::reinterpret_borrow<Array<T>>(object);
+    if (size >= 0 && array.size() != size) reject("the core was given an array of the wrong size");
+    return array;
+}
+
+template <typename T>
+const T* data_or_null(py::handle object, py::ssize_t size) {
+    return object.is_none() ? nullptr : borrow<T>(object, size).data();
+}
+
+struct Contexts {
+    Rows rows;
+    bool single = false;  // one context, as opposed to a matrix
+};
+
+inline Contexts view_sparse(const py::tuple& parts) {
+    const auto entries = borrow<double>(parts[0], -1);
+    const auto row_starts = borrow<std::int64_t>(parts[2], -1);
+    if (row_starts.size() == 0) reject("the sparse matrix is malformed: it has no row pointers");
+    Rows rows;
+    rows.layout = Rows::Layout::kSparse;
+    rows.count = row_starts.size() - 1;
+    rows.n_features = parts[3].cast<std::int64_t>();
+    rows.row_starts = row_starts.data();
+    rows.columns = borrow<std::int64_t>(parts[1], entries.size()).data();
+    rows.entries = entries.data();
+    rows.n_entries = entries.size();
+    return {rows, rows.count == 1};
+}
+
+// Views what _contexts.as_contexts() returned, for as long as that lives.
+inline Contexts view_contexts(py::handle object) {
+    if (py::isinstance<py::tuple>(object))
+        return view_sparse(py::reinterpret_borrow<py::tuple>(object));
+    if (!py::isinstance<py::array>(object)) throw py::type_error("expected an array of contexts");
+    const auto array = py::reinterpret_borrow<py::array>(object);
+    const py::ssize_t dimensions = array.ndim();
+    if (dimensions != 1 && dimensions != 2) {
+        reject("expected a row of features or a matrix of rows, but got ", dimensions,
+               " dimensions");
+    }
+    Rows rows;
+    switch (array.dtype().char_()) {
+        case 'd': rows.layout = Rows::Layout::kFloat64; break;
+        case 'f': rows.layout = Rows::Layout::kFloat32; break;
+        case 'B':
+        case '?': rows.layout = Rows::Layout::kUint8; break;
+        default: throw py::type_error("the core was given contexts of the wrong type");
+    }
+    rows.count = dimensions == 1 ? 1 : array.shape(0);
+    rows.n_features = array.shape(dimensions - 1);
+    rows.data = static_cast<const char*>(array.data());
+    rows.row_stride = array.strides(0);
+    rows.column_stride = array.strides(dimensions - 1);
+    return {rows, dimensions == 1};
+}
+
+// The private part of a decision, as Python holds and stores it: the policy's identity (4 bytes),
+// its count of resets (8), then the memo (8 each). A bare decision has no bytes.
+constexpr std::size_t kTicketHeader = sizeof(Decision::identity) + sizeof(Decision::resets);
+
+inline py::bytes pack_ticket(const Decision& decision) {
+    const std::size_t memo_bytes = decision.memo.size() * sizeof(double);
+    const py::bytes ticket(nullptr, kTicketHeader + memo_bytes);
+    char* bytes = PyBytes_AS_STRING(ticket.ptr());
+    std::memcpy(bytes, &decision.identity, sizeof(decision.identity));
+    std::memcpy(bytes + sizeof(decision.identity), &decision.resets, sizeof(decision.resets));
+    if (memo_bytes > 0) std::memcpy(bytes + kTicketHeader, decision.memo.data(), memo_bytes);
+    return ticket;
+}
+
+inline void unpack_ticket(std::string_view ticket, Decision& decision) {
+    decision.identity = 0;
+    if (ticket.empty()) return;
+    if (ticket.size() < kTicketHeader || (ticket.size() - kTicketHeader) % sizeof(double) != 0) {
+        reject("the decision is damaged; pass what choose() returned, unchanged");
+    }
+    Reader reader(ticket);
+    decision.identity = reader.read<std::uint32_t>();
+    decision.resets = reader.read<std::uint64_t>();
+    decision.memo.resize(reader.remaining() / sizeof(double));
+    reader.read(decision.memo.data(), decision.memo.size());
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,74 @@
+#include "bindings/engine.hpp"
+#include "bindings/python_policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+template <typename... Options>
+void bind_policy(py::module_& module, const char* name,
+                 PolicyPointer (*make)(const Setup&, Options...)) {
+    module.def(name, [make](const Setup& setup, Options... options) {
+        return std::make_unique<Engine>(make(setup, options...));
+    });
+}
+
+void bind_policies(py::module_& module) {
+    py::class_<Setup>(module, "Setup")
+        .def(py::init<int, int, std::uint64_t, std::uint32_t, double>());
+    py::class_<Model>(module, "Model")
+        .def(py::init<std::vector<int>, double, bool, std::optional<std::uint64_t>>());
+    py::class_<NeuralOptions>(module, "NeuralOptions")
+        .def(py::init<std::vector<Model>, double, bool, double, int>());
+
+    module.def("python_policy", [](const Setup& setup, const py::object& hooks) {
+        return std::make_unique<Engine>(std::make_unique<PythonPolicy>(setup, hooks));
+    });
+    bind_policy(module, "neural_bandit1", make_neural_bandit1);
+    bind_policy(module, "neural_bandit2", make_neural_bandit2);
+    bind_policy(module, "neural_bandit3", make_neural_bandit3);
+}
+
+void bind_engine(py::module_& module) {
+    py::class_<Engine>(module, "Engine")
+        .def("n_arms", &Engine::n_arms)
+        .def("choose", &Engine::choose)
+        .def("learn", &Engine::learn)
+        .def("scores", &Engine::scores)
+        .def("probabilities", &Engine::probabilities)
+        .def("add_arm", &Engine::add_arm)
+        .def("reset_arm", &Engine::reset_arm)
+        .def("inspect", &Engine::inspect)
+        .def("write", &Engine::write)
+        .def("read", &Engine::read)
+        .def("play", &Engine::play);
+}
+
+Array<std::uint64_t> row_hashes(py::handle contexts) {
+    const Rows rows = view_contexts(contexts).rows;
+    Array<std::uint64_t> hashes(rows.count);
+    hash_rows(rows, hashes.mutable_data());
+    return hashes;
+}
+
+void translate_memory_limit(std::exception_ptr thrown) {  // NOLINT: pybind11's signature
+    try {
+        if (thrown) std::rethrow_exception(thrown);
+    } catch (const MemoryLimit& error) {
+        py::set_error(py::module_::import("neuralbandit._limits").attr("MemoryLimitError"),
+                      error.what());
+    }
+}
+
+void bind_module(py::module_& module) {
+    py::register_local_exception_translator(translate_memory_limit);
+    bind_engine(module);
+    bind_policies(module);
+    module.def("row_hashes", row_hashes);
+}
+
+}  // namespace
+
+NEURALBANDIT_END
+
+PYBIND11_MODULE(NEURALBANDIT_MODULE, module) { neuralbandit::bind_module(module); }

@@ -1,0 +1,28 @@
+// The core reports bad values as std::invalid_argument, and sizes it refuses as MemoryLimit.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "neuralbandit/base/variant.hpp"
+
+NEURALBANDIT_BEGIN
+
+struct MemoryLimit : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+template <typename... Parts>
+std::string message(const Parts&... parts) {
+    std::ostringstream text;
+    (text << ... << parts);
+    return text.str();
+}
+
+template <typename... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void reject(Parts... parts) {
+    throw std::invalid_argument(message(parts...));
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,122 @@
+#include "neuralbandit/base/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/base/random.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+// NumPy arrays need not be aligned.
+template <typename T>
+T load_unaligned(const char* address) {
+    T value;
+    std::memcpy(&value, address, sizeof(T));
+    return value;
+}
+
+}  // namespace
+
+Context RowReader::read(const Rows& rows, std::int64_t row) {
+    int size = 0;
+    switch (rows.layout) {
+        case Rows::Layout::kFloat64: size = read_dense<double>(rows, row); break;
+        case Rows::Layout::kFloat32: size = read_dense<float>(rows, row); break;
+        case Rows::Layout::kUint8: size = read_dense<std::uint8_t>(rows, row); break;
+        case Rows::Layout::kSparse: size = read_sparse(rows, row); break;
+    }
+    for (int i = 0; i < size; ++i) {
+        if (!(std::abs(exact_[i]) <= kMaxMagnitude)) {
+            reject("feature ", indices_[i], rows.count > 1 ? message(" of row ", row) : "", " is ",
+                   std::isnan(exact_[i]) ? "NaN" : message(exact_[i]),
+                   ", but features must be finite and at most ", kMaxMagnitude, " in size");
+        }
+        values_[i] = static_cast<float>(exact_[i]);
+    }
+    return {size, indices_.data(), values_.data(), exact_.data()};
+}
+
+template <typename T>
+int RowReader::read_dense(const Rows& rows, std::int64_t row) {
+    reserve(rows.n_features);
+    const char* start = rows.data + row * rows.row_stride;
+    const std::ptrdiff_t stride = rows.column_stride;
+    const int n_features = static_cast<int>(rows.n_features);
+    int* indices = indices_.data();
+    std::ptrdiff_t size = 0;
+    // Without a branch: which features are set is too irregular to predict.
+#pragma GCC unroll 8
+    for (int feature = 0; feature < n_features; ++feature) {
+        indices[size] = feature;
+        size += load_unaligned<T>(start + feature * stride) != 0 ? 1 : 0;
+    }
+    for (int i = 0; i < size; ++i) exact_[i] = load_unaligned<T>(start + indices[i] * stride);
+    return static_cast<int>(size);
+}
+
+int RowReader::read_sparse(const Rows& rows, std::int64_t row) {
+    const std::int64_t begin = rows.row_starts[row];
+    const std::int64_t end = rows.row_starts[row + 1];
+    if (begin < 0 || end < begin || end > rows.n_entries) {
+        reject("the sparse matrix is malformed: row ", row, " points outside its data");
+    }
+    reserve(end - begin);
+    int size = 0;
+    bool ascending = true;
+    for (std::int64_t entry = begin; entry < end; ++entry) {
+        const std::int64_t column = rows.columns[entry];
+        if (column < 0 || column >= rows.n_features) {
+            reject("the sparse matrix is malformed: row ", row, " has an entry in column ", column);
+        }
+        if (rows.entries[entry] == 0) continue;
+        ascending &= size == 0 || column > indices_[size - 1];
+        indices_[size] = static_cast<int>(column);
+        exact_[size++] = rows.entries[entry];
+    }
+    return ascending ? size : sort_and_merge(size);
+}
+
+// SciPy allows a row's entries in any order, and repeated ones add up.
+int RowReader::sort_and_merge(int size) {
+    std::vector<std::pair<int, double>> entries(size);
+    for (int i = 0; i < size; ++i) entries[i] = {indices_[i], exact_[i]};
+    std::stable_sort(entries.begin(), entries.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    int merged = 0;
+    for (int i = 0; i < size;) {
+        indices_[merged] = entries[i].first;
+        double sum = 0;
+        for (; i < size && entries[i].first == indices_[merged]; ++i) sum += entries[i].second;
+        if (sum != 0) exact_[merged++] = sum;
+    }
+    return merged;
+}
+
+void RowReader::reserve(std::int64_t size) {
+    if (size <= static_cast<std::int64_t>(exact_.size())) return;
+    if (size > std::numeric_limits<int>::max()) reject("a context has too many values: ", size);
+    indices_.resize(size);
+    values_.resize(size);
+    exact_.resize(size);
+}
+
+void hash_rows(const Rows& rows, std::uint64_t* hashes) {
+    RowReader reader;
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+        const Context context = reader.read(rows, row);
+        hashes[row] = 0;
+        for (int i = 0; i < context.size; ++i) {
+            std::uint64_t bits = 0;
+            std::memcpy(&bits, &context.exact[i], sizeof(bits));
+            hashes[row] += scramble(bits ^ scramble(context.indices[i] + 1ULL));
+        }
+    }
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "neuralbandit/base/variant.hpp"
+
+NEURALBANDIT_BEGIN
+
+// Threads that share jobs as short as a few microseconds. Waking a thread takes longer than that,
+// so they spin for a moment after each job, and the caller does any part that is not picked up
+// in time. For the same reason it keeps working in a forked child, where the threads are gone.
+class Workers {
+public:
+    // `threads` counts the caller, and is capped at the cores that the process may use.
+    explicit Workers(int threads);
+    ~Workers();
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+
+    int count() const { return count_; }
+
+    // Splits [0, size) into count() ranges and calls job(part, begin, end) on each.
+    // The job must not throw.
+    template <typename Job>
+    void share(int size, const Job& job) {
+        const auto part_of_job = [&](int part) {
+            const long long whole = size;
+            job(part, static_cast<int>(whole * part / count_),
+                static_cast<int>(whole * (part + 1) / count_));
+        };
+        using Part = decltype(part_of_job);
+        run([](const void* closure, int part) { (*static_cast<Part*>(closure))(part); },
+            &part_of_job);
+    }
+
+private:
+    using Call = void (*)(const void* closure, int part);
+    class Crew;
+
+    void run(Call call, const void* closure);
+
+    int count_;
+    std::unique_ptr<Crew> crew_;  // started by the first shared job
+};
+
+NEURALBANDIT_END

@@ -1,0 +1,84 @@
+#include "neuralbandit/nn/row_kernels.hpp"
+
+#include <algorithm>
+
+#include "neuralbandit/nn/packet.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+// Packets of a row that stay in registers while the inputs go by. SSE and AVX2 have 16 registers.
+constexpr int kStripPackets = 14;
+
+template <int Packets>
+struct SumStrip {
+    static void run(int column, const Context& input, const float* rows, std::size_t stride,
+                    const float* bias, float* sums) {
+        Packet totals[Packets];
+#pragma GCC unroll 16
+        for (int p = 0; p < Packets; ++p) {
+            totals[p] = bias != nullptr ? load(bias + column + p * kLanes) : broadcast(0);
+        }
+        for (int i = 0; i < input.size; ++i) {
+            const float* row = rows + input.indices[i] * stride + column;
+            const Packet value = broadcast(input.values[i]);
+#pragma GCC unroll 16
+            for (int p = 0; p < Packets; ++p) {
+                totals[p] = simd::pmadd(value, load(row + p * kLanes), totals[p]);
+            }
+        }
+#pragma GCC unroll 16
+        for (int p = 0; p < Packets; ++p) store(sums + column + p * kLanes, totals[p]);
+    }
+};
+
+template <int Packets>
+struct AddStrip {
+    // The context is a copy, since a packet store could alias a reference and force reloads.
+    static void run(int column, Context input, float* rows, std::size_t stride,
+                    const float* deltas) {
+        Packet steps[Packets];
+#pragma GCC unroll 16
+        for (int p = 0; p < Packets; ++p) steps[p] = load(deltas + column + p * kLanes);
+        for (int i = 0; i < input.size; ++i) {
+            float* row = rows + input.indices[i] * stride + column;
+            const Packet value = broadcast(input.values[i]);
+#pragma GCC unroll 16
+            for (int p = 0; p < Packets; ++p) {
+                store(row + p * kLanes, simd::pmadd(value, steps[p], load(row + p * kLanes)));
+            }
+        }
+    }
+};
+
+// Turns the strip's width into a compile-time constant.
+template <template <int> class Strip, int Packets = kStripPackets, typename... Arguments>
+[[gnu::always_inline]] inline void run_strip(int packets, const Arguments&... arguments) {
+    if (packets == Packets) {
+        Strip<Packets>::run(arguments...);
+    } else if constexpr (Packets > 1) {
+        run_strip<Strip, Packets - 1>(packets, arguments...);
+    }
+}
+
+template <template <int> class Strip, typename... Arguments>
+void run_in_strips(int width, const Arguments&... arguments) {
+    for (int column = 0; column < width; column += kStripPackets * kLanes) {
+        run_strip<Strip>(std::min(kStripPackets, (width - column) / kLanes), column, arguments...);
+    }
+}
+
+}  // namespace
+
+void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
+              const float* bias, float* sums) {
+    run_in_strips<SumStrip>(width, input, rows, stride, bias, sums);
+}
+
+void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,
+                 const float* deltas) {
+    run_in_strips<AddStrip>(width, input, rows, stride, deltas);
+}
+
+NEURALBANDIT_END

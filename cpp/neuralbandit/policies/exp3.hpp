@@ -1,0 +1,78 @@
+// Exp3 (Auer, Cesa-Bianchi, Freund and Schapire, 2002) over a set of options: models, or arms.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "neuralbandit/base/random.hpp"
+#include "neuralbandit/base/serial.hpp"
+
+NEURALBANDIT_BEGIN
+
+class Exp3 {
+public:
+    Exp3(int size, double gamma) : gamma_(gamma), log_weights_(size) { refresh_weights(); }
+
+    int size() const { return static_cast<int>(log_weights_.size()); }
+
+    double probability(int option) const { return weights_[option] * scale_ + floor_; }
+
+    int draw(Random& random) const {
+        const double chance = random.uniform();
+        double below = 0;
+        int option = 0;
+        // Counts without branching, since the draw cannot be predicted.
+        for (int i = 0; i + 1 < size(); ++i) {
+            below += probability(i);
+            option += below <= chance ? 1 : 0;
+        }
+        return option;
+    }
+
+    // `drawn_with` is the option's probability when it was drawn, which may be long ago.
+    void credit(int option, double drawn_with, double reward) {
+        if (reward == 0) return;
+        log_weights_[option] += reward * floor_ / std::max(drawn_with, floor_);
+        if (log_weights_[option] > kMaxLogWeight) {
+            refresh_weights();
+        } else {
+            weights_[option] = std::exp(log_weights_[option]);
+            refresh_scale();
+        }
+    }
+
+    void write(Writer& writer) const { writer.write(log_weights_.data(), log_weights_.size()); }
+
+    void read(Reader& reader) {
+        for (double& log_weight : log_weights_) log_weight = reader.read_within(-1e18, 1e18);
+        refresh_weights();
+    }
+
+private:
+    // Plain weights would overflow, so the logarithms are shifted when the largest passes this.
+    static constexpr double kMaxLogWeight = 64;
+
+    void refresh_weights() {
+        const double largest = *std::max_element(log_weights_.begin(), log_weights_.end());
+        const double shift = std::abs(largest) > kMaxLogWeight ? largest : 0;
+        weights_.resize(log_weights_.size());
+        for (int i = 0; i < size(); ++i) weights_[i] = std::exp(log_weights_[i] -= shift);
+        floor_ = gamma_ / size();
+        refresh_scale();
+    }
+
+    void refresh_scale() {
+        scale_ = (1 - gamma_) / std::accumulate(weights_.begin(), weights_.end(), 0.0);
+    }
+
+    double gamma_;
+    std::vector<double> log_weights_;
+    // Derived from the above, so that a round computes one exponential and not size() of them.
+    std::vector<double> weights_;
+    double scale_ = 0;
+    double floor_ = 0;
+};
+
+NEURALBANDIT_END

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+
+#include "neuralbandit/base/random.hpp"
+#include "neuralbandit/base/span.hpp"
+
+NEURALBANDIT_BEGIN
+
+// The position of the largest of `count` scores, `stride` apart. Ties go to the first.
+template <typename Score>
+int position_of_best(const Score* scores, int count, std::ptrdiff_t stride = 1) {
+    int best = 0;
+    Score highest = scores[0];
+    for (int i = 1; i < count; ++i) {
+        best = scores[i * stride] > highest ? i : best;
+        highest = std::max(highest, scores[i * stride]);
+    }
+    return best;
+}
+
+// Plays the greedy arm, or with chance gamma any available arm.
+struct GammaGreedy {
+    double gamma;
+
+    int draw(int greedy, Arms available, Random& random) const {
+        const double chance = random.uniform();
+        if (chance >= gamma) return greedy;
+        const auto position = static_cast<int>(chance / gamma * available.size());
+        return available[std::min(position, available.size() - 1)];
+    }
+
+    // `greedy_chance` is the chance that the arm is the greedy one: 0 or 1 for a single model.
+    double probability(double greedy_chance, Arms available) const {
+        return (1 - gamma) * greedy_chance + gamma / available.size();
+    }
+};
+
+NEURALBANDIT_END

@@ -1,0 +1,37 @@
+// NeuralBandit1: one network per arm, played γ-greedily.
+#include "neuralbandit/policies/neural_policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class NeuralBandit1 final : public NeuralPolicy {
+public:
+    using NeuralPolicy::NeuralPolicy;
+
+private:
+    void on_choose(const Request& request, Decision& decision) override {
+        only_model_.resize(n_arms());
+        play_with(only_model_.data(), request, decision);
+    }
+
+    void on_learn(const Context& context, const Decision& decision, double reward) override {
+        teach_networks(context, decision, reward);
+    }
+
+    double model_probability(int /*arm*/, int /*model*/) const override { return 1; }
+
+    void add_greedy_chances(const float* scores, Arms available, double* chances) override {
+        chances[available[position_of_best(scores, available.size())]] += 1;
+    }
+
+    std::vector<int> only_model_;  // zeros
+};
+
+}  // namespace
+
+PolicyPointer make_neural_bandit1(const Setup& setup, const NeuralOptions& options) {
+    return std::make_unique<NeuralBandit1>(setup, options);
+}
+
+NEURALBANDIT_END

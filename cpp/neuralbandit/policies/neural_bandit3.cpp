@@ -1,0 +1,145 @@
+// NeuralBandit3: each arm's own Exp3 draws the model that scores that arm. Every model then learns
+// from the reward, and every available arm's Exp3 credits the model that it drew.
+#include <algorithm>
+
+#include "neuralbandit/policies/exp3.hpp"
+#include "neuralbandit/policies/neural_policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class NeuralBandit3 final : public NeuralPolicy {
+public:
+    NeuralBandit3(const Setup& setup, const NeuralOptions& options, double gamma_model)
+        : NeuralPolicy(setup, options),
+          untrained_(n_models(), gamma_model),
+          exp3s_(n_arms(), untrained_) {}
+
+    std::vector<double> inspect(std::string_view name) const override {
+        if (name != "model_probabilities") return Policy::inspect(name);
+        std::vector<double> probabilities;
+        for (const Exp3& exp3 : exp3s_) {
+            for (int model = 0; model < n_models(); ++model) {
+                probabilities.push_back(exp3.probability(model));
+            }
+        }
+        return probabilities;
+    }
+
+private:
+    // The memo has one such draw per available arm.
+    enum Draw : std::uint8_t { kArm, kModel, kModelProbability, kDrawSize };
+
+    struct Candidate {
+        float score;
+        int position;  // of its arm among the available ones
+        int model;
+    };
+
+    void on_choose(const Request& request, Decision& decision) override {
+        const Arms available = request.available;
+        drawn_.resize(available.size());
+        for (int i = 0; i < available.size(); ++i) drawn_[i] = exp3s_[available[i]].draw(random());
+        play_with(drawn_.data(), request, decision);
+        for (int i = 0; i < available.size(); ++i) {
+            decision.memo.push_back(available[i]);
+            decision.memo.push_back(drawn_[i]);
+            decision.memo.push_back(model_probability(available[i], drawn_[i]));
+        }
+    }
+
+    void on_learn(const Context& context, const Decision& decision, double reward) override {
+        const std::vector<double>& memo = decision.memo;
+        for (std::size_t at = kDraws; at < memo.size(); at += kDrawSize) {
+            check_memo(at + kDrawSize <= memo.size() && memo[at + kModelProbability] > 0);
+            memo_index(memo[at + kArm], n_arms());
+            memo_index(memo[at + kModel], n_models());
+        }
+        teach_networks(context, decision, reward);
+        for (std::size_t at = kDraws; at < memo.size(); at += kDrawSize) {
+            const auto arm = static_cast<int>(memo[at + kArm]);
+            if (was_reset_since(decision, arm)) continue;
+            exp3s_[arm].credit(static_cast<int>(memo[at + kModel]), memo[at + kModelProbability],
+                               reward);
+        }
+    }
+
+    double model_probability(int arm, int model) const override {
+        return exp3s_[arm].probability(model);
+    }
+
+    // The arms' scores are independent. Going down from the highest, a candidate wins if it is
+    // drawn and no other arm drew one of the candidates above it.
+    void add_greedy_chances(const float* scores, Arms available, double* chances) override {
+        rank_candidates(scores, available.size());
+        unseen_.assign(available.size(), 1.0);
+        double none_above = 1;  // the product of unseen_
+        for (const Candidate& candidate : candidates_) {
+            const int arm = available[candidate.position];
+            double& unseen = unseen_[candidate.position];
+            const double drawn = model_probability(arm, candidate.model);
+            const double others = none_above / unseen;
+            chances[arm] += drawn * others;
+            unseen -= drawn;
+            if (unseen <= 0) break;
+            none_above = others * unseen;
+        }
+    }
+
+    // Best first, without those that lose to all of some arm's scores.
+    void rank_candidates(const float* scores, int n_available) {
+        float bar = 0;
+        for (int i = 0; i < n_available; ++i) {
+            const float* of_arm = scores + i * n_models();
+            bar = std::max(bar, *std::min_element(of_arm, of_arm + n_models()));
+        }
+        candidates_.clear();
+        for (int i = 0; i < n_available; ++i) {
+            for (int model = 0; model < n_models(); ++model) {
+                const float score = scores[i * n_models() + model];
+                if (score >= bar) candidates_.push_back({score, i, model});
+            }
+        }
+        std::sort(candidates_.begin(), candidates_.end(),
+                  [](const Candidate& a, const Candidate& b) {
+                      return a.score != b.score ? a.score > b.score : a.position < b.position;
+                  });
+    }
+
+    void on_add_arm() override {
+        NeuralPolicy::on_add_arm();
+        exp3s_.push_back(untrained_);
+    }
+
+    void on_reset_arm(int arm) override {
+        NeuralPolicy::on_reset_arm(arm);
+        exp3s_[arm] = untrained_;
+    }
+
+    void on_write(Writer& writer) const override {
+        NeuralPolicy::on_write(writer);
+        for (const Exp3& exp3 : exp3s_) exp3.write(writer);
+    }
+
+    void on_read(Reader& reader) override {
+        NeuralPolicy::on_read(reader);
+        for (Exp3& exp3 : exp3s_) exp3.read(reader);
+    }
+
+    Exp3 untrained_;
+    std::vector<Exp3> exp3s_;
+
+    std::vector<int> drawn_;
+    std::vector<Candidate> candidates_;
+    std::vector<double> unseen_;  // per arm: the chance of the candidates not yet passed
+};
+
+}  // namespace
+
+PolicyPointer make_neural_bandit3(const Setup& setup, const NeuralOptions& options,
+                                  double gamma_model) {
+    return std::make_unique<NeuralBandit3>(setup, options, gamma_model);
+}
+
+NEURALBANDIT_END

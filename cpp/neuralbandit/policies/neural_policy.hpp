@@ -1,0 +1,64 @@
+// What NeuralBandit1, 2 and 3 (Allesiardo, Féraud and Bouneffouf, 2014) share: their networks,
+// γ-greedy exploration and the weighted step. docs/algorithms.md lists the departures.
+#pragma once
+
+#include <vector>
+
+#include "neuralbandit/nn/network_bank.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
+#include "neuralbandit/policies/gamma_greedy.hpp"
+#include "neuralbandit/policies/policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+class NeuralPolicy : public Policy {
+public:
+    NeuralPolicy(const Setup& setup, const NeuralOptions& options);
+
+protected:
+    // A memo starts with these; the committees append their draws.
+    enum Memo : std::uint8_t { kChanceGivenModels, kWasGreedy, kDraws };
+
+    int n_models() const { return networks_.n_models(); }
+    Random& random() { return random_; }
+
+    // Scores available[i] with model models[i], picks an arm γ-greedily and starts the memo.
+    void play_with(const int* models, const Request& request, Decision& decision);
+    // Updates the played arm's network in every model.
+    void teach_networks(const Context& context, const Decision& decision, double reward);
+
+    void on_add_arm() override;
+    void on_reset_arm(int arm) override;
+    void on_write(Writer& writer) const override;
+    void on_read(Reader& reader) override;
+
+private:
+    // The chance that `model` is the one that scores `arm`.
+    virtual double model_probability(int arm, int model) const = 0;
+    // Adds to chances[arm] the chance that the arm is the greedy one, over the draws of models.
+    // `scores` is as from NetworkBank::score_all().
+    virtual void add_greedy_chances(const float* scores, Arms available, double* chances) = 0;
+
+    void on_scores(const Context& context, double* scores) final;
+    void on_probabilities(const Request& request, double* probabilities) final;
+    void on_row_scores(const Rows& rows, double* scores) final;
+    void on_row_probabilities(const Rows& rows, Arms available, double* probabilities) final;
+
+    void average_over_models(const float* all_scores, double* scores) const;
+    void probabilities_from(const float* all_scores, Arms available, double* probabilities);
+    template <typename Use>
+    void for_each_scored_row(const Rows& rows, Arms arms, const Use& use);
+    double step_weight(const Decision& decision) const;
+    void require_memory_for(int arms) const;
+
+    NetworkBank networks_;
+    GammaGreedy exploration_;
+    bool greedy_weighting_;
+    double max_weight_;
+    Random random_;
+
+    std::vector<float> drawn_scores_;
+    std::vector<double> probabilities_;
+};
+
+NEURALBANDIT_END

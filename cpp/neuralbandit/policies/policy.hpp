@@ -1,0 +1,118 @@
+// The one interface of every policy. The public methods check their arguments and keep track of
+// arms; a policy fills in the on_... hooks, which only ever see valid input.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "neuralbandit/base/rows.hpp"
+#include "neuralbandit/base/serial.hpp"
+#include "neuralbandit/base/span.hpp"
+
+NEURALBANDIT_BEGIN
+
+constexpr int kMaxArms = 100000;
+
+// What every policy is built from.
+struct Setup {
+    int n_features = 0;
+    int n_arms = 0;
+    std::uint64_t seed = 0;
+    std::uint32_t identity = 0;  // not 0; tells this policy's decisions from another's
+    double memory_limit = 0;     // in bytes
+};
+
+struct Request {
+    Context context;
+    Arms available;
+    bool needs_probability = true;
+};
+
+struct Decision {
+    int arm = 0;
+    double probability = 1;    // may stay 1 if the request does not need it
+    std::vector<double> memo;  // what on_choose() wants on_learn() to know; empty in a bare one
+
+    // Filled in by Policy::choose().
+    std::uint32_t identity = 0;
+    std::uint64_t resets = 0;  // of any arm, before this decision
+};
+
+class Policy {
+public:
+    explicit Policy(const Setup& setup);
+    virtual ~Policy() = default;
+    Policy(const Policy&) = delete;
+    Policy& operator=(const Policy&) = delete;
+
+    int n_features() const { return n_features_; }
+    int n_arms() const { return static_cast<int>(all_arms_.size()); }
+    Arms all_arms() const { return all_arms_; }
+    void check_features(const Rows& rows) const;
+    void check_arm(std::int64_t arm) const;
+
+    // `decision` is overwritten; passing the same one again saves allocating its memo.
+    void choose(const Request& request, Decision& decision);
+    void learn(const Context& context, const Decision& decision, double reward);
+
+    // Each writes n_arms() values a context, and changes nothing that a later call could notice.
+    void scores(const Context& context, double* scores) { on_scores(context, scores); }
+    void scores(const Rows& rows, double* scores);
+    void probabilities(const Request& request, double* probabilities);
+    void probabilities(const Rows& rows, Arms available, double* probabilities);
+
+    int add_arm();
+    void reset_arm(int arm);
+
+    void write(Writer& writer) const;
+    // For a policy just built with the saved configuration; after an error, discard it.
+    void read(Reader& reader);
+    void set_memory_limit(double bytes) { memory_limit_ = bytes; }
+
+    // Numbers that only some policies have, by name, such as "model_probabilities".
+    virtual std::vector<double> inspect(std::string_view name) const;
+
+    // False if the hooks run the user's code, which must keep the user's floating-point mode.
+    virtual bool is_native() const { return true; }
+
+protected:
+    // Call with the policy's whole size before allocating it, or growing to it.
+    void require_memory(double bytes) const;
+
+    std::uint64_t resets() const { return resets_; }
+    bool was_reset_since(const Decision& decision, int arm) const {
+        return decision.resets < last_reset_[arm];
+    }
+
+    // A decision may have been pickled and altered, so check a memo before indexing with it.
+    static void check_memo(bool holds);
+    static int memo_index(double value, int count);
+
+private:
+    virtual void on_choose(const Request& request, Decision& decision) = 0;
+    // Not called for a decision from before its arm's reset. Another policy's comes without memo.
+    virtual void on_learn(const Context& context, const Decision& decision, double reward) = 0;
+    virtual void on_scores(const Context& context, double* scores) = 0;
+    // `probabilities` arrives filled with zeros.
+    virtual void on_probabilities(const Request& request, double* probabilities) = 0;
+    // n_arms() does not yet count the new arm.
+    virtual void on_add_arm() = 0;
+    // resets() already counts this one.
+    virtual void on_reset_arm(int arm) = 0;
+    virtual void on_write(Writer& writer) const = 0;
+    virtual void on_read(Reader& reader) = 0;
+
+    // Row by row, unless the policy knows a faster way.
+    virtual void on_row_scores(const Rows& rows, double* scores);
+    virtual void on_row_probabilities(const Rows& rows, Arms available, double* probabilities);
+
+    int n_features_;
+    std::vector<int> all_arms_;
+    std::uint32_t identity_;
+    double memory_limit_;
+    std::uint64_t resets_ = 0;
+    std::vector<std::uint64_t> last_reset_;  // per arm: the value of resets_ after its last reset
+};
+
+NEURALBANDIT_END
