@@ -1,0 +1,35 @@
+"""Contextual bandits with neural networks, for streams that never end and keep changing."""
+
+from neuralbandit import datasets, drift, reference
+from neuralbandit._core import simd
+from neuralbandit._policies.base import Policy
+from neuralbandit._policies.decision import Decision
+from neuralbandit._policies.hooks import Request
+from neuralbandit._policies.model import Model
+from neuralbandit._policies.native import load
+from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
+from neuralbandit._simulation.blocks import Block
+from neuralbandit._simulation.results import Result
+from neuralbandit._simulation.runner import run
+from neuralbandit._simulation.streams import Stream
+from neuralbandit._version import __version__
+
+__all__ = [
+    "Block",
+    "Decision",
+    "Model",
+    "NeuralBandit1",
+    "NeuralBandit2",
+    "NeuralBandit3",
+    "Policy",
+    "Request",
+    "Result",
+    "Stream",
+    "__version__",
+    "datasets",
+    "drift",
+    "load",
+    "reference",
+    "run",
+    "simd",
+]

@@ -1,0 +1,3 @@
+from neuralbandit._cli import main
+
+raise SystemExit(main())

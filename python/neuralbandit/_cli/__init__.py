@@ -1,0 +1,50 @@
+"""The command line. Each command is a module with `add_arguments` and `execute`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from neuralbandit._cli import info, run
+from neuralbandit._version import __version__
+
+_COMMANDS = {
+    "run": run,
+    "info": info,
+}
+_USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(_USER_MISTAKE, f"{self.prog}: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="neuralbandit", description="Contextual bandits with neural networks.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        summary = command.__doc__
+        command.add_arguments(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        )
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help()
+        return 0
+    try:
+        _COMMANDS[arguments.command].execute(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print("neuralbandit:", *str(error).splitlines(), file=sys.stderr)
+        return _USER_MISTAKE
+    except KeyboardInterrupt:
+        print("neuralbandit: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,18 @@
+"""The policies that the command line knows by name."""
+
+from collections.abc import Callable
+
+from neuralbandit import _checks
+from neuralbandit._policies.base import Policy
+from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
+
+POLICIES: dict[str, Callable[..., Policy]] = {
+    "nb1": NeuralBandit1,
+    "nb2": NeuralBandit2,
+    "nb3": NeuralBandit3,
+}
+DEFAULT_POLICY = "nb2"
+
+
+def policy_named(name: str) -> Callable[..., Policy]:
+    return POLICIES[_checks.one_of("the policy", name.lower(), POLICIES)]

@@ -1,0 +1,83 @@
+"""Play one policy on one stream, and report its reward and regret."""
+
+import argparse
+import json
+
+from neuralbandit import _checks
+from neuralbandit._cli import data
+from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
+from neuralbandit._core import simd
+from neuralbandit._simulation.results import Result
+from neuralbandit._simulation.runner import run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    data.add_arguments(parser)
+    parser.add_argument(
+        "--policy",
+        default=DEFAULT_POLICY,
+        metavar="NAME",
+        help=f"one of {', '.join(POLICIES)} (default: {DEFAULT_POLICY})",
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    make_policy = policy_named(arguments.policy)
+    seed = _checks.seed(arguments.seed)
+    stream = data.stream_maker(arguments)(seed=seed)
+    policy = make_policy(stream.n_features, stream.n_arms, seed=seed)
+    result = run(policy, stream)
+    if arguments.json:
+        names = {"data": arguments.data, "policy": arguments.policy.lower(), "seed": seed}
+        print(json.dumps({**names, "simd": simd(), **_figures(result)}))
+        return
+    name = type(policy).__name__
+    print(
+        f"{name} on {arguments.data}: {result.rounds:,} rounds, {stream.n_features} features, "
+        f"{stream.n_arms} arms, seed {seed}\n"
+    )
+    print(_report(name, result))
+
+
+def _last_rounds(result: Result) -> int:
+    """About the last tenth, as a power of ten up to 100,000."""
+    return min(100_000, int("1" + "0" * (len(str(result.rounds // 5)) - 1)))
+
+
+def _figures(result: Result) -> dict[str, float]:
+    return {
+        "rounds": result.rounds,
+        "total_reward": result.total_reward,
+        "mean_reward": result.mean_reward(),
+        "regret": result.regret,
+        "last_rounds": _last_rounds(result),
+        "last_mean_reward": result.mean_reward(last=_last_rounds(result)),
+        "oracle_reward": result.oracle_reward,
+        "random_reward": result.random_reward,
+        "seconds": result.seconds,
+    }
+
+
+def _report(name: str, result: Result) -> str:
+    players = [
+        ("Random player", result.random_reward, result.oracle_reward - result.random_reward),
+        (name, result.total_reward, result.regret),
+        ("Oracle", result.oracle_reward, 0.0),
+    ]
+    last = _last_rounds(result)
+    lately, pace = result.mean_reward(last=last), 1e6 * result.seconds / result.rounds
+    return "\n".join(
+        [
+            f"{'':20}{'reward a round':>16}{'total reward':>16}{'regret':>14}",
+            *(
+                f"{player:20}{reward / result.rounds:16.4f}{reward:16,.0f}{regret:14,.0f}"
+                for player, reward, regret in players
+            ),
+            "",
+            "The oracle knows the best arm for each context. Regret is the reward lost against it.",
+            f"In the last {last:,} rounds {name} earned {lately:.4f} a round.",
+            f"It took {result.seconds:.1f} s: {pace:.2f} µs a round ({simd()}).",
+        ]
+    )

@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+import copy
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuralbandit import _checks
+from neuralbandit._contexts import as_arms, as_contexts
+from neuralbandit._core import core
+from neuralbandit._exports import exported
+from neuralbandit._files import PathLike, replace_file
+from neuralbandit._limits import MAX_ARMS, MAX_FEATURES, memory_limit
+from neuralbandit._policies.decision import Decision
+from neuralbandit._policies.hooks import Hooks, Request
+
+Available = Sequence[int] | NDArray[np.integer[Any]] | None
+
+_PICKLE_VERSION = 1
+
+
+@exported
+class Policy:
+    """Chooses an arm for a context, and learns from that arm's reward.
+
+    To write one in Python, subclass this, call `super().__init__` and fill in the `on_...` hooks:
+    `on_choose` and `on_learn` are enough for `run`. `options` are the subclass's own keyword
+    arguments, for `config`. The other methods are final; they check their arguments, and let one
+    thread in at a time.
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_arms: int,
+        *,
+        seed: int | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.__n_features = _checks.integer("n_features", n_features, 1, MAX_FEATURES)
+        n_arms = _checks.integer("n_arms", n_arms, 1, MAX_ARMS)
+        self.__seed = _checks.seed(seed)
+        self.__options = dict(options or {})
+        # Plain data that is saved with the policy, such as what a warm start trained it on.
+        self._notes: dict[str, Any] = {}
+        self.__start_engine(n_arms)
+
+    @final
+    def choose(self, x: Any, available: Available = None) -> Decision:
+        """Picks an arm for the context `x`, among the `available` ones (default: all)."""
+        decision = object.__new__(Decision)
+        decision._arm, decision._probability, decision._ticket = self._engine.choose(
+            as_contexts(x), None if available is None else as_arms(available)
+        )
+        return decision
+
+    @final
+    def learn(self, x: Any, decision: Decision, reward: float) -> None:
+        """Learns that `decision`, made for `x`, paid `reward`, in [0, 1]. It may come late."""
+        if not isinstance(decision, Decision):
+            raise TypeError(
+                "decision must be what choose() returned, or a Decision(arm, probability), "
+                f"but got {_checks.describe(decision)}"
+            )
+        if type(reward) is not float:
+            reward = _checks.real("reward", reward, 0, 1)
+        self._engine.learn(
+            as_contexts(x), decision._arm, decision._probability, decision._ticket, reward
+        )
+
+    @final
+    def scores(self, x: Any) -> NDArray[np.float64]:
+        """How good each arm looks, for one context or a matrix of them. Changes nothing."""
+        return self._engine.scores(as_contexts(x))
+
+    @final
+    def probabilities(self, x: Any, available: Available = None) -> NDArray[np.float64]:
+        """The chance of playing each arm, for one context or a matrix of them. Changes nothing."""
+        return self._engine.probabilities(
+            as_contexts(x), None if available is None else as_arms(available)
+        )
+
+    @final
+    def add_arm(self) -> int:
+        """Adds an untrained arm, and returns its index."""
+        return self._engine.add_arm()
+
+    @final
+    def reset_arm(self, arm: int) -> None:
+        """Forgets an arm, so that its place can be reused. Its earlier decisions teach nothing."""
+        self._engine.reset_arm(_checks.integer("arm", arm, 0, self.n_arms - 1))
+
+    @final
+    def save(self, path: PathLike) -> None:
+        """Writes the policy to a file, atomically, for `load`."""
+        replace_file(path, self._saved_parts())
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The arguments that build this policy afresh, as plain data."""
+        return {
+            "n_features": self.__n_features,
+            "n_arms": self.n_arms,
+            **copy.deepcopy(self.__options),
+            "seed": self.__seed,
+        }
+
+    @property
+    def n_features(self) -> int:
+        return self.__n_features
+
+    @property
+    def n_arms(self) -> int:
+        return self._engine.n_arms()
+
+    def on_choose(self, request: Request) -> Decision:
+        """Hook: picks one of `request.available`."""
+        raise self.__missing("on_choose")
+
+    def on_learn(self, request: Request, decision: Decision, reward: float) -> None:
+        """Hook: learns from a reward."""
+        raise self.__missing("on_learn")
+
+    def on_scores(self, request: Request) -> ArrayLike:
+        """Hook: returns a score for every arm."""
+        raise self.__missing("on_scores")
+
+    def on_probabilities(self, request: Request) -> ArrayLike:
+        """Hook: returns a probability for every arm, 0 for those not available."""
+        raise self.__missing("on_probabilities")
+
+    def on_add_arm(self) -> None:
+        """Hook: makes room for arm number `self.n_arms`."""
+        raise self.__missing("on_add_arm")
+
+    def on_reset_arm(self, arm: int) -> None:
+        """Hook: forgets an arm."""
+        raise self.__missing("on_reset_arm")
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.config.items())
+        return f"{type(self).__name__}({arguments})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_engine"}
+        return {"version": _PICKLE_VERSION, "attributes": attributes, "core": self._engine.write()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] != _PICKLE_VERSION:
+            raise ValueError("this policy was pickled by a newer neuralbandit; upgrade to read it")
+        vars(self).update(state["attributes"])
+        n_arms, core_state = state["core"]
+        self.__start_engine(n_arms)
+        self._engine.read(core_state, memory_limit())
+
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        return core.python_policy(setup, Hooks(self, n_arms))
+
+    def _memory_allowance(self) -> float:
+        return memory_limit()
+
+    def _saved_parts(self) -> list[bytes]:
+        raise TypeError(
+            f"{type(self).__name__} is written in Python, so loading it would run code; "
+            "use pickle instead of save()"
+        )
+
+    def __start_engine(self, n_arms: int) -> None:
+        settings = {name: value for name, value in self.__options.items() if name != "threads"}
+        description = repr((type(self).__qualname__, self.__n_features, self.__seed, settings))
+        identity = zlib.crc32(description.encode()) or 1
+        setup = core.Setup(
+            self.__n_features, n_arms, self.__seed, identity, self._memory_allowance()
+        )
+        self._engine = self._build_engine(setup, n_arms)
+
+    def __missing(self, hook: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} does not define {hook}()")

@@ -1,0 +1,97 @@
+"""Policies that run in the core, and their saving and loading."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+from neuralbandit._core import core
+from neuralbandit._files import PathLike
+from neuralbandit._limits import memory_limit
+from neuralbandit._policies import file_format
+from neuralbandit._policies.base import Policy
+
+KINDS: dict[str, type[NativePolicy]] = {}
+
+# A file may claim this much memory, so that a small damaged one cannot ask for gigabytes.
+_BYTES_PER_STATE_BYTE = 64
+_BYTES_FOR_ANY_FILE = 2**30
+
+
+class NativePolicy(Policy, ABC):
+    """A subclass names its `kind` for saved files, checks its arguments, passes them to
+    `Policy.__init__` as plain-data `options`, and builds its engine from them in `_build`."""
+
+    _kind: ClassVar[str]
+    _allowance: float | None = None  # set while loading
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls._kind = kind
+            KINDS[kind] = cls
+
+    def __init__(
+        self, n_features: int, n_arms: int, *, seed: int | None, options: dict[str, Any]
+    ) -> None:
+        self._options = options
+        super().__init__(n_features, n_arms, seed=seed, options=options)
+
+    @abstractmethod
+    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine: ...
+
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        return self._build(setup, self._options)
+
+    def _memory_allowance(self) -> float:
+        return self._allowance or memory_limit()
+
+    def _saved_parts(self) -> list[bytes]:
+        n_arms, state = self._engine.write()
+        config = {**self.config, "n_arms": n_arms}
+        return file_format.pack({"kind": self._kind, "config": config, "notes": self._notes}, state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        ours = ("_engine", "_options", "_notes", "_Policy__")
+        added = {name: value for name, value in vars(self).items() if not name.startswith(ours)}
+        return {"saved": to_bytes(self), "attributes": added}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["attributes"], **vars(from_bytes(state["saved"])))
+
+
+def to_bytes(policy: Policy) -> bytes:
+    return b"".join(policy._saved_parts())
+
+
+def from_bytes(data: bytes) -> NativePolicy:
+    header, state = file_format.unpack(data)
+    match header:
+        case {"kind": str(kind), "config": dict(config), "notes": dict(notes)}:
+            if kind not in KINDS:
+                raise ValueError(f"it holds a {kind[:50]!r}, which this release does not have")
+        case _:
+            raise ValueError("its header is damaged")
+    policy = object.__new__(KINDS[kind])
+    policy._allowance = min(
+        memory_limit(), _BYTES_FOR_ANY_FILE + _BYTES_PER_STATE_BYTE * len(state)
+    )
+    try:
+        KINDS[kind].__init__(policy, **config)
+    except TypeError as error:
+        raise ValueError(f"its configuration is damaged: {error}") from None
+    del policy._allowance
+    policy._engine.read(state, memory_limit())
+    policy._notes = notes
+    return policy
+
+
+def load(path: PathLike) -> Policy:
+    """Reads what `Policy.save` wrote. Nothing in the file is run as code."""
+    with Path(path).open("rb") as file:
+        try:
+            file_format.check_magic(file.read(len(file_format.MAGIC)))
+            file.seek(0)
+            return from_bytes(file.read())
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from None

@@ -1,0 +1,22 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from neuralbandit import _checks
+
+
+@contextmanager
+def progress_bar(
+    wanted: bool | None, total: int | None, unit: str
+) -> Iterator[Callable[[int], object]]:
+    """Yields a function that advances a bar on standard error. None wants one on a terminal."""
+    if wanted is None:
+        wanted = sys.stderr is not None and sys.stderr.isatty()
+    if not _checks.flag("progress", wanted):
+        yield lambda _steps: None
+        return
+    from tqdm import tqdm
+
+    large = total is None or total >= 10_000
+    with tqdm(total=total, unit=f" {unit}", unit_scale=large, leave=False) as bar:
+        yield bar.update

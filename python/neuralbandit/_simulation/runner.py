@@ -1,0 +1,110 @@
+"""Hands a stream to the core's round loop, block by block."""
+
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit import _checks
+from neuralbandit._limits import MAX_ROUNDS, require_memory
+from neuralbandit._policies.base import Policy
+from neuralbandit._simulation.blocks import for_core
+from neuralbandit._simulation.progress import progress_bar
+from neuralbandit._simulation.recorder import Recorder, window_width
+from neuralbandit._simulation.results import Result, Trace
+from neuralbandit._simulation.streams import Stream
+
+_TRACE_BYTES_PER_ROUND = 48  # three values, held twice while the blocks are joined
+_MAX_SAMPLED_PROBABILITIES = 2000  # a committee with more keeps no history of them
+
+
+def run(
+    policy: Policy, stream: Stream, *, trace: bool = False, progress: bool | None = None
+) -> Result:
+    """Plays every round of the stream. The policy learns as it goes, and stays trained.
+
+    `trace=True` keeps each round's arm, probability and reward. `progress=None` shows a bar on a
+    terminal.
+    """
+    trace = _checks.flag("trace", trace)
+    expected = _check_match(policy, stream)
+    if trace and expected is not None:
+        require_memory("the trace", _TRACE_BYTES_PER_ROUND * expected)
+    recorder = Recorder(expected)
+    sampler = _CommitteeSampler(policy, expected)
+    totals = np.zeros(4)
+    traces = []
+    started = time.perf_counter()
+
+    with progress_bar(progress, expected, "rounds") as advance:
+        for block in stream.blocks():
+            size, contexts, tables = for_core(block, policy.n_arms)
+            if size == 0:
+                continue
+            records: tuple[NDArray[Any], ...] = (np.empty(size), np.empty(size))
+            if trace:
+                traces.append((np.empty(size, np.int64), np.empty(size), np.empty(size)))
+                records += traces[-1]
+            played = 0
+            while played < size:
+                end = min(size, sampler.next_stop - recorder.rounds)
+                reached = policy._engine.play(contexts, tables, played, end, totals, records)
+                sampler.sample_if_due(recorder.rounds + reached)
+                advance(reached - played)
+                played = reached
+            recorder.add(records[0], records[1])
+
+    seconds = time.perf_counter() - started
+    if recorder.rounds == 0:
+        raise ValueError("the stream has no rounds")
+    curve, marks, reward_at_marks = recorder.finish(sampler.samples)
+    kept = Trace(*map(np.concatenate, zip(*traces, strict=True))) if trace else None
+    reward, regret, oracle, random = totals.tolist()
+    return Result(
+        recorder.rounds,
+        reward,
+        regret,
+        oracle,
+        random,
+        seconds,
+        curve,
+        kept,
+        marks,
+        reward_at_marks,
+    )
+
+
+def _check_match(policy: Policy, stream: Stream) -> int | None:
+    """Returns the stream's length, if it states one."""
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a Policy, but got {_checks.describe(policy)}")
+    if not hasattr(policy, "_engine"):
+        raise TypeError(f"{type(policy).__name__}.__init__ must call super().__init__")
+    if not hasattr(stream, "blocks"):
+        raise TypeError(f"stream must be a Stream, but got {_checks.describe(stream)}")
+    for size in ("features", "arms"):
+        needed = getattr(policy, f"n_{size}")
+        if (given := getattr(stream, f"n_{size}", needed)) != needed:
+            raise ValueError(f"the stream has {given} {size}, but this policy has {needed}")
+    rounds = getattr(stream, "rounds", None)
+    return None if rounds is None else _checks.integer("the stream's rounds", rounds, 1, MAX_ROUNDS)
+
+
+class _CommitteeSampler:
+    """Notes which models a committee trusts at the end of each window."""
+
+    def __init__(self, policy: Any, rounds: int | None) -> None:
+        self.samples: list[NDArray[np.float64]] = []
+        self._policy = policy
+        stops: list[int] = []
+        trusted = getattr(policy, "model_probabilities", None)
+        if rounds and trusted is not None and np.size(trusted) <= _MAX_SAMPLED_PROBABILITIES:
+            stops = [*range(window_width(rounds), rounds, window_width(rounds)), rounds]
+        self._stops = iter(stops)
+        self.next_stop = next(self._stops, 2 * MAX_ROUNDS)
+
+    def sample_if_due(self, rounds: int) -> None:
+        if rounds == self.next_stop:
+            self.samples.append(np.array(self._policy.model_probabilities))
+            self.next_stop = next(self._stops, 2 * MAX_ROUNDS)
