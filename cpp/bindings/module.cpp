@@ -1,4 +1,5 @@
 #include "bindings/engine.hpp"
+#include "bindings/kernels.hpp"
 #include "bindings/python_policy.hpp"
 
 NEURALBANDIT_BEGIN
@@ -65,6 +66,7 @@ void bind_module(py::module_& module) {
     bind_engine(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
+    bind_kernels(module.def_submodule("kernels"));
 }
 
 }  // namespace
