@@ -19,7 +19,7 @@ MIN_WIDTH = 8
 SHARED_FRACTION = 8  # one position in eight is kept for what finds no position of its own
 FITTED_LEVELS = 128  # categories of one column of a table that get their own position
 FITTED_SHARED = 64  # positions that the rarer ones share
-BLOCK_VALUES = 1 << 18  # a block of rows is filled a column at a time, so it should stay in cache
+BLOCK_VALUES = 1 << 20  # a block of rows is filled a column at a time, so it should stay in cache
 
 _Entries = tuple[Any, Any, Any]  # rows, positions and values, as NumPy broadcasts them
 
@@ -48,9 +48,10 @@ class Encoder:
         """An encoder just wide enough for these columns, in their order, that learns no more."""
         self = cls()
         self._n_shared = 0
+        dates = {column.key for column in columns.columns if column.kind == "date"}
         for column in columns.without_dates():
             if column.kind == "number":
-                moments = _moments(column.values) if scale else (0.0, 1.0)
+                moments = _moments(column.values) if scale or column.key in dates else (0.0, 1.0)
                 self._numbers[column.key] = (self._take(), *moments)
                 if len(column.values) < columns.n_rows:
                     self._missing[column.key] = self._take()
@@ -166,21 +167,27 @@ class Encoder:
 
     def blocks(self, columns: Columns) -> Iterator[tuple[slice, NDArray[np.float64]]]:
         """Dense blocks of rows, equal to `encode` of each row once the columns have been learnt."""
-        for rows, entries in self._entries(columns, max(BLOCK_VALUES // self.n_features, 256)):
-            block = np.zeros((rows.stop - rows.start, self.n_features))
-            for at, positions, values in entries:
-                if isinstance(positions, int):
-                    block[at, positions] += values
-                else:
-                    np.add.at(block, (at, positions), values)
-            yield rows, block
+        for rows, block in self._transposed_blocks(columns, np.float64):
+            yield rows, block.T.copy()
 
     def matrix(self, columns: Columns, dtype: Any = np.float64) -> NDArray[Any]:
         """All the blocks in one array."""
         matrix = np.empty((columns.n_rows, self.n_features), dtype)
-        for rows, block in self.blocks(columns):
-            matrix[rows] = block
+        for rows, block in self._transposed_blocks(columns, dtype):
+            matrix[rows] = block.T
         return matrix
+
+    def _transposed_blocks(self, columns: Columns, dtype: Any) -> Iterator[tuple[slice, Any]]:
+        # An odd number of rows, or transposing would keep hitting the same cache lines.
+        for rows, entries in self._entries(columns, max(BLOCK_VALUES // self.n_features, 256) | 1):
+            size = rows.stop - rows.start
+            block = np.zeros((self.n_features, size), dtype)
+            for at, positions, values in entries:
+                if isinstance(positions, int):
+                    block[positions, at] += values
+                else:
+                    np.add.at(block.ravel(), positions * size + at, block.dtype.type(values))
+            yield rows, block
 
     def sparse_matrix(self, columns: Columns, dtype: Any = np.float64) -> Any:
         """`matrix` as SciPy CSR, without ever being dense."""
@@ -211,7 +218,7 @@ class Encoder:
     def _column_entries(self, column: Column, lookup: NDArray[Any]) -> Iterator[_Entries]:
         if column.kind == "category":
             positions = lookup[column.values]
-            placed = positions >= 0
+            placed = slice(None) if positions.min(initial=0) >= 0 else positions >= 0
             yield column.row_numbers()[placed], positions[placed], 1.0
             return
         rows = slice(None) if column.rows is None else column.rows
@@ -297,8 +304,9 @@ class Encoder:
 
 def _moments(values: NDArray[Any]) -> tuple[float, float]:
     """The centre and scale that standardise a column. Indicators stay as they are: sparse."""
-    if ((values == 0) | (values == 1)).all():
+    low, high = float(values.min()), float(values.max())
+    if {low, high} <= {0, 1} and np.isin(values, (0, 1)).all():
         return 0.0, 1.0
-    if values.min() == values.max():
-        return float(values[0]), 1.0
+    if low == high:
+        return low, 1.0
     return float(values.mean()), float(values.std()) or 1.0

@@ -1,0 +1,1 @@
+"""Users' tables, from files and frames, read through DuckDB into named columns."""

@@ -1,0 +1,209 @@
+"""One column of the DuckDB table `cells`, as numbers, dates or categories."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._tables import spellings
+from neuralbandit._tables.options import ReadOptions, brief, option
+
+SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
+_NUMERIC = ("int", "float", "double", "decimal", "boolean")
+
+
+class Cells:
+    """Reads columns by position. Missing numbers and dates are NaN, and missing codes are -1."""
+
+    def __init__(self, database: Any, names: list[str], options: ReadOptions) -> None:
+        self._database, self._names, self._options = database, names, options
+        self._types = [str(kind.id) for kind in database.table("cells").types]
+        self.decimal = options.get("decimal")
+        markers = [str(marker).strip().lower() for marker in options["missing"]]
+        self._no_value = {*spellings.NO_VALUE, *markers}
+        self._missing_numbers = [float(m) for m in markers if spellings.PLAIN_NUMBER.fullmatch(m)]
+        database.execute("SET VARIABLE no_number = ?", [[*spellings.NO_NUMBER, *markers]])
+        database.execute(
+            """CREATE MACRO stripped(cell) AS trim(cell::VARCHAR, ' \t\n\u00a0');
+            CREATE MACRO present(cell) AS CASE
+                WHEN NOT list_contains(getvariable('no_number'), lower(stripped(cell)))
+                THEN stripped(cell) END"""
+        )
+        database.execute(
+            "CREATE MACRO digits(cell) AS replace(regexp_replace(cell, "
+            f"$${spellings.DECORATION}$$, '', 'g'), '\u2212', '-')"
+        )
+
+    def is_text(self, at: int) -> bool:
+        return self._types[at] == "varchar"
+
+    def drop_blank_rows(self) -> int:
+        blank = (
+            f"coalesce(stripped(c{at}), '') = ''" if self.is_text(at) else f"c{at} IS NULL"
+            for at in sorted(range(len(self._types)), key=self.is_text)
+        )
+        return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(blank)}")[0])
+
+    def drop_rows(self, rows: NDArray[Any]) -> None:
+        ids = self._fetch("rowid")[rows].tolist()
+        self._database.execute("DELETE FROM cells WHERE rowid IN (SELECT unnest(?))", [ids])
+
+    def count(self) -> int:
+        return int(self._one("SELECT count(*) FROM cells")[0])
+
+    def row_number(self, row: int) -> int:
+        """Counted from 1 below the header, rows that have been dropped included."""
+        return int(self._fetch("rowid")[row]) + 1
+
+    def kind(self, at: int) -> str:
+        """One of "number", "date", "category", "list", "truth" and "empty"."""
+        stored = self._types[at]
+        if stored == "list":
+            return "list"
+        if stored.startswith(("date", "timestamp")):
+            return "date"
+        if not self.is_text(at):
+            is_numeric = stored != "interval" and any(word in stored for word in _NUMERIC)
+            return "number" if is_numeric else "category"
+        cells, distinct, truths, dates, numbers, distinct_numbers, with_units = self._one(
+            f"""SELECT count(*), count(DISTINCT cell),
+                count_if(list_contains($truth, lower(cell))), count_if(cell SIMILAR TO $date),
+                count_if(is_number), count(DISTINCT cell) FILTER (is_number),
+                count(DISTINCT cell) FILTER (digits(cell) SIMILAR TO $unit)
+            FROM (SELECT present(c{at}) AS cell, digits(cell) SIMILAR TO $number AS is_number
+                FROM cells WHERE cell IS NOT NULL LIMIT {SAMPLE_ROWS})""",
+            truth=list(spellings.TRUTH),
+            date=spellings.LOOKS_LIKE_DATE,
+            unit=spellings.NUMBER_WITH_UNIT,
+            number="|".join(map(spellings.number_pattern, ".,")),
+        )
+        if not cells:
+            return "empty"
+        if truths == cells:
+            return "truth"
+        if dates > cells / 2:
+            return "date"
+        # Many different numbers make a column of numbers, even if a word or a unit is commoner.
+        if numbers > cells / 2 or max(distinct_numbers, with_units) > max(20, 0.9 * distinct):
+            return "number"
+        return "category"
+
+    def settle_decimal(self, columns: list[int], has_points: bool) -> None:
+        """Learn the file's decimal mark from the columns that can be read in only one way."""
+        if self.decimal is None:
+            marks = {self._own_decimal(at) for at in columns if self.is_text(at)} - {None, ""}
+            marks |= {"."} if has_points else set()
+            self.decimal = marks.pop() if len(marks) == 1 else None
+
+    def _own_decimal(self, at: int) -> str | None:
+        """The mark that fits more cells: "" if it makes no difference, None if both fit."""
+        points, commas, marked = self._one(
+            f"""SELECT count_if(cell SIMILAR TO $point), count_if(cell SIMILAR TO $comma),
+                count(*) FROM (SELECT digits(c{at}) AS cell FROM cells
+                WHERE contains(c{at}, ',') OR contains(c{at}, '.') LIMIT {SAMPLE_ROWS})""",
+            point=spellings.number_pattern("."),
+            comma=spellings.number_pattern(","),
+        )
+        if not marked or not points + commas:
+            return ""
+        return None if points == commas else "." if points > commas else ","
+
+    def numbers(self, at: int, *, point_is_usual: bool = True) -> NDArray[np.float64]:
+        if not self.is_text(at):
+            values = self._floats(f"try_cast(c{at} AS DOUBLE)")
+        else:
+            decimal = self._options.get("decimal") or self._own_decimal(at)
+            if decimal is None:
+                decimal = self.decimal or self._only_points(at, point_is_usual)
+            decimal = decimal or "."
+            cell = f"digits(present(c{at}))"
+            plain = f"replace(replace({cell}, '{'.' if decimal == ',' else ','}', ''), ',', '.')"
+            parsed = f"""CASE WHEN {cell} SIMILAR TO $number THEN try_cast({plain} AS DOUBLE)
+                / if(contains(c{at}, '%'), 100, 1) END"""
+            values = self._parse(at, parsed, "a number", number=spellings.number_pattern(decimal))
+        if self._missing_numbers:
+            values[np.isin(values, self._missing_numbers)] = np.nan
+        return values
+
+    def _only_points(self, at: int, point_is_usual: bool) -> str:
+        comma, example = self._one(
+            f"""SELECT contains(c{at}, ',') AS comma, c{at} FROM cells
+            WHERE regexp_matches(c{at}, '\\d[.,]') ORDER BY comma DESC, rowid LIMIT 1"""
+        )
+        if comma or not point_is_usual:
+            raise ValueError(
+                f"column {self._names[at]!r} holds numbers like {brief(example)}, whose decimal "
+                f"mark is unclear; pass {option('decimal', ',')} or {option('decimal', '.')}"
+            )
+        return "."
+
+    def truths(self, at: int) -> NDArray[np.float64]:
+        parsed = f"CASE lower(present(c{at})) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+        return self._parse(at, parsed, "true or false")
+
+    def dates(self, at: int) -> NDArray[np.float64]:
+        """Unix seconds."""
+        if not self.is_text(at):
+            return self._floats(f"epoch(c{at})")
+        written = f"epoch(try_strptime(present(c{at}), $formats))"
+        if "date_format" in self._options:
+            return self._parse(at, written, "a date", formats=[self._options["date_format"]])
+        (example,) = self._one(f"SELECT present(c{at}) AS d FROM cells WHERE d NOT NULL LIMIT 1")
+        if example[:4].isdecimal():
+            iso = f"regexp_replace(present(c{at}), '^(\\d+)\\.(\\d+)\\.', '\\1-\\2-')"
+            return self._parse(at, f"epoch(try_cast({iso} AS TIMESTAMPTZ))", "a date")
+        orders = [spellings.DAY_FIRST, spellings.MONTH_FIRST]
+        days, months = (self._floats(written, formats=formats) for formats in orders)
+        unread = [np.isnan(days).sum(), np.isnan(months).sum()]
+        if unread[0] == unread[1] and not np.array_equal(days, months, equal_nan=True):
+            raise ValueError(
+                f"column {self._names[at]!r} holds dates like {brief(example)}, with either the "
+                f"day or the month first; pass a format such as {option('date_format', '%d/%m/%Y')}"
+            )
+        return self._parse(at, written, "a date", formats=orders[int(np.argmin(unread))])
+
+    def categories(self, at: int, *, literal: bool = False) -> tuple[list[str], NDArray[Any]]:
+        """The levels, and each row's code. With `literal`, only an empty cell is missing."""
+        # DuckDB numbers the distinct cells, so that Python sees each once instead of once a row.
+        self._database.execute(
+            f"""CREATE OR REPLACE TYPE levels AS ENUM
+            (SELECT DISTINCT c{at}::VARCHAR FROM cells WHERE c{at} NOT NULL UNION SELECT '')"""
+        )
+        (written,) = self._one("SELECT enum_range(NULL::levels)")
+        absent = {""} if literal or self._types[at] == "enum" else self._no_value
+        cleaned = [cell.strip() for cell in written]
+        levels = sorted({cell for cell in cleaned if cell.lower() not in absent})
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = np.array([code_of.get(cell, -1) for cell in cleaned], np.int32)
+        return levels, codes[self._fetch(f"enum_code(coalesce(c{at}::VARCHAR, '')::levels)")]
+
+    def stored(self, at: int) -> list[Any]:
+        """Each row's value as Python holds it."""
+        return [row[0] for row in self._database.execute(f"SELECT c{at} FROM cells").fetchall()]
+
+    def _parse(self, at: int, parsed: str, expected: str, **parameters: Any) -> NDArray[np.float64]:
+        values = self._floats(parsed, **parameters)
+        unread = np.isnan(values)
+        if unread.any() and (unread := unread & self._fetch(f"present(c{at}) NOT NULL")).any():
+            row = int(unread.argmax())
+            (cell,) = self._one(f"SELECT stripped(c{at}) FROM cells LIMIT 1 OFFSET {row}")
+            name = self._names[at]
+            formats = " name its format with date_format= (--date-format)," * (expected == "a date")
+            raise ValueError(
+                f"row {self.row_number(row)}: {brief(cell)} in column {name!r} is not {expected}; "
+                f"mend it,{formats} or pass {option('missing', cell[:40])} or "
+                f"{option('categorical', name)}"
+            )
+        return values
+
+    def _floats(self, expression: str, **parameters: Any) -> NDArray[np.float64]:
+        return self._fetch(f"coalesce(({expression})::DOUBLE, 'nan'::DOUBLE)", **parameters)
+
+    def _fetch(self, expression: str, **parameters: Any) -> NDArray[Any]:
+        result = self._database.execute(f"SELECT {expression} AS value FROM cells", parameters)
+        return np.asarray(result.fetchnumpy()["value"])
+
+    def _one(self, query: str, **parameters: Any) -> Any:
+        return self._database.execute(query, parameters).fetchone()

@@ -1,0 +1,209 @@
+"""Where the table is in a text file: its separator, any title, the header and a row of units."""
+
+from __future__ import annotations
+
+import csv
+import glob
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from neuralbandit._tables.options import (
+    ReadOptions,
+    Reference,
+    brief,
+    counted,
+    find_column,
+    folded,
+    listed,
+    option,
+)
+from neuralbandit._tables.spellings import NO_NUMBER, PLAIN_NUMBER, STARTS_AS_NUMBER, THOUSANDS
+
+HEAD_ROWS = 500  # enough to see the layout; every row is checked when it is loaded
+MAX_REJECTS = 10_000  # DuckDB keeps each line that it cannot read in memory
+
+_Row = list[str]
+
+
+@dataclass
+class Layout:
+    names: list[str]
+    description: str
+    is_text: bool = False
+    has_decimal_points: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def load_text(
+    database: Any, path: Path, scratch: Path, options: ReadOptions, wanted: Sequence[Reference]
+) -> Layout:
+    skipped = options.get("skip_lines", 0)
+    with path.open(encoding="utf-8-sig") as file:
+        lines = list(islice(file, skipped, skipped + HEAD_ROWS))
+    if any("\0" in line for line in lines):
+        raise ValueError(
+            f"this is not a text table; if it is UTF-16, pass {option('encoding', 'utf-16-le')}"
+        )
+    if not any(line.strip() for line in lines):
+        raise ValueError("the table is empty")
+    separator = options.get("separator") or _sniff_separator(database, lines, scratch / "sample")
+
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        head = [[cell.strip() for cell in row] for row in reader]
+    except csv.Error as error:
+        raise ValueError(f"line {skipped + reader.line_num}: {error}") from None
+    if head[-1] and head[-1][-1].count("\n") > len(lines) / 2:
+        # An unclosed quote has swallowed the rest. DuckDB will say where it is.
+        head = [[cell.strip(' "\n') for cell in line.split(separator)] for line in lines]
+    width = Counter(len(row) for row in reversed(head) if any(row)).most_common(1) or [(1, 0)]
+    start = _first_table_row(head, width[0][0], "skip_lines" in options)
+    first, *body = [head[start], *(r for r in head[start + 1 :] if len(r) == len(head[start]))]
+    has_header = options.get("header", _is_header(first, body, wanted))
+
+    kind = "tab" if separator == "\t" else repr(separator)
+    names = first if has_header else [""] * len(first)
+    layout = Layout(names, f"separated by {kind}, {'a' if has_header else 'no'} header", True)
+    if titles := [separator.join(filter(None, row)) for row in head[:start] if any(row)]:
+        if has_header:
+            layout.description += f" below {counted(len(titles), 'title line')}"
+        else:
+            layout.notes.append(f"skipped {listed(titles, 2)} above the first full row")
+    if not has_header:
+        body.insert(0, first)
+    elif body and head[start + 1] is body[0] and _is_units(body[0], body[1:], options):
+        layout.notes.append(f"skipped a row of units: {listed(list(filter(None, body.pop(0))), 4)}")
+        start += 1
+
+    # Numbers are parsed as they are loaded where that is safe, which is several times quicker.
+    named = [name or f"column{at}" for at, name in enumerate(names)]
+    as_text = {find_column(named, column) for column in (*wanted, *options["categorical"])}
+    plain = {
+        at: cells
+        for at, cells in enumerate(zip(*body, strict=True))
+        if at not in as_text and options.get("decimal") != "," and _are_plain_numbers(cells)
+    }
+    layout.has_decimal_points = any("." in "".join(cells) for cells in plain.values())
+    _load_rows(database, path, separator, skipped + start + has_header, len(names), set(plain))
+    return layout
+
+
+def _sniff_separator(database: Any, lines: list[str], sample: Path) -> str:
+    # The later lines only, where no title can mislead; ragged ones are reported when loading.
+    filled = [line for line in lines if line.strip()]
+    sample.write_text("".join(filled[len(filled) // 2 :]), encoding="utf-8")
+    sniff = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, strict_mode = false)"
+    separator: str = database.execute(sniff, [glob.escape(str(sample))]).fetchone()[0]
+    # Decimal commas can split as evenly as the real separator, but never occur in a header.
+    rivals = [mark for mark in ";\t|" if all(mark in line for line in filled[len(filled) // 4 :])]
+    if separator == "," and rivals and not all("," in line for line in filled):
+        return rivals[0]
+    return separator
+
+
+def _first_table_row(head: list[_Row], width: int, told: bool) -> int:
+    """Titles are shorter than the table, or padded to its width with empty cells."""
+    for at, row in enumerate(head):
+        filled = sum(map(bool, row))
+        if filled and (told or filled > width / 2 or (len(row) == width and filled > 2)):
+            if len(row) == width or told:
+                return at
+            if filled > 2:
+                raise ValueError(
+                    f"line {at + 1} has {len(row)} cells but most lines have {width}; if it is a "
+                    f"title, pass {option('skip_lines', at + 1)}"
+                )
+        elif width == 2 and len(row) == 2 and row[1]:  # an unnamed index and one column
+            return at
+    return next((at for at, row in enumerate(head) if len(row) == width), 0)
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if cell.lower() not in NO_NUMBER]
+    return sum(bool(STARTS_AS_NUMBER.match(cell)) for cell in present) > len(present) / 2
+
+
+def _is_header(first: _Row, body: list[_Row], wanted: Sequence[Reference]) -> bool:
+    """Each column votes on whether its first cell is like the others."""
+    named = {folded(cell) for cell in first if not STARTS_AS_NUMBER.match(cell)}
+    if any(isinstance(column, str) and folded(column) in named for column in wanted):
+        return True
+    if len(first) > 2 and first == [str(at) for at in range(len(first))]:  # as pandas writes
+        return True
+    votes = 0
+    for cell, cells in zip(first, zip(*body, strict=True), strict=False):
+        if cell.lower() in NO_NUMBER:
+            continue
+        if _holds_numbers(cells):
+            votes += -1 if STARTS_AS_NUMBER.match(cell) else 1
+        elif cell in cells:
+            votes -= 1
+        elif len(set(cells)) <= len(cells) / 2:
+            votes += 1
+    return votes >= 0
+
+
+def _is_units(row: _Row, body: list[_Row], options: ReadOptions) -> bool:
+    filled = [
+        (cell, cells)
+        for cell, cells in zip(row, zip(*body, strict=True), strict=False)
+        if cell.lower() not in NO_NUMBER and cell not in options["missing"]
+    ]
+    if any(STARTS_AS_NUMBER.match(cell) or cell in cells for cell, cells in filled):
+        return False
+    return any(_holds_numbers(cells) for _, cells in filled)
+
+
+def _are_plain_numbers(cells: Sequence[str]) -> bool:
+    present = set(cells) - {"", *_QUICK_MISSING}
+    if all(map(THOUSANDS.fullmatch, present)) and any("." in cell for cell in present):
+        return False  # 1.234 may be a thousand and more
+    return bool(present) and all(map(PLAIN_NUMBER.fullmatch, present))
+
+
+_QUICK_MISSING = ["?", "NA", "N/A", "n/a", "NULL", "null"]
+
+
+def _load_rows(
+    database: Any, path: Path, separator: str, skip: int, width: int, numeric: set[int]
+) -> None:
+    import duckdb
+
+    types = {f"c{at}": "DOUBLE" if at in numeric else "VARCHAR" for at in range(width)}
+    text = [name for name, kind in types.items() if kind == "VARCHAR"]
+    query = f"""CREATE OR REPLACE TABLE cells AS FROM read_csv(
+        $path, auto_detect = false, header = false, delim = $separator, quote = '"', escape = '"',
+        skip = $skip, columns = $types, nullstr = $missing, hive_partitioning = false
+        {f", force_not_null = {text}" if text else ""}"""
+    parameters = {
+        "path": glob.escape(str(path)),
+        "separator": separator,
+        "skip": skip,
+        "types": types,
+        "missing": ["", *_QUICK_MISSING],
+    }
+    with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
+        database.execute(query + ")", parameters)
+        return
+    # Some line is odd. Listing such lines is slower, so it is done only now.
+    database.execute(query + f", store_rejects = true, rejects_limit = {MAX_REJECTS})", parameters)
+    rejects = database.execute(
+        "SELECT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
+    ).fetchall()
+    database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+    for line, problem, content in rejects:
+        is_blank = not re.sub(r'[\s"]', "", content).strip(separator)
+        if problem != "CAST" and (not is_blank or len(rejects) >= MAX_REJECTS):
+            raise ValueError(
+                f"line {line} does not have {counted(width, 'cell')} separated by {separator!r} "
+                f"({problem.lower()}): {brief(content.strip())}; mend or delete it, or pass "
+                "separator= (--separator) or skip_lines= (--skip-lines)"
+            )
+    if any(problem == "CAST" for _, problem, _ in rejects):
+        _load_rows(database, path, separator, skip, width, set())

@@ -1,0 +1,36 @@
+"""How people write numbers, dates, truth and absence. The patterns suit Python and DuckDB."""
+
+import re
+
+# In lower case. A word like "none" can be a real category, so it is missing only among numbers.
+NO_VALUE = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
+NO_NUMBER = (*NO_VALUE, "none", "nat", "-", "--", "\u2013", "\u2014", ".")
+TRUTH = {"true": 1.0, "false": 0.0}
+
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
+STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
+NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"
+DECORATION = "[$€£¥%' \u00a0\u202f\u2019]"  # currencies, and marks between groups of digits
+
+
+def number_pattern(decimal: str) -> str:
+    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return rf"[-+]?(({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))"
+
+
+LOOKS_LIKE_DATE = (
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+
+
+def _with_times(*days: str) -> list[str]:
+    return [day.replace("%Y", year) + t for day in days for year in ("%y", "%Y") for t in _TIMES]
+
+
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+DAY_FIRST = _with_times("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y", *_NAMED_MONTHS)
+MONTH_FIRST = _with_times("%m/%d/%Y", "%m-%d-%Y")

@@ -1,0 +1,226 @@
+"""An open table: its columns by name, as features or as names of arms, and how it was read."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._encoding import MAX_MAGNITUDE, Column, Columns
+from neuralbandit._tables import sources
+from neuralbandit._tables.cells import Cells
+from neuralbandit._tables.layout import Layout
+from neuralbandit._tables.options import (
+    ReadOptions,
+    Reference,
+    checked,
+    counted,
+    find_column,
+    listed,
+    option,
+)
+from neuralbandit._tables.spellings import PLAIN_NUMBER
+
+MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
+MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
+_ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
+
+
+@contextmanager
+def open_table(
+    source: Any, options: dict[str, Any], wanted: Sequence[Reference]
+) -> Iterator[Table]:
+    """Whatever is wrong with the table, here or in the caller's block, is reported by file name."""
+    read_options = checked(options)
+    prefix = f"{os.fspath(source)}: " if isinstance(source, (str, os.PathLike)) else ""
+    with (
+        tempfile.TemporaryDirectory(prefix="neuralbandit-") as scratch,
+        closing(sources.connect(Path(scratch))) as database,
+    ):
+        import duckdb
+
+        try:
+            layout = sources.load(database, source, Path(scratch), read_options, wanted)
+            yield Table(database, layout, read_options)
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError(f"{prefix}the table does not fit in memory") from error
+        except duckdb.Error as error:
+            reason = str(error).splitlines()[0]
+            raise ValueError(f"{prefix}the table cannot be read: {reason}") from error
+        except ValueError as error:
+            raise ValueError(f"{prefix}{error}") from None
+
+
+class Table:
+    """`notes` lists all that was left out, which the caller must pass on to the user."""
+
+    def __init__(self, database: Any, layout: Layout, options: ReadOptions) -> None:
+        self.names = [name.strip() or f"column{at}" for at, name in enumerate(layout.names)]
+        self.notes = layout.notes
+        self._layout = layout
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise ValueError(f"more than one column is called {listed(repeated)}; rename them")
+        self._categorical = {self.find(column) for column in options["categorical"]}
+        self._ignored = {self.find(column) for column in options["ignore"]}
+        self._kinds: Counter[str] = Counter()
+        self.cells = Cells(database, self.names, options)
+        if layout.is_text:  # in a frame, a row of missing values is still a row
+            self.cells.drop_blank_rows()
+        if not self.cells.count():
+            raise ValueError("the table has no rows")
+        self._kind_of = [
+            "ignored" if at in self._ignored else self.cells.kind(at)
+            for at in range(len(self.names))
+        ]
+        numeric = [at for at, kind in enumerate(self._kind_of) if kind == "number"]
+        self.cells.settle_decimal(numeric, layout.has_decimal_points)
+
+    def find(self, column: Reference) -> int:
+        return find_column(self.names, column)
+
+    def numbers(self, at: int) -> NDArray[np.float64]:
+        """A column as numbers or Unix seconds, with NaN where it is missing."""
+        if self._kind_of[at] == "date":
+            return self.cells.dates(at)
+        if self._kind_of[at] == "truth":
+            return self.cells.truths(at)
+        return self.cells.numbers(at, point_is_usual="';'" not in self._layout.description)
+
+    def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
+        """A column's sorted values, as integers if all are whole, and each row's code or -1."""
+        literal = at in self._categorical
+        levels, codes = self._categories(at)
+        if literal or (self.cells.is_text(at) and not self._layout.is_text):
+            return levels, codes
+        if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]0+)?", level) for level in levels):
+            values: list[Any] = [int(re.split("[.,]", level)[0]) for level in levels]
+        elif all(map(PLAIN_NUMBER.fullmatch, levels)) and any("." in level for level in levels):
+            values = [float(level) for level in levels]
+        elif {level.lower() for level in levels} <= {"true", "false"}:
+            values = [level.lower() == "true" for level in levels]
+        else:
+            return levels, codes
+        code_of = {value: code for code, value in enumerate(sorted(set(values)))}
+        return list(code_of), np.array([*(code_of[value] for value in values), -1])[codes]
+
+    def features(self, chosen: Sequence[Reference] | None, taken: Sequence[int]) -> Columns:
+        """The chosen columns or, by default, all that are not taken, ignored or ids."""
+        if chosen is None:
+            positions = sorted(set(range(len(self.names))) - {*taken, *self._ignored})
+        else:
+            positions = list(dict.fromkeys(map(self.find, chosen)))
+            if leaks := [self.names[at] for at in positions if at in taken]:
+                raise ValueError(f"{listed(leaks)} is an outcome, so it cannot be a feature too")
+        n_rows = self.cells.count()
+        columns, ids = [], []
+        for at in positions:
+            column = self._column(at)
+            if chosen is None and at not in self._categorical and self._is_id(at, column, n_rows):
+                ids.append(column.key)
+            elif len(column.values):
+                self._check_size(column)
+                columns.append(column)
+                self._kinds[column.kind] += 1
+                self._kinds["missing"] += max(n_rows - len(column.values), 0)
+        if ids:
+            self.notes.append(
+                f"left out {listed(ids)}: a different value in nearly every row looks like an id "
+                "(to keep it, name it in features= or --features)"
+            )
+        return Columns(n_rows, columns)
+
+    def _column(self, at: int) -> Column:
+        key, kind = self.names[at], self._kind_of[at]
+        if kind == "list":
+            lists = [
+                [str(item) for item in row or () if item is not None] for row in self.lists(at)
+            ]
+            found = Columns.from_contexts([{key: items} for items in lists]).columns
+            return found[0] if found else Column(key, "category", np.zeros(0, int))
+        if kind in ("category", "ignored") or at in self._categorical:
+            levels, codes = self._categories(at)
+            column, present = Column(key, "category", codes, levels=levels), codes >= 0
+        else:
+            values = self.numbers(at)
+            column = Column(key, "date" if kind == "date" else "number", values)
+            present = ~np.isnan(values)
+        if present.all():
+            return column
+        return replace(column, values=column.values[present], rows=np.flatnonzero(present))
+
+    def _categories(self, at: int) -> tuple[list[str], NDArray[Any]]:
+        literal = at in self._categorical
+        levels, codes = self.cells.categories(at, literal=literal)
+        if not literal and len(levels) <= MAX_TYPED_LEVELS:
+            first: dict[str, str] = {}
+            for level in levels:
+                gist = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+                if first.setdefault(gist, level) != level:
+                    self.notes.append(
+                        f"column {self.names[at]!r} holds both {listed([first[gist], level])}, "
+                        "which count as different values"
+                    )
+                    break
+        return levels, codes
+
+    def lists(self, at: int) -> list[Any]:
+        """Each row's list, or None. In text, the items are separated by bars or commas."""
+        rows = self.cells.stored(at)
+        if self._kind_of[at] == "list":
+            return rows
+        split = {
+            row: [item.strip(" '\"") for item in re.split("[|,]", str(row).strip("[]() "))]
+            for row in set(rows)
+            if row not in (None, "")
+        }
+        return [split.get(row) for row in rows]
+
+    def _is_id(self, at: int, column: Column, n_rows: int) -> bool:
+        values = column.values
+        if n_rows < MIN_ID_ROWS or column.kind == "date" or self._kind_of[at] == "list":
+            return False
+        if column.kind == "category":
+            return len(column.levels) > 0.9 * n_rows
+        # Whole numbers are ids if they count the rows, or are called so and never repeat.
+        if len(values) < n_rows or (values[:MIN_ID_ROWS] != values[:MIN_ID_ROWS].round()).any():
+            return False
+        if (np.diff(values[:MIN_ID_ROWS]) == 1).all() and (np.diff(values) > 0).all():
+            return True
+        is_index = at == 0 and not self._layout.names[0] and any(self._layout.names)
+        return bool(is_index or _ID_NAME.fullmatch(column.key)) and len(np.unique(values)) == n_rows
+
+    def _check_size(self, column: Column) -> None:
+        if max(column.values.max(), -column.values.min()) > MAX_MAGNITUDE:
+            worst = int(np.abs(column.values).argmax())
+            raise ValueError(
+                f"row {self.cells.row_number(column.row_numbers()[worst])}: "
+                f"{column.values[worst]:g} in column {column.key!r} is beyond {MAX_MAGNITUDE:g}; "
+                f"mend it, or pass {option('ignore', column.key)}"
+            )
+
+    def describe(self) -> str:
+        """How the table was read, once `features` has been called."""
+        how = self._layout.description + (", decimal commas" if self.cells.decimal == "," else "")
+        kinds = [
+            f"{self._kinds[kind]} of {plural}"
+            for kind, plural in (
+                ("number", "numbers"),
+                ("category", "categories"),
+                ("date", "dates"),
+            )
+            if self._kinds[kind]
+        ]
+        if self._kinds["missing"]:
+            kinds.append(counted(self._kinds["missing"], "missing cell"))
+        rows = counted(self.cells.count(), "row")
+        return f"{rows} ({how}); feature columns: {', '.join(kinds) or 'none'}"
