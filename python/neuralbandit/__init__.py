@@ -1,7 +1,11 @@
 """Contextual bandits with neural networks, for streams that never end and keep changing."""
 
-from neuralbandit import datasets, drift, reference
+from neuralbandit import datasets, drift, integrations, reference
 from neuralbandit._core import simd
+from neuralbandit._offline.estimates import Estimate
+from neuralbandit._offline.evaluation import evaluate
+from neuralbandit._offline.log import Log
+from neuralbandit._offline.training import warm_start
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision
 from neuralbandit._policies.hooks import Request
@@ -17,6 +21,8 @@ from neuralbandit._version import __version__
 __all__ = [
     "Block",
     "Decision",
+    "Estimate",
+    "Log",
     "Model",
     "NeuralBandit1",
     "NeuralBandit2",
@@ -28,8 +34,11 @@ __all__ = [
     "__version__",
     "datasets",
     "drift",
+    "evaluate",
+    "integrations",
     "load",
     "reference",
     "run",
     "simd",
+    "warm_start",
 ]

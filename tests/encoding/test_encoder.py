@@ -1,6 +1,5 @@
 import json
 from datetime import date, datetime, timedelta, timezone
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuralbandit._encoding import Columns, Encoder, dump_context, load_context
+from support import FIXTURES
 
 words = st.text("ab\0'😀\ud800", max_size=2)
 values = st.one_of(
@@ -115,7 +115,7 @@ def test_a_fitted_encoder_standardises_and_flags_missing_numbers():
 
 
 def test_format_1_still_loads_and_hashes_as_it_did():
-    saved = json.loads((Path(__file__).parent / "encoder_v1.json").read_text())
+    saved = json.loads((FIXTURES / "encoder_v1.json").read_text())
     x = Encoder.from_data(saved["encoder"]).encode(saved["context"])
     assert x.tolist() == saved["vector"]
     with pytest.raises(ValueError, match="format 2"):

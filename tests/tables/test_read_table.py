@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from neuralbandit._tables import labelled
-from neuralbandit._tables.labelled import read_table
+from neuralbandit.datasets import read_table
 
 pytest.importorskip("duckdb")
 pytestmark = pytest.mark.filterwarnings("error")

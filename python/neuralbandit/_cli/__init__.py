@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from neuralbandit._cli import info, run
+from neuralbandit._cli import evaluate, info, run
 from neuralbandit._version import __version__
 
 _COMMANDS = {
     "run": run,
+    "evaluate": evaluate,
     "info": info,
 }
 _USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141

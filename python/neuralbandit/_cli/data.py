@@ -3,10 +3,13 @@
 import argparse
 import functools
 from collections.abc import Callable
+from pathlib import Path
 
 from neuralbandit import _checks, datasets
+from neuralbandit._cli import tables
 from neuralbandit._limits import MAX_ROUNDS
 from neuralbandit._simulation.streams import Stream
+from neuralbandit._tables.labelled import read_labelled
 from neuralbandit.drift import Rotate
 
 MakeStream = Callable[..., Stream]  # takes seed=, and optionally rounds= and drift=
@@ -30,13 +33,41 @@ _BUILT_IN: dict[str, Callable[[], MakeStream]] = {
 }
 
 
+def _load(arguments: argparse.Namespace) -> MakeStream:
+    name, options = arguments.data, tables.options(arguments)
+    is_built_in = name.lower() in _BUILT_IN
+    if is_built_in and arguments.label is None:
+        if arguments.in_order or arguments.features or options:
+            raise ValueError(f"{name} is built in, so the options for reading a file do not apply")
+        return _BUILT_IN[name.lower()]()
+    if not Path(name).expanduser().exists():
+        if is_built_in:
+            raise ValueError(f"{name} is built in, so it takes no --label")
+        raise ValueError(f"DATA must be a file or one of {', '.join(_BUILT_IN)}, but is {name!r}")
+    if arguments.label is None:
+        raise ValueError(
+            f"say which column of {name} holds the right answer: --label NAME, or a position "
+            "(--label 0 is the first, --label -1 the last)"
+        )
+    table = read_labelled(name, arguments.label, arguments.features, True, options)
+    tables.report(name, table.description, table.notes)
+    shuffle = not arguments.in_order
+    return functools.partial(Stream.from_labels, table.contexts, table.labels, shuffle=shuffle)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data",
         nargs="?",
         default="synthetic",
         metavar="DATA",
-        help=f"one of {', '.join(_BUILT_IN)} (default: synthetic, which needs no download)",
+        help=f"a CSV, TSV or Parquet file, or one of {', '.join(_BUILT_IN)} "
+        "(default: synthetic, which needs no download)",
+    )
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="the file's column of right answers: a name, or a position from 0 (-1 is the last)",
     )
     parser.add_argument(
         "--rounds",
@@ -47,6 +78,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rotate", type=int, metavar="N", help="drift: rotate the arms after every N rounds"
     )
+    parser.add_argument(
+        "--in-order", action="store_true", help="play a file's rows as they stand, unshuffled"
+    )
+    tables.add_arguments(parser)
 
 
 def stream_maker(arguments: argparse.Namespace) -> MakeStream:
@@ -56,5 +91,4 @@ def stream_maker(arguments: argparse.Namespace) -> MakeStream:
     drift = None
     if arguments.rotate is not None:
         drift = Rotate(_checks.integer("--rotate", arguments.rotate, 1, MAX_ROUNDS))
-    make_stream = _BUILT_IN[_checks.one_of("the data set", arguments.data.lower(), _BUILT_IN)]()
-    return functools.partial(make_stream, rounds=arguments.rounds, drift=drift)
+    return functools.partial(_load(arguments), rounds=arguments.rounds, drift=drift)

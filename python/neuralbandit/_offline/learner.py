@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
@@ -30,3 +31,14 @@ class HoldsLearner(Protocol):
 
     def _teach(self, lesson: Callable[[Learner], None]) -> None:
         """Apply `lesson` to such copies and, unless it raises, adopt and store them."""
+
+
+def check_reward_range(reward_range: tuple[float, float]) -> tuple[float, float]:
+    problem = f"reward_range must be (low, high), finite and rising, got {reward_range!r}"
+    try:
+        low, high = map(float, reward_range)
+    except (TypeError, ValueError):
+        raise ValueError(problem) from None
+    if not 0 < high - low < math.inf:
+        raise ValueError(problem)
+    return low, high

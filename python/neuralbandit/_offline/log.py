@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit._encoding import Columns, Context, Encoder
+from neuralbandit._exports import exported
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from neuralbandit._tables.options import ReadOptions, Reference
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Rows:
         )
 
 
+@exported
 class Log:
     """Logged decisions, for `evaluate` and `warm_start`.
 
@@ -55,6 +63,45 @@ class Log:
 
     def __init__(self) -> None:
         raise TypeError("a Log comes from Log.from_table(...) or agent.log()")
+
+    @classmethod
+    def from_table(
+        cls,
+        source: Any,
+        *,
+        action: Reference = "action",
+        reward: Reference = "reward",
+        probability: Reference = "probability",
+        features: Sequence[Reference] | None = None,
+        available: Reference | None = None,
+        time: Reference | None = None,
+        arms: Sequence[Any] | None = None,
+        reward_range: tuple[float, float] | None = None,
+        scale: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> Log:
+        """Read a log from a file or a frame, one decision a row, oldest first.
+
+        `action`, `reward`, `probability`, `available` and `time` name columns. The features are
+        all the others, unless `features` lists them. `arms` fixes the arms and their order; by
+        default they are the sorted actions. Numbers pass through as they are unless `scale` is
+        true. The other options are those of `datasets.read_table`.
+        """
+        from neuralbandit._offline.reading import Roles, read_log
+
+        roles = Roles(action, reward, probability, available, time)
+        log, _, notes = read_log(
+            source,
+            roles,
+            dict(options),
+            features=features,
+            arms=arms,
+            reward_range=reward_range,
+            scale=scale,
+        )
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return log
 
     @classmethod
     def _from_records(
@@ -106,11 +153,17 @@ class Log:
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError(f"a log takes a slice of adjacent rows, like log[:100], got {rows!r}")
         start, stop, _ = rows.indices(len(self))
-        part = object.__new__(Log)
-        part._arms, part._encoder, part._origin = self._arms, self._encoder, self._origin
-        part._reward_range = self._reward_range
-        part._rows = self._rows.between(start, max(start, stop))
-        return part
+        return self._with(self._rows.between(start, max(start, stop)), self._encoder)
+
+    def _with(self, rows: Rows, encoder: Encoder) -> Log:
+        other = object.__new__(Log)
+        other._arms, other._origin, other._reward_range = (
+            self._arms,
+            self._origin,
+            self._reward_range,
+        )
+        other._rows, other._encoder = rows, encoder
+        return other
 
     def __repr__(self) -> str:
         return f"<Log of {len(self):,} decisions, {self.n_arms} arms, {self.n_features} features>"

@@ -1,6 +1,7 @@
 """Tables to build streams from."""
 
+from neuralbandit._tables.labelled import read_table
 from neuralbandit.datasets._covertype import covertype
 from neuralbandit.datasets._synthetic import synthetic
 
-__all__ = ["covertype", "synthetic"]
+__all__ = ["covertype", "read_table", "synthetic"]

@@ -1,0 +1,68 @@
+"""Estimate what policies would have earned on a log of past decisions."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from neuralbandit import _checks
+from neuralbandit._cli import tables
+from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
+from neuralbandit._offline.estimates import METHODS
+from neuralbandit._offline.log import Log
+from neuralbandit._offline.reading import Roles, read_log
+from neuralbandit._offline.report import Contender, compare_on_log, format_report
+from neuralbandit._policies.native import load
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", metavar="LOG", help="a CSV, TSV or Parquet file with one decision a row")
+    for role, meaning in [
+        ("action", "the arm that was played"),
+        ("reward", "what it paid"),
+        ("probability", "the chance that it had of being played"),
+    ]:
+        add(f"--{role}", default=role, metavar="COLUMN", help=f"{meaning} (default: {role})")
+    add("--available", metavar="COLUMN", help="the arms on offer, separated by | or commas")
+    add("--time", metavar="COLUMN", help="when the decision was made; not used as a feature")
+    add(
+        "--policy",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help=f"any of {', '.join(POLICIES)}, which learn as they go, or the file of a saved "
+        f"policy, scored as it stands (default: {DEFAULT_POLICY})",
+    )
+    add("--method", choices=METHODS, default="dr", help="the estimate to show (default: dr)")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--json", action="store_true", help="print one JSON object, with every estimate")
+    tables.add_arguments(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    seed = _checks.seed(arguments.seed)
+    contenders: dict[str, Contender] = {
+        name: load(name) if name not in POLICIES and Path(name).is_file() else policy_named(name)
+        for name in arguments.policy or [DEFAULT_POLICY]
+    }
+    log = _read(arguments)
+    results = compare_on_log(contenders, log, seed)
+    if not arguments.json:
+        print(format_report(results, arguments.method))
+        return
+    policies = {
+        name: {method: asdict(estimate) for method, estimate in estimates.items()}
+        for name, estimates in results.items()
+    }
+    summary = {"log": arguments.log, "rows": len(log), "arms": log.n_arms, "seed": seed}
+    print(json.dumps({**summary, "policies": policies}))
+
+
+def _read(arguments: argparse.Namespace) -> Log:
+    roles = Roles(*(getattr(arguments, role) for role in Roles._fields))
+    log, description, notes = read_log(
+        arguments.log, roles, tables.options(arguments), features=arguments.features
+    )
+    tables.report(arguments.log, description, notes)
+    return log
