@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ SHARED_FRACTION = 8  # one position in eight is kept for what finds no position 
 FITTED_LEVELS = 128  # categories of one column of a table that get their own position
 FITTED_SHARED = 64  # positions that the rarer ones share
 BLOCK_VALUES = 1 << 20  # a block of rows is filled a column at a time, so it should stay in cache
+FILLING_THREADS = 2  # NumPy copies without the GIL, and two threads more than halve the time
+SPARSE_BLOCK_ROWS = 1 << 16
 
 _Entries = tuple[Any, Any, Any]  # rows, positions and values, as NumPy broadcasts them
 
@@ -167,53 +170,67 @@ class Encoder:
 
     def blocks(self, columns: Columns) -> Iterator[tuple[slice, NDArray[np.float64]]]:
         """Dense blocks of rows, equal to `encode` of each row once the columns have been learnt."""
-        for rows, block in self._transposed_blocks(columns, np.float64):
-            yield rows, block.T.copy()
+        entries = self._entries(columns)
+        for rows in _spans(columns.n_rows, self._block_rows):
+            yield rows, self._block(rows, entries(rows), np.float64).copy()
 
     def matrix(self, columns: Columns, dtype: Any = np.float64) -> NDArray[Any]:
         """All the blocks in one array."""
-        matrix = np.empty((columns.n_rows, self.n_features), dtype)
-        for rows, block in self._transposed_blocks(columns, dtype):
-            matrix[rows] = block.T
-        return matrix
+        matrix, entries = np.empty((columns.n_rows, self.n_features), dtype), self._entries(columns)
 
-    def _transposed_blocks(self, columns: Columns, dtype: Any) -> Iterator[tuple[slice, Any]]:
-        # An odd number of rows, or transposing would keep hitting the same cache lines.
-        for rows, entries in self._entries(columns, max(BLOCK_VALUES // self.n_features, 256) | 1):
-            size = rows.stop - rows.start
-            block = np.zeros((self.n_features, size), dtype)
-            for at, positions, values in entries:
-                if isinstance(positions, int):
-                    block[positions, at] += values
-                else:
-                    np.add.at(block.ravel(), positions * size + at, block.dtype.type(values))
-            yield rows, block
+        def fill(rows: slice) -> None:
+            matrix[rows] = self._block(rows, entries(rows), dtype)
+
+        spans = _spans(columns.n_rows, self._block_rows)
+        if len(spans) == 1:
+            fill(spans[0])
+        else:
+            with ThreadPoolExecutor(FILLING_THREADS) as pool:
+                list(pool.map(fill, spans))
+        return matrix
 
     def sparse_matrix(self, columns: Columns, dtype: Any = np.float64) -> Any:
         """`matrix` as SciPy CSR, without ever being dense."""
         from scipy import sparse
 
-        parts = []
-        for rows, entries in self._entries(columns, 1 << 16):
-            size = rows.stop - rows.start
-            triples = [np.broadcast_arrays(np.arange(size)[at], *rest) for at, *rest in entries]
+        parts, entries = [], self._entries(columns)
+        for rows in _spans(columns.n_rows, SPARSE_BLOCK_ROWS):
+            numbered = np.arange(rows.stop - rows.start)
+            triples = [np.broadcast_arrays(numbered[at], *rest) for at, *rest in entries(rows)]
             at, positions, values = map(np.concatenate, zip(*triples, strict=True))
-            shape = (size, self.n_features)
+            shape = (len(numbered), self.n_features)
             parts.append(sparse.csr_matrix((values, (at, positions)), shape, dtype))
         return sparse.vstack(parts, format="csr")
 
-    def _entries(self, columns: Columns, size: int) -> Iterator[tuple[slice, list[_Entries]]]:
+    @property
+    def _block_rows(self) -> int:
+        # Odd, or transposing a block would keep hitting the same cache lines.
+        return max(BLOCK_VALUES // self.n_features, 256) | 1
+
+    def _block(self, rows: slice, entries: Iterator[_Entries], dtype: Any) -> NDArray[Any]:
+        size = rows.stop - rows.start
+        transposed = np.zeros((self.n_features, size), dtype)
+        for at, positions, values in entries:
+            if isinstance(positions, int):
+                transposed[positions, at] += values
+            else:
+                np.add.at(transposed.ravel(), positions * size + at, transposed.dtype.type(values))
+        return transposed.T
+
+    def _entries(self, columns: Columns) -> Callable[[slice], Iterator[_Entries]]:
+        """Looks each level up once, and returns a function that lists what some rows set."""
         plain = list(columns.without_dates())
         lookups = [
             np.array([self._category_position(column.key, level) for level in column.levels], int)
             for column in plain
         ]
-        for start in range(0, columns.n_rows, size):
-            stop = min(start + size, columns.n_rows)
-            entries: list[_Entries] = [(slice(None), at, 1.0) for at in self._missing.values()]
+
+        def entries(rows: slice) -> Iterator[_Entries]:
+            yield from ((slice(None), flag, 1.0) for flag in self._missing.values())
             for column, lookup in zip(plain, lookups, strict=True):
-                entries += self._column_entries(column.between(start, stop), lookup)
-            yield slice(start, stop), entries
+                yield from self._column_entries(column.between(rows.start, rows.stop), lookup)
+
+        return entries
 
     def _column_entries(self, column: Column, lookup: NDArray[Any]) -> Iterator[_Entries]:
         if column.kind == "category":
@@ -300,6 +317,10 @@ class Encoder:
         self._categories = {key: dict(levels) for key, levels in data["categories"].items()}
         self._missing = dict(data["missing"])
         return self
+
+
+def _spans(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def _moments(values: NDArray[Any]) -> tuple[float, float]:
