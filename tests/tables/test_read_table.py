@@ -59,6 +59,7 @@ SAVED = {
     "title and old Mac line ends": text(top=[["Sales"], [], HEADER], end="\r"),
     "title with a quote": text(top=[['Sales of 5" nails'], HEADER]),
     "title over two lines": text(top=[['"Sales\nin May"'], HEADER]),
+    "titles as wide as the table": text(top=[["By", "me", "on", "Monday"], HEADER]),
     "spaces": text(separator=" , "),
     "quotes": text([[f'"{cell}"' for cell in row] for row in ROWS], separator=", "),
     "header case": text(top=[["AGE", "Unit Price", "City", "CLASS"]]),
@@ -162,6 +163,27 @@ def test_a_word_among_numbers_is_named_however_late_it_comes(read):
     assert read(content, missing=["old"])[0][-1, :2].tolist() == [0, 1]
     assert read(content, categorical=["age"])[0].shape[1] > 30
     assert read(content, ignore=["age"])[0].shape[1] == 4
+
+
+def test_decimal_commas_are_not_taken_for_the_separator(read):
+    assert read("1,5;2,5;a\n3,5;4,5;b\n", label=-1)[0].tolist() == [[1.5, 2.5], [3.5, 4.5]]
+    assert read("1,x;y,a\n2,z;w,b\n", label=-1, header=False)[1].tolist() == ["a", "b"]
+
+
+def test_a_wide_table_keeps_its_columns_apart(read):
+    values = np.random.default_rng(0).integers(0, 99, (4, 100))
+    rows = [[*map(str, row), "ab"[at % 2]] for at, row in enumerate(values)]
+    np.testing.assert_array_equal(read(text(rows, top=()), label=-1)[0], values)
+
+
+def test_a_frames_own_types_are_respected():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({1: pandas.Categorical([5, 7]), 0: [[0.5], [0.25]], "y": [1, 2]})
+    assert read_table(frame, label="y", ignore="0")[0].tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(ValueError, match="lists of numbers"):
+        read_table(frame, label="y")
+    with pytest.raises(ValueError, match="both a position and another column's name"):
+        read_table(frame, label=0)
 
 
 def test_an_unclear_decimal_mark_is_asked_for(read):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from neuralbandit._tables import spellings
 from neuralbandit._tables.options import ReadOptions, brief, option
 
 SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
+BATCHES = 32
 _NUMERIC = ("int", "float", "double", "decimal", "boolean")
 
 
@@ -19,7 +21,11 @@ class Cells:
 
     def __init__(self, database: Any, names: list[str], options: ReadOptions) -> None:
         self._database, self._names, self._options = database, names, options
-        self._types = [str(kind.id) for kind in database.table("cells").types]
+        types = database.table("cells").types
+        self._types = [
+            "vector" if re.match(r"(FLOAT|DOUBLE)\[", str(kind)) else str(kind.id) for kind in types
+        ]
+        self._fetched: dict[int, NDArray[np.float64]] = {}
         self.decimal = options.get("decimal")
         markers = [str(marker).strip().lower() for marker in options["missing"]]
         self._no_value = {*spellings.NO_VALUE, *markers}
@@ -32,8 +38,9 @@ class Cells:
                 THEN stripped(cell) END"""
         )
         database.execute(
-            "CREATE MACRO digits(cell) AS replace(regexp_replace(cell, "
-            f"$${spellings.DECORATION}$$, '', 'g'), '\u2212', '-')"
+            f"""CREATE MACRO digits(cell) AS replace(stripped(regexp_replace(
+                regexp_replace(cell, $${spellings.SYMBOLS}$$, '', 'g'),
+                $${spellings.SPACED_GROUP}$$, '\\1', 'g')), '\u2212', '-')"""
         )
 
     def is_text(self, at: int) -> bool:
@@ -48,6 +55,7 @@ class Cells:
 
     def drop_rows(self, rows: NDArray[Any]) -> None:
         ids = self._fetch("rowid")[rows].tolist()
+        self._fetched.clear()
         self._database.execute("DELETE FROM cells WHERE rowid IN (SELECT unnest(?))", [ids])
 
     def count(self) -> int:
@@ -58,10 +66,10 @@ class Cells:
         return int(self._fetch("rowid")[row]) + 1
 
     def kind(self, at: int) -> str:
-        """One of "number", "date", "category", "list", "truth" and "empty"."""
+        """One of "number", "date", "category", "list", "vector", "truth" and "empty"."""
         stored = self._types[at]
-        if stored == "list":
-            return "list"
+        if stored in ("list", "vector"):
+            return stored
         if stored.startswith(("date", "timestamp")):
             return "date"
         if not self.is_text(at):
@@ -112,7 +120,7 @@ class Cells:
 
     def numbers(self, at: int, *, point_is_usual: bool = True) -> NDArray[np.float64]:
         if not self.is_text(at):
-            values = self._floats(f"try_cast(c{at} AS DOUBLE)")
+            values = self._stored_numbers(at)
         else:
             decimal = self._options.get("decimal") or self._own_decimal(at)
             if decimal is None:
@@ -126,6 +134,20 @@ class Cells:
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
         return values
+
+    def _stored_numbers(self, at: int) -> NDArray[np.float64]:
+        # Planning a query takes time in proportion to the table's width, so a wide table is
+        # fetched in a fixed number of batches.
+        if at not in self._fetched:
+            following = range(at + 1, min(at + len(self._types) // BATCHES, len(self._types)))
+            batch = [
+                at,
+                *(k for k in following if not self.is_text(k) and self.kind(k) == "number"),
+            ]
+            casts = (f"coalesce(try_cast(c{k} AS DOUBLE), 'nan'::DOUBLE) AS n{k}" for k in batch)
+            found = self._database.execute(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy()
+            self._fetched = {k: found[f"n{k}"] for k in batch}
+        return self._fetched.pop(at)
 
     def _only_points(self, at: int, point_is_usual: bool) -> str:
         comma, example = self._one(

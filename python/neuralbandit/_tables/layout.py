@@ -5,12 +5,12 @@ from __future__ import annotations
 import csv
 import glob
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from neuralbandit._tables.options import (
@@ -26,7 +26,9 @@ from neuralbandit._tables.options import (
 from neuralbandit._tables.spellings import NO_NUMBER, PLAIN_NUMBER, STARTS_AS_NUMBER, THOUSANDS
 
 HEAD_ROWS = 500  # enough to see the layout; every row is checked when it is loaded
+MAX_TITLE_ROWS = 30
 MAX_REJECTS = 10_000  # DuckDB keeps each line that it cannot read in memory
+_QUICK_MISSING = ["?", "NA", "N/A", "n/a", "NULL", "null"]  # common, so read without a detour
 
 _Row = list[str]
 
@@ -35,9 +37,13 @@ _Row = list[str]
 class Layout:
     names: list[str]
     description: str
-    is_text: bool = False
+    separator: str = ""
     has_decimal_points: bool = False
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.separator)
 
 
 def load_text(
@@ -62,19 +68,25 @@ def load_text(
     if head[-1] and head[-1][-1].count("\n") > len(lines) / 2:
         # An unclosed quote has swallowed the rest. DuckDB will say where it is.
         head = [[cell.strip(' "\n') for cell in line.split(separator)] for line in lines]
-    width = Counter(len(row) for row in reversed(head) if any(row)).most_common(1) or [(1, 0)]
-    start = _first_table_row(head, width[0][0], "skip_lines" in options)
+    width = mode([len(row) for row in reversed(head) if any(row)] or [1])
+    told = "skip_lines" in options
+    start = None if told or options.get("header") is False else _row_naming(head, width, wanted)
+    if start is None:
+        start = _first_table_row(head, width, told)
     first, *body = [head[start], *(r for r in head[start + 1 :] if len(r) == len(head[start]))]
     has_header = options.get("header", _is_header(first, body, wanted))
 
     kind = "tab" if separator == "\t" else repr(separator)
     names = first if has_header else [""] * len(first)
-    layout = Layout(names, f"separated by {kind}, {'a' if has_header else 'no'} header", True)
+    layout = Layout(names, f"separated by {kind}, {'a' if has_header else 'no'} header", separator)
     if titles := [separator.join(filter(None, row)) for row in head[:start] if any(row)]:
         if has_header:
             layout.description += f" below {counted(len(titles), 'title line')}"
         else:
-            layout.notes.append(f"skipped {listed(titles, 2)} above the first full row")
+            layout.notes.append(
+                f"skipped {listed(titles, 2)} above the first full row; to keep it, pass "
+                + option("skip_lines", 0)
+            )
     if not has_header:
         body.insert(0, first)
     elif body and head[start + 1] is body[0] and _is_units(body[0], body[1:], options):
@@ -100,11 +112,27 @@ def _sniff_separator(database: Any, lines: list[str], sample: Path) -> str:
     sample.write_text("".join(filled[len(filled) // 2 :]), encoding="utf-8")
     sniff = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, strict_mode = false)"
     separator: str = database.execute(sniff, [glob.escape(str(sample))]).fetchone()[0]
-    # Decimal commas can split as evenly as the real separator, but never occur in a header.
-    rivals = [mark for mark in ";\t|" if all(mark in line for line in filled[len(filled) // 4 :])]
-    if separator == "," and rivals and not all("," in line for line in filled):
-        return rivals[0]
+    # Decimal commas can split as evenly as the real separator, but stand only between digits,
+    # and so never in a header.
+    later = filled[len(filled) // 4 :]
+    rivals = [mark for mark in ";\t|" if all(mark in line for line in later)]
+    if separator == "," and rivals:
+        are_decimal = not any(re.search(r"\D,|,\D", line) for line in later)
+        if are_decimal or not all("," in line for line in filled):
+            return rivals[0]
     return separator
+
+
+def _row_naming(head: list[_Row], width: int, wanted: Sequence[Reference]) -> int | None:
+    """The only row that holds the name of a column that was asked for, if there is one."""
+    names = {folded(name) for name in wanted if isinstance(name, str)}
+    names = {name for name in names if not STARTS_AS_NUMBER.match(name)}
+    rows = [
+        at
+        for at, row in enumerate(head[:MAX_TITLE_ROWS])
+        if len(row) == width and not names.isdisjoint(map(folded, row))
+    ]
+    return rows[0] if len(rows) == 1 else None
 
 
 def _first_table_row(head: list[_Row], width: int, told: bool) -> int:
@@ -116,8 +144,8 @@ def _first_table_row(head: list[_Row], width: int, told: bool) -> int:
                 return at
             if filled > 2:
                 raise ValueError(
-                    f"line {at + 1} has {len(row)} cells but most lines have {width}; if it is a "
-                    f"title, pass {option('skip_lines', at + 1)}"
+                    f"line {at + 1} has {len(row)} cells but most lines have {width}; mend it or, "
+                    f"if it is a title, pass {option('skip_lines', at + 1)}"
                 )
         elif width == 2 and len(row) == 2 and row[1]:  # an unnamed index and one column
             return at
@@ -165,9 +193,6 @@ def _are_plain_numbers(cells: Sequence[str]) -> bool:
     if all(map(THOUSANDS.fullmatch, present)) and any("." in cell for cell in present):
         return False  # 1.234 may be a thousand and more
     return bool(present) and all(map(PLAIN_NUMBER.fullmatch, present))
-
-
-_QUICK_MISSING = ["?", "NA", "N/A", "n/a", "NULL", "null"]
 
 
 def _load_rows(

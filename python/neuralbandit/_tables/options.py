@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, TypedDict
 
 Reference = str | int  # a column's name, or its position from 0
@@ -60,7 +61,7 @@ def folded(name: str) -> str:
 
 def find_column(names: Sequence[str], reference: Reference) -> int:
     """The position of a column given by name, in any letter case, or by position."""
-    if isinstance(reference, bool) or not isinstance(reference, (str, int)):
+    if isinstance(reference, bool) or not isinstance(reference, (str, int, Integral)):
         raise TypeError(f"a column is given by its name or its position, got {reference!r}")
     if isinstance(reference, str):
         if reference in names:
@@ -69,7 +70,13 @@ def find_column(names: Sequence[str], reference: Reference) -> int:
         if len(alike) == 1:
             return alike[0]
     if str(reference).removeprefix("-").isdecimal() and -len(names) <= int(reference) < len(names):
-        return int(reference) % len(names)
+        position = int(reference) % len(names)
+        if str(reference) in names and names[position] != str(reference):
+            raise ValueError(
+                f"{reference} is both a position and another column's name; give the name as a "
+                f"string, such as '{reference}' or {brief(names[position])}"
+            )
+        return position
     raise ValueError(
         f"there is no column {reference!r}; give one of {listed(names)}, or a position from 0 to "
         f"{len(names) - 1} (-1 is the last)"

@@ -42,10 +42,13 @@ def load(
     if isinstance(source, (str, os.PathLike)):
         return _load_file(database, Path(source).expanduser().absolute(), scratch, options, wanted)
     library = type(source).__module__.partition(".")[0]
-    if library == "polars" and hasattr(source, "__arrow_c_stream__"):
+    if library == "polars" and type(source).__name__ == "DataFrame":
         relation = database.from_arrow(source.__arrow_c_stream__())  # needs no PyArrow
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        relation = database.from_df(source.set_axis(map(str, range(source.shape[1])), axis=1))
+        frame = source.set_axis(map(str, range(source.shape[1])), axis=1)
+        for name in frame.select_dtypes("category"):  # or DuckDB takes numbered ones for numbers
+            frame[name] = frame[name].cat.rename_categories(str)
+        relation = database.from_df(frame)
     else:
         raise TypeError(
             f"a table must be a path, or a pandas or Polars DataFrame, got {type(source).__name__}"

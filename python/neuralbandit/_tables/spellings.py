@@ -11,7 +11,8 @@ PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
 STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
 NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"
-DECORATION = "[$€£¥%' \u00a0\u202f\u2019]"  # currencies, and marks between groups of digits
+SYMBOLS = "[$€£¥%]"
+SPACED_GROUP = "[' \u00a0\u202f\u2019](\\d{3})"  # as in 1 000 and 1'000
 
 
 def number_pattern(decimal: str) -> str:

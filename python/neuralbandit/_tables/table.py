@@ -68,6 +68,8 @@ class Table:
         self.names = [name.strip() or f"column{at}" for at, name in enumerate(layout.names)]
         self.notes = layout.notes
         self._layout = layout
+        if len(self.names) == 1 and layout.is_text:
+            raise ValueError("the table has one column; name its separator= (--separator)")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one column is called {listed(repeated)}; rename them")
         self._categorical = {self.find(column) for column in options["categorical"]}
@@ -94,7 +96,7 @@ class Table:
             return self.cells.dates(at)
         if self._kind_of[at] == "truth":
             return self.cells.truths(at)
-        return self.cells.numbers(at, point_is_usual="';'" not in self._layout.description)
+        return self.cells.numbers(at, point_is_usual=self._layout.separator != ";")
 
     def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
         """A column's sorted values, as integers if all are whole, and each row's code or -1."""
@@ -141,6 +143,11 @@ class Table:
 
     def _column(self, at: int) -> Column:
         key, kind = self.names[at], self._kind_of[at]
+        if kind == "vector":
+            raise ValueError(
+                f"column {key!r} holds lists of numbers; give each number a column, or pass "
+                + option("ignore", key)
+            )
         if kind == "list":
             lists = [
                 [str(item) for item in row or () if item is not None] for row in self.lists(at)
