@@ -42,6 +42,13 @@ inline void bind_kernels(py::module_ kernels) {
                      packets_of(sums, width));
         });
     });
+    kernels.def("activate_rows", [](py::handle x, py::handle matrix, py::handle activations) {
+        with_rows(x, matrix, [&](const Context& context, const float* rows, int width) {
+            float* sums = packets_of(activations, width);
+            float* pending = activate_rows(context, rows, width, width, nullptr, sums, sums);
+            apply_sigmoid(pending, static_cast<int>(sums + width - pending));
+        });
+    });
     kernels.def("add_to_rows", [](py::handle x, py::handle matrix, py::handle deltas) {
         with_rows(x, matrix, [&](const Context& context, float* rows, int width) {
             add_to_rows(context, rows, width, width, packets_of(deltas, width));

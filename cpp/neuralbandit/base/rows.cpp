@@ -7,21 +7,10 @@
 #include <utility>
 
 #include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/base/nonzeros.hpp"
 #include "neuralbandit/base/random.hpp"
 
 NEURALBANDIT_BEGIN
-
-namespace {
-
-// NumPy arrays need not be aligned.
-template <typename T>
-T load_unaligned(const char* address) {
-    T value;
-    std::memcpy(&value, address, sizeof(T));
-    return value;
-}
-
-}  // namespace
 
 Context RowReader::read(const Rows& rows, std::int64_t row) {
     int size = 0;
@@ -47,17 +36,10 @@ int RowReader::read_dense(const Rows& rows, std::int64_t row) {
     reserve(rows.n_features);
     const char* start = rows.data + row * rows.row_stride;
     const std::ptrdiff_t stride = rows.column_stride;
-    const int n_features = static_cast<int>(rows.n_features);
     int* indices = indices_.data();
-    std::ptrdiff_t size = 0;
-    // Without a branch: which features are set is too irregular to predict.
-#pragma GCC unroll 8
-    for (int feature = 0; feature < n_features; ++feature) {
-        indices[size] = feature;
-        size += load_unaligned<T>(start + feature * stride) != 0 ? 1 : 0;
-    }
+    const int size = find_nonzeros<T>(start, stride, static_cast<int>(rows.n_features), indices);
     for (int i = 0; i < size; ++i) exact_[i] = load_unaligned<T>(start + indices[i] * stride);
-    return static_cast<int>(size);
+    return size;
 }
 
 int RowReader::read_sparse(const Rows& rows, std::int64_t row) {

@@ -33,13 +33,9 @@ const float* NetworkBank::score(const Context& context, Arms arms, const int* mo
     std::size_t units = 0;
     for (int i = 0; i < arms.size(); ++i) units += models_[models[i]].hidden[0];
     split(worth_sharing(context, units), arms.size(), [&](int part, int begin, int end) {
-        Scratch& scratch = scratch_[part];
-        for (int i = begin; i < end; ++i) {
-            const Networks& networks = arms_[arms[i]];
-            const int column = placements_[models[i]].column;
-            activate(context, networks, column / kLanes * kLanes,
-                     padded(column + models_[models[i]].hidden[0]), scratch.hidden.data());
-            scores[i] = logit(networks, models[i], scratch.hidden.data(), scratch);
+        for (int next = begin; next < end;) {
+            next += group_logits(context, &arms[next], models + next, end - next, scratch_[part],
+                                 scores + next);
         }
     });
     apply_sigmoid(scores, arms.size());
@@ -135,26 +131,57 @@ float* NetworkBank::make_room_for_scores(std::size_t count) {
     return scores_.data();
 }
 
+// Scores as many of the `count` networks as fit in the scratch, and returns how many. Taking them
+// through each stage together keeps the processor from waiting on any one of them.
+int NetworkBank::group_logits(const Context& context, const int* arms, const int* models, int count,
+                              Scratch& scratch, float* logits) const {
+    float* hidden = scratch.hidden.data();
+    const auto room = static_cast<int>(scratch.hidden.size()) - kLanes;
+    float* pending = hidden;
+    int used = 0;
+    int taken = 0;
+    for (; taken < count && used + placements_[models[taken]].span <= room; ++taken) {
+        const Placement& place = placements_[models[taken]];
+        const int begin = place.column - place.column % kLanes;
+        pending = activate_columns(context, arms_[arms[taken]], begin, place.span, hidden + used,
+                                   pending);
+        used += place.span;
+    }
+    apply_sigmoid(pending, static_cast<int>(hidden + used - pending));
+    for (int i = 0; i < taken; ++i) {
+        const Placement& place = placements_[models[i]];
+        logits[i] = logit(arms_[arms[i]], place, hidden + place.column % kLanes, scratch);
+        hidden += place.span;
+    }
+    return taken;
+}
+
+inline float* NetworkBank::activate_columns(const Context& context, const Networks& networks,
+                                            int begin, int count, float* hidden,
+                                            float* pending) const {
+    const float* columns = networks.first.data() + begin;
+    const float* bias = any_bias_ ? columns + bias_row() : nullptr;
+    return activate_rows(context, columns, stride(), count, bias, hidden, pending);
+}
+
 // The first layer's activations in columns [begin, end).
 void NetworkBank::activate(const Context& context, const Networks& networks, int begin, int end,
                            float* hidden) const {
-    const float* columns = networks.first.data() + begin;
-    sum_rows(context, columns, stride(), end - begin, any_bias_ ? columns + bias_row() : nullptr,
-             hidden + begin);
-    apply_sigmoid(hidden + begin, end - begin);
+    float* pending =
+        activate_columns(context, networks, begin, end - begin, hidden + begin, hidden + begin);
+    apply_sigmoid(pending, static_cast<int>(hidden + end - pending));
 }
 
-inline float NetworkBank::logit(const Networks& networks, int model, const float* hidden,
-                                Scratch& scratch) const {
-    const Placement& place = placements_[model];
-    return place.upper.logit(&networks.upper[place.upper_weights], hidden + place.column,
+inline float NetworkBank::logit(const Networks& networks, const Placement& place,
+                                const float* first, Scratch& scratch) {
+    return place.upper.logit(&networks.upper[place.upper_weights], first,
                              scratch.upper.data() + place.upper_scratch);
 }
 
 void NetworkBank::all_logits(const Networks& networks, const float* hidden, Scratch& scratch,
                              float* logits) const {
-    for (int model = 0; model < n_models(); ++model) {
-        logits[model] = logit(networks, model, hidden, scratch);
+    for (const Placement& place : placements_) {
+        *logits++ = logit(networks, place, hidden + place.column, scratch);
     }
 }
 

@@ -52,6 +52,7 @@ private:
     struct Placement {
         UpperLayers upper;
         int column;                 // of its first hidden unit in the first layer
+        int span;                   // the width of the whole packets that cover its columns
         std::size_t upper_weights;  // where its part of Networks::upper starts
         std::size_t upper_scratch;
     };
@@ -77,7 +78,12 @@ private:
 
     void activate(const Context& context, const Networks& networks, int begin, int end,
                   float* hidden) const;
-    float logit(const Networks& networks, int model, const float* hidden, Scratch& scratch) const;
+    float* activate_columns(const Context& context, const Networks& networks, int begin, int count,
+                            float* hidden, float* pending) const;
+    static float logit(const Networks& networks, const Placement& place, const float* first,
+                       Scratch& scratch);
+    int group_logits(const Context& context, const int* arms, const int* models, int count,
+                     Scratch& scratch, float* logits) const;
     void all_logits(const Networks& networks, const float* hidden, Scratch& scratch,
                     float* logits) const;
     void tile_logits(const Rows& rows, std::int64_t first, int count, Arms arms, Scratch& scratch,

@@ -19,17 +19,18 @@ inline float dot(const float* weights, const float* activations, int size) {
 inline void backpropagate_unit(float delta, float* weights, const float* activations, int size,
                                float* deltas) {
     const Packet step = broadcast(delta);
-    const Packet end = broadcast(static_cast<float>(size));
-    Packet positions = simd::plset<Packet>(0);
-    for (int i = 0; i < size; i += kLanes) {
-        const Packet activation = simd::pand(load(activations + i), simd::pcmp_lt(positions, end));
+    const auto update = [&](int i, Packet activation) {
         const Packet weight = load(weights + i);
         const Packet change = simd::pmul(step, activation);
         const Packet damped = simd::pmul(weight, simd::psub(broadcast(1), activation));
         store(deltas + i, simd::pmul(change, damped));
         store(weights + i, simd::padd(weight, change));
-        positions = simd::padd(positions, broadcast(kLanes));
-    }
+    };
+    int i = 0;
+    for (; i + kLanes < size; i += kLanes) update(i, load(activations + i));
+    const Packet ours =
+        simd::pcmp_lt(simd::plset<Packet>(0), broadcast(static_cast<float>(size - i)));
+    update(i, simd::pand(load(activations + i), ours));
 }
 
 NEURALBANDIT_END

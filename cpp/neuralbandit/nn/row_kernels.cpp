@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "neuralbandit/nn/packet.hpp"
+#include "neuralbandit/nn/sigmoid.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -10,11 +10,17 @@ namespace {
 
 // Packets of a row that stay in registers while the inputs go by. SSE and AVX2 have 16 registers.
 constexpr int kStripPackets = 14;
+constexpr int kStripWidth = kStripPackets * kLanes;
+
+// With few inputs, a short strip and the sigmoid of the one before fit together in the window of
+// instructions that a processor overlaps.
+constexpr int kFewInputs = 32;
+constexpr int kShortStripPackets = 7;
 
 template <int Packets>
 struct SumStrip {
-    static void run(int column, const Context& input, const float* rows, std::size_t stride,
-                    const float* bias, float* sums) {
+    [[gnu::always_inline]] static void run(int column, const Context& input, const float* rows,
+                                           std::size_t stride, const float* bias, float* sums) {
         Packet totals[Packets];
 #pragma GCC unroll 16
         for (int p = 0; p < Packets; ++p) {
@@ -62,23 +68,40 @@ template <template <int> class Strip, int Packets = kStripPackets, typename... A
     }
 }
 
-template <template <int> class Strip, typename... Arguments>
-void run_in_strips(int width, const Arguments&... arguments) {
-    for (int column = 0; column < width; column += kStripPackets * kLanes) {
-        run_strip<Strip>(std::min(kStripPackets, (width - column) / kLanes), column, arguments...);
-    }
+int packets_from(int column, int width) {
+    return std::min(kStripPackets, (width - column) / kLanes);
 }
 
 }  // namespace
 
 void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
               const float* bias, float* sums) {
-    run_in_strips<SumStrip>(width, input, rows, stride, bias, sums);
+    for (int column = 0; column < width; column += kStripWidth) {
+        run_strip<SumStrip>(packets_from(column, width), column, input, rows, stride, bias, sums);
+    }
+}
+
+float* activate_rows(const Context& input, const float* rows, std::size_t stride, int width,
+                     const float* bias, float* sums, float* pending) {
+    if (input.size > kFewInputs) {
+        sum_rows(input, rows, stride, width, bias, sums);
+        return pending;
+    }
+    for (int column = 0; column < width; column += kShortStripPackets * kLanes) {
+        const int packets = std::min(kShortStripPackets, (width - column) / kLanes);
+        run_strip<SumStrip, kShortStripPackets>(packets, column, input, rows, stride, bias, sums);
+        for (; sums + column - pending >= 2 * kLanes; pending += 2 * kLanes) {
+            sigmoid_of_packets<2>(pending);
+        }
+    }
+    return pending;
 }
 
 void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,
                  const float* deltas) {
-    run_in_strips<AddStrip>(width, input, rows, stride, deltas);
+    for (int column = 0; column < width; column += kStripWidth) {
+        run_strip<AddStrip>(packets_from(column, width), column, input, rows, stride, deltas);
+    }
 }
 
 NEURALBANDIT_END

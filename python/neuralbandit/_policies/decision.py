@@ -18,8 +18,12 @@ class Decision:
     __slots__ = ("_arm", "_probability", "_ticket")
 
     def __init__(self, arm: int, probability: float) -> None:
-        self._arm = _checks.integer("arm", arm, 0, MAX_ARMS - 1)
-        self._probability = _checks.real("probability", probability, 0, 1, above_low=True)
+        # A policy written in Python makes one a round, so the usual case skips the full checks.
+        if type(arm) is not int or not 0 <= arm < MAX_ARMS:
+            arm = _checks.integer("arm", arm, 0, MAX_ARMS - 1)
+        if type(probability) is not float or not 0 < probability <= 1:
+            probability = _checks.real("probability", probability, 0, 1, above_low=True)
+        self._arm, self._probability = arm, probability
         self._ticket = b""  # the core's private notes; see cpp/bindings/conversions.hpp
 
     @property

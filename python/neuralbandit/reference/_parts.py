@@ -1,5 +1,6 @@
 """The two things that the paper's algorithms are made of: networks, and Exp3."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -11,50 +12,61 @@ from neuralbandit._policies.model import Model, widths
 Array = NDArray[Any]
 
 
+_HALF, _ONE = np.array(0.5, np.float32), np.array(1, np.float32)  # quicker than Python numbers
+
+
 def sigmoid(z: Array) -> Array:
-    result: Array = 1 / (1 + np.exp(np.minimum(-z, 80)))  # float32 overflows a little later
+    result: Array = _HALF + _HALF * np.tanh(_HALF * z)  # this form cannot overflow
     return result
 
 
 class Networks:
-    """One model's networks. weights[layer][arm] is inputs × units; biases[layer][arm] 1 × units."""
+    """One model's networks. Every array has the arm as its first axis."""
 
     def __init__(self, model: Model, n_features: int, n_arms: int, rng: np.random.Generator):
         self.model, self.rng = model, rng
-        shapes = list(pairwise((n_features, *widths(model), 1)))
-        self.weights = [self.drawn((n_arms, inputs, units)) for inputs, units in shapes]
-        self.biases = [self.drawn((n_arms, 1, units)) for _, units in shapes if model.bias]
+        *hidden, (top, _) = shapes = list(pairwise((n_features, *widths(model), 1)))
+        self.weights = [self.drawn((n_arms, *shape)) for shape in [*hidden, (top,)]]
+        self.biases = [self.drawn((n_arms, units)) for _, units in shapes if model.bias]
 
     def drawn(self, shape: tuple[int, ...]) -> Array:
         return 0.5 - self.rng.random(shape, dtype=np.float32)
 
-    def activations(self, x: Array, arms: int | slice) -> list[Array]:
-        """Every layer's, from the input `x` (1 × features), for one arm or a slice of them."""
-        layers = [x]
-        for depth, weights in enumerate(self.weights):
-            z = layers[-1] @ weights[arms]
-            layers.append(sigmoid(z + self.biases[depth][arms] if self.biases else z))
-        return layers
-
     def scores(self, x: Array) -> Array:
-        return self.activations(x, slice(None))[-1].ravel()
+        """Every arm's output at once."""
+        layer = x[None]
+        for depth, weights in enumerate(self.weights):
+            z = layer @ (weights if weights.ndim == 3 else weights[:, :, None])
+            layer = sigmoid(z + self.biases[depth][:, None] if self.biases else z)
+        return layer.ravel()
 
-    def score(self, x: Array, arm: int) -> float:
-        return float(self.activations(x, arm)[-1].item())
+    def forward(self, x: Array, arm: int) -> tuple[float, list[Array]]:
+        """One arm's output, and the input of each of its layers."""
+        inputs = [x]
+        for depth, weights in enumerate(self.weights[:-1]):
+            z = inputs[-1].dot(weights[arm])
+            inputs.append(sigmoid(z + self.biases[depth][arm] if self.biases else z))
+        logit = float(inputs[-1].dot(self.weights[-1][arm]))
+        if self.biases:
+            logit += self.biases[-1].item(arm)
+        return 0.5 + 0.5 * math.tanh(0.5 * logit), inputs
 
     def train(self, x: Array, arm: int, reward: float, weight: float) -> None:
         """One backpropagation step on ½(reward - output)²."""
-        *inputs, last = self.activations(x, arm)
-        output = last.item()
+        output, inputs = self.forward(x, arm)
         step = min(self.model.learning_rate * weight, 1e6)
-        delta = np.array([[step * (reward - output) * output * (1 - output)]], dtype=np.float32)
+        delta: Any = step * (reward - output) * output * (1 - output)
         for depth in reversed(range(len(inputs))):
             below, weights = inputs[depth], self.weights[depth][arm]
-            change = np.dot(below.T, delta)
             if self.biases:
                 self.biases[depth][arm] += delta
-            if depth > 0:
-                delta = np.dot(delta, weights.T) * below * (1 - below)
+            if weights.ndim == 1:  # the output unit
+                change = delta * below
+                delta = change * weights * (_ONE - below)
+            else:
+                change = below[:, None].dot(delta[None])
+                if depth > 0:
+                    delta = weights.dot(delta) * below * (_ONE - below)
             weights += change
 
     def add_arm(self) -> None:

@@ -18,7 +18,7 @@ from neuralbandit.reference._parts import Array, Exp3, Networks
 
 
 def _input(request: Request) -> Array:
-    return request.context.astype(np.float32)[None]
+    return request.context.astype(np.float32)
 
 
 class _NeuralBandit(Policy, ABC):
@@ -188,7 +188,7 @@ class NeuralBandit3(_Committee):
     def _draw_scores(self, x: Array, available: Array) -> tuple[Array, Sequence[float]]:
         models, drawn_with = self._exp3.draw(available, self._rng)
         pairs = zip(models.tolist(), available.tolist(), strict=True)
-        scores = np.array([self._models[model].score(x, arm) for model, arm in pairs])
+        scores = np.array([self._models[model].forward(x, arm)[0] for model, arm in pairs])
         resets = self._exp3.resets[available]
         return scores, np.concatenate([available, models, drawn_with, resets]).tolist()
 
