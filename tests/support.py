@@ -33,7 +33,7 @@ def play(policy, rounds, seed=0, available=None):
 def future(policy):
     """What a copy would do next: equal for policies in the same state, random state included."""
     twin = copy.deepcopy(policy)
-    return play(twin, 60, seed=7), twin.scores(problem(8)[0]).tolist()
+    return play(twin, 60, seed=7), twin.scores([*problem(8)[0], X]).tolist()
 
 
 def run_python(*arguments, **environment):

@@ -28,6 +28,15 @@ void bind_policies(py::module_& module) {
     bind_policy(module, "neural_bandit1", make_neural_bandit1);
     bind_policy(module, "neural_bandit2", make_neural_bandit2);
     bind_policy(module, "neural_bandit3", make_neural_bandit3);
+    bind_policy(module, "banditron", make_banditron);
+    bind_policy(module, "lin_ucb", make_lin_ucb);
+    bind_policy(module, "contextual_thompson", make_contextual_thompson);
+    bind_policy(module, "ucb", make_ucb);
+    bind_policy(module, "uct", make_uct);
+    bind_policy(module, "exp3", make_exp3);
+    bind_policy(module, "exp4", make_exp4);
+    bind_policy(module, "exp4_over_advice", make_exp4_over_advice);
+    bind_policy(module, "epoch_greedy", make_epoch_greedy);
 }
 
 void bind_engine(py::module_& module) {

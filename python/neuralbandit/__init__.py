@@ -1,6 +1,6 @@
 """Contextual bandits with neural networks, for streams that never end and keep changing."""
 
-from neuralbandit import datasets, drift, integrations, reference
+from neuralbandit import baselines, datasets, drift, integrations, reference
 from neuralbandit._core import simd
 from neuralbandit._offline.estimates import Estimate
 from neuralbandit._offline.evaluation import evaluate
@@ -32,6 +32,7 @@ __all__ = [
     "Result",
     "Stream",
     "__version__",
+    "baselines",
     "datasets",
     "drift",
     "evaluate",

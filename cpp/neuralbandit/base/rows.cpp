@@ -88,17 +88,20 @@ void RowReader::reserve(std::int64_t size) {
     exact_.resize(size);
 }
 
+std::uint64_t hash_of(const Context& context) {
+    std::uint64_t hash = 0;
+    for (int i = 0; i < context.size; ++i) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, &context.exact[i], sizeof(bits));
+        hash += scramble(bits ^ scramble(context.indices[i] + 1ULL));
+    }
+    return hash;
+}
+
 void hash_rows(const Rows& rows, std::uint64_t* hashes) {
     RowReader reader;
-    for (std::int64_t row = 0; row < rows.count; ++row) {
-        const Context context = reader.read(rows, row);
-        hashes[row] = 0;
-        for (int i = 0; i < context.size; ++i) {
-            std::uint64_t bits = 0;
-            std::memcpy(&bits, &context.exact[i], sizeof(bits));
-            hashes[row] += scramble(bits ^ scramble(context.indices[i] + 1ULL));
-        }
-    }
+    for (std::int64_t row = 0; row < rows.count; ++row)
+        hashes[row] = hash_of(reader.read(rows, row));
 }
 
 NEURALBANDIT_END

@@ -45,7 +45,9 @@ private:
     std::vector<double> exact_;
 };
 
-// One hash a row, equal for equal contexts whatever their layout.
+// Equal for equal contexts, whatever their layout. A saved UCB holds these, so they must not
+// change.
+std::uint64_t hash_of(const Context& context);
 void hash_rows(const Rows& rows, std::uint64_t* hashes);
 
 NEURALBANDIT_END

@@ -8,6 +8,7 @@
 
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/serial.hpp"
+#include "neuralbandit/base/span.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -18,6 +19,27 @@ public:
     int size() const { return static_cast<int>(log_weights_.size()); }
 
     double probability(int option) const { return weights_[option] * scale_ + floor_; }
+
+    double log_weight(int option) const { return log_weights_[option]; }
+
+    // Sets probabilities[option] for each of `options`, as if there were no others.
+    void probabilities_among(Span<int> options, double* probabilities) const {
+        if (options.size() == size()) {
+            for (const int option : options) probabilities[option] = probability(option);
+            return;
+        }
+        // From the logarithms, since these weights may all be 0 beside an absent option's.
+        double largest = log_weights_[options[0]];
+        for (const int option : options) largest = std::max(largest, log_weights_[option]);
+        double total = 0;
+        for (const int option : options) {
+            total += probabilities[option] = std::exp(log_weights_[option] - largest);
+        }
+        for (const int option : options) {
+            probabilities[option] =
+                (1 - gamma_) * probabilities[option] / total + gamma_ / options.size();
+        }
+    }
 
     int draw(Random& random) const {
         const double chance = random.uniform();
@@ -41,6 +63,30 @@ public:
             weights_[option] = std::exp(log_weights_[option]);
             refresh_scale();
         }
+    }
+
+    // Multiplies each option's weight by exp(gain · shares[option]).
+    void credit_all(const double* shares, double gain) {
+        for (int i = 0; i < size(); ++i) log_weights_[i] += gain * shares[i];
+        refresh_weights();
+    }
+
+    // A new or reset option starts at the others' mean weight: at 1 it might never catch up.
+    void add_option() {
+        log_weights_.push_back(0);
+        reset_option(size() - 1);
+    }
+
+    void reset_option(int option) {
+        if (size() > 1) {
+            std::vector<double> others = log_weights_;
+            others.erase(others.begin() + option);
+            const double largest = *std::max_element(others.begin(), others.end());
+            double total = 0;
+            for (const double other : others) total += std::exp(other - largest);
+            log_weights_[option] = largest + std::log(total / (size() - 1));
+        }
+        refresh_weights();
     }
 
     void write(Writer& writer) const { writer.write(log_weights_.data(), log_weights_.size()); }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from neuralbandit import _checks
+from neuralbandit import _checks, baselines
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
 
@@ -10,6 +10,7 @@ POLICIES: dict[str, Callable[..., Policy]] = {
     "nb1": NeuralBandit1,
     "nb2": NeuralBandit2,
     "nb3": NeuralBandit3,
+    **{name.lower(): getattr(baselines, name) for name in sorted(baselines.__all__)},
 }
 DEFAULT_POLICY = "nb2"
 

@@ -1,0 +1,114 @@
+// Banditron (Kakade, Shalev-Shwartz and Tewari, 2008): a perceptron for each arm, played
+// γ-greedily. The reward stands where the paper has 1 for a right label and 0 for a wrong one.
+#include <algorithm>
+
+#include "neuralbandit/policies/baselines/best_arm.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
+#include "neuralbandit/policies/gamma_greedy.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class Banditron final : public Policy {
+public:
+    Banditron(const Setup& setup, double gamma, bool bias)
+        : Policy(setup),
+          exploration_{gamma},
+          bias_(bias),
+          random_(setup.seed, Purpose::kExploration) {
+        grow_to(n_arms());
+    }
+
+private:
+    // A logged probability may be tiny; with these bounds the weights stay finite.
+    static constexpr double kMinProbability = 1e-12;
+    static constexpr double kMaxWeight = 1e100;
+
+    void on_choose(const Request& request, Decision& decision) override {
+        const int greedy = greedy_arm(request.context, request.available);
+        decision.arm = exploration_.draw(greedy, request.available, random_);
+        decision.probability =
+            exploration_.probability(decision.arm == greedy ? 1 : 0, request.available);
+        decision.memo.push_back(greedy);
+    }
+
+    void on_learn(const Context& context, const Decision& decision, double reward) override {
+        const int greedy = decision.memo.empty() ? greedy_arm(context, all_arms())
+                                                 : memo_index(decision.memo[0], n_arms());
+        const double credit = reward / std::max(decision.probability, kMinProbability);
+        if (greedy == decision.arm) {
+            add(context, greedy, credit - 1);
+            return;
+        }
+        add(context, decision.arm, credit);
+        if (!was_reset_since(decision, greedy)) add(context, greedy, -1);
+    }
+
+    void on_scores(const Context& context, double* scores) override {
+        for (const int arm : all_arms()) scores[arm] = score(context, arm);
+    }
+
+    void on_probabilities(const Request& request, double* probabilities) override {
+        const int greedy = greedy_arm(request.context, request.available);
+        for (const int arm : request.available) {
+            probabilities[arm] = exploration_.probability(arm == greedy ? 1 : 0, request.available);
+        }
+    }
+
+    int greedy_arm(const Context& context, Arms available) const {
+        return best_arm(available, [&](int arm) { return score(context, arm); });
+    }
+
+    double score(const Context& context, int arm) const {
+        const std::vector<double>& weights = weights_[arm];
+        double sum = weights.back();
+        for (int i = 0; i < context.size; ++i)
+            sum += weights[context.indices[i]] * context.exact[i];
+        return sum;
+    }
+
+    void add(const Context& context, int arm, double step) {
+        std::vector<double>& weights = weights_[arm];
+        for (int i = 0; i < context.size; ++i)
+            weights[context.indices[i]] += step * context.exact[i];
+        if (bias_) weights.back() += step;
+    }
+
+    void grow_to(int arms) {
+        require_memory((n_features() + 1.0) * arms * sizeof(double));
+        while (static_cast<int>(weights_.size()) < arms) weights_.emplace_back(n_features() + 1);
+    }
+
+    void on_add_arm() override { grow_to(n_arms() + 1); }
+
+    void on_reset_arm(int arm) override {
+        std::fill(weights_[arm].begin(), weights_[arm].end(), 0.0);
+    }
+
+    void on_write(Writer& writer) const override {
+        writer.write(random_.state());
+        for (const std::vector<double>& weights : weights_)
+            writer.write(weights.data(), weights.size());
+    }
+
+    void on_read(Reader& reader) override {
+        random_.set_state(reader.read<std::uint64_t>());
+        for (std::vector<double>& weights : weights_) {
+            for (double& weight : weights) weight = reader.read_within(-kMaxWeight, kMaxWeight);
+        }
+    }
+
+    GammaGreedy exploration_;
+    bool bias_;
+    Random random_;
+    std::vector<std::vector<double>> weights_;  // per arm: one for each feature, then the bias
+};
+
+}  // namespace
+
+PolicyPointer make_banditron(const Setup& setup, double gamma, bool bias) {
+    return std::make_unique<Banditron>(setup, gamma, bias);
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,67 @@
+// Thompson sampling with linear payoffs (Agrawal and Goyal, 2012), with a model for each arm.
+// Weights drawn from N(A⁻¹b, alpha² A⁻¹) give a score that is normal too, so only that is drawn.
+#include "neuralbandit/policies/baselines/normal_race.hpp"
+#include "neuralbandit/policies/baselines/ridge_policy.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class ContextualThompson final : public RidgePolicy {
+public:
+    ContextualThompson(const Setup& setup, double alpha, double ridge, bool bias)
+        : RidgePolicy(setup, ridge, bias),
+          alpha_(alpha),
+          random_(setup.seed, Purpose::kExploration) {}
+
+private:
+    void on_choose(const Request& request, Decision& decision) override {
+        line_up(request);
+        const int winner = race_.draw(random_);
+        decision.arm = request.available[winner];
+        if (request.needs_probability) decision.probability = race_.chances()[winner];
+    }
+
+    void on_scores(const Context& context, double* scores) override {
+        for (const int arm : all_arms()) scores[arm] = predict(context, arm).mean;
+    }
+
+    void on_probabilities(const Request& request, double* probabilities) override {
+        line_up(request);
+        const std::vector<double>& chances = race_.chances();
+        for (int i = 0; i < request.available.size(); ++i) {
+            probabilities[request.available[i]] = chances[i];
+        }
+    }
+
+    void line_up(const Request& request) {
+        race_.clear();
+        for (const int arm : request.available) {
+            const auto [mean, deviation] = predict(request.context, arm);
+            race_.enter(mean, alpha_ * deviation);
+        }
+    }
+
+    void on_write(Writer& writer) const override {
+        writer.write(random_.state());
+        RidgePolicy::on_write(writer);
+    }
+
+    void on_read(Reader& reader) override {
+        random_.set_state(reader.read<std::uint64_t>());
+        RidgePolicy::on_read(reader);
+    }
+
+    double alpha_;
+    Random random_;
+    NormalRace race_;
+};
+
+}  // namespace
+
+PolicyPointer make_contextual_thompson(const Setup& setup, double alpha, double ridge, bool bias) {
+    return std::make_unique<ContextualThompson>(setup, alpha, ridge, bias);
+}
+
+NEURALBANDIT_END

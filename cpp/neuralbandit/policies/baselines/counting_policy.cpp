@@ -1,0 +1,121 @@
+#include "neuralbandit/policies/baselines/counting_policy.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "neuralbandit/policies/baselines/best_arm.hpp"
+
+NEURALBANDIT_BEGIN
+
+CountingPolicy::CountingPolicy(const Setup& setup, double alpha, double max_memory,
+                               double index_bytes)
+    : Policy(setup), alpha_(alpha), max_memory_(max_memory), index_bytes_(index_bytes) {
+    require_room(1, n_arms());
+    rounds_.resize(1);
+    tallies_.resize(n_arms());
+}
+
+std::size_t CountingPolicy::copy_cell(std::size_t cell) {
+    require_room_for_cell();
+    const std::size_t copy = n_cells();
+    tallies_.resize((copy + 1) * n_arms());
+    std::copy_n(&tallies_[cell * n_arms()], n_arms(), &tallies_[copy * n_arms()]);
+    rounds_.push_back(rounds_[cell]);
+    return copy;
+}
+
+void CountingPolicy::thin_cell(std::size_t cell, double share) {
+    rounds_[cell] *= share;
+    for (const int arm : all_arms()) {
+        Tally& tally = tallies_[cell * n_arms() + arm];
+        tally = {tally.plays * share, tally.reward * share};
+    }
+}
+
+void CountingPolicy::count(std::size_t cell, int arm, double reward) {
+    rounds_[cell] += 1;
+    Tally& tally = tallies_[cell * n_arms() + arm];
+    tally = {tally.plays + 1, tally.reward + reward};
+}
+
+void CountingPolicy::on_choose(const Request& request, Decision& decision) {
+    decision.arm = most_promising(request);
+}
+
+void CountingPolicy::on_scores(const Context& context, double* scores) {
+    const std::size_t cell = cell_of(context);
+    const double bonus = bonus_after_one_play(cell);
+    for (const int arm : all_arms()) scores[arm] = upper_bound(cell, arm, bonus);
+}
+
+void CountingPolicy::on_probabilities(const Request& request, double* probabilities) {
+    probabilities[most_promising(request)] = 1;
+}
+
+int CountingPolicy::most_promising(const Request& request) const {
+    const std::size_t cell = cell_of(request.context);
+    const double bonus = bonus_after_one_play(cell);
+    return best_arm(request.available, [&](int arm) { return upper_bound(cell, arm, bonus); });
+}
+
+double CountingPolicy::bonus_after_one_play(std::size_t cell) const {
+    return alpha_ * std::sqrt(2 * std::log(std::max(rounds_[cell], 1.0)));
+}
+
+double CountingPolicy::upper_bound(std::size_t cell, int arm, double bonus) const {
+    const Tally& tally = tallies_[cell * n_arms() + arm];
+    // Above every played arm's bound, as infinity would be, but usable in arithmetic.
+    if (tally.plays < 1) return 2 + bonus;
+    return tally.reward / tally.plays + bonus / std::sqrt(tally.plays);
+}
+
+void CountingPolicy::on_add_arm() {
+    const int wider = n_arms() + 1;
+    require_room(n_cells(), wider);
+    std::vector<Tally> tallies(n_cells() * wider);
+    for (std::size_t cell = 0; cell < n_cells(); ++cell) {
+        std::copy_n(&tallies_[cell * n_arms()], n_arms(), &tallies[cell * wider]);
+    }
+    tallies_.swap(tallies);
+}
+
+void CountingPolicy::on_reset_arm(int arm) {
+    for (std::size_t cell = 0; cell < n_cells(); ++cell) tallies_[cell * n_arms() + arm] = {};
+}
+
+void CountingPolicy::require_room(std::size_t cells, int arms) const {
+    const double bytes = (index_bytes_ + sizeof(double) + arms * sizeof(Tally)) * cells;
+    if (bytes > max_memory_) {
+        throw MemoryLimit(message("counting ", arms, " arms in ", cells,
+                                  " groups of contexts would pass max_memory, which is ",
+                                  static_cast<std::int64_t>(max_memory_),
+                                  " bytes; this policy is for discrete contexts that come back "
+                                  "often, so use fewer or coarser features, or raise max_memory"));
+    }
+    require_memory(bytes);
+}
+
+void CountingPolicy::on_write(Writer& writer) const {
+    writer.write<std::uint64_t>(n_cells());
+    writer.write(rounds_.data(), rounds_.size());
+    for (const Tally& tally : tallies_) {
+        writer.write(tally.plays);
+        writer.write(tally.reward);
+    }
+}
+
+void CountingPolicy::on_read(Reader& reader) {
+    constexpr double kMaxRounds = 1e18;
+    const auto cells =
+        reader.read_within<std::uint64_t>(1, reader.remaining() / (n_arms() * sizeof(Tally)));
+    require_room(cells, n_arms());
+    rounds_.resize(cells);
+    tallies_.resize(cells * n_arms());
+    for (double& rounds : rounds_) rounds = reader.read_within(0.0, kMaxRounds);
+    for (Tally& tally : tallies_) {
+        tally.plays = reader.read_within(0.0, kMaxRounds);
+        tally.reward = reader.read_within(0.0, tally.plays);
+    }
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,98 @@
+// Epoch-Greedy (Langford and Zhang, 2007), with a network for each arm as its learner. Epoch n is
+// one uniform round, the only one that teaches, and exploitation · √(n / arms) greedy rounds.
+// Here that is the epoch's mean length: each round explores with the matching chance, so that
+// every arm has a probability to log, and decisions that await their rewards need no schedule.
+#include <cmath>
+
+#include "neuralbandit/nn/network_bank.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
+#include "neuralbandit/policies/gamma_greedy.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class EpochGreedy final : public Policy {
+public:
+    EpochGreedy(const Setup& setup, const Model& model, double exploitation)
+        : Policy(setup),
+          networks_(setup.n_features, {model}, setup.seed),
+          exploitation_(exploitation),
+          random_(setup.seed, Purpose::kExploration) {
+        require_memory(networks_.bytes_per_arm() * n_arms());
+        networks_.add_arms(n_arms());
+    }
+
+private:
+    void on_choose(const Request& request, Decision& decision) override {
+        const Arms available = request.available;
+        const GammaGreedy rule = exploration();
+        const int greedy = greedy_arm(request);
+        const bool explores = random_.uniform() < rule.gamma;
+        decision.arm = explores ? available[random_.below(available.size())] : greedy;
+        decision.probability = rule.probability(decision.arm == greedy ? 1 : 0, available);
+        decision.memo.push_back(explores ? 1 : 0);
+    }
+
+    // Someone else's decision teaches the networks, but ends no epoch.
+    void on_learn(const Context& context, const Decision& decision, double reward) override {
+        if (!decision.memo.empty()) {
+            if (decision.memo[0] == 0) return;
+            ++epochs_;
+        }
+        networks_.train(context, decision.arm, reward, 1);
+    }
+
+    void on_scores(const Context& context, double* scores) override {
+        std::copy_n(networks_.score_all(context, all_arms()), n_arms(), scores);
+    }
+
+    void on_probabilities(const Request& request, double* probabilities) override {
+        const GammaGreedy rule = exploration();
+        const int greedy = greedy_arm(request);
+        for (const int arm : request.available) {
+            probabilities[arm] = rule.probability(arm == greedy ? 1 : 0, request.available);
+        }
+    }
+
+    GammaGreedy exploration() const {
+        return {1 / (1 + exploitation_ * std::sqrt(static_cast<double>(epochs_) / n_arms()))};
+    }
+
+    int greedy_arm(const Request& request) {
+        const float* scores = networks_.score_all(request.context, request.available);
+        return request.available[position_of_best(scores, request.available.size())];
+    }
+
+    void on_add_arm() override {
+        require_memory(networks_.bytes_per_arm() * (n_arms() + 1));
+        networks_.add_arms(1);
+    }
+
+    void on_reset_arm(int arm) override { networks_.reset_arm(arm, resets()); }
+
+    void on_write(Writer& writer) const override {
+        writer.write(random_.state());
+        writer.write(epochs_);
+        networks_.write(writer);
+    }
+
+    void on_read(Reader& reader) override {
+        random_.set_state(reader.read<std::uint64_t>());
+        epochs_ = reader.read<std::uint64_t>();
+        networks_.read(reader);
+    }
+
+    NetworkBank networks_;
+    double exploitation_;
+    Random random_;
+    std::uint64_t epochs_ = 0;
+};
+
+}  // namespace
+
+PolicyPointer make_epoch_greedy(const Setup& setup, const Model& model, double exploitation) {
+    return std::make_unique<EpochGreedy>(setup, model, exploitation);
+}
+
+NEURALBANDIT_END

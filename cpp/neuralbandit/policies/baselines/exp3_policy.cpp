@@ -1,0 +1,59 @@
+// Exp3 over the arms. It ignores the context.
+#include "neuralbandit/policies/baselines/draw_arm.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
+#include "neuralbandit/policies/exp3.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+class Exp3Policy final : public Policy {
+public:
+    Exp3Policy(const Setup& setup, double gamma)
+        : Policy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
+
+private:
+    void on_choose(const Request& request, Decision& decision) override {
+        probabilities_.resize(n_arms());
+        exp3_.probabilities_among(request.available, probabilities_.data());
+        decision.arm = draw_arm(request.available, probabilities_.data(), random_);
+        decision.probability = probabilities_[decision.arm];
+    }
+
+    void on_learn(const Context& /*context*/, const Decision& decision, double reward) override {
+        exp3_.credit(decision.arm, decision.probability, reward);
+    }
+
+    void on_scores(const Context& /*context*/, double* scores) override {
+        for (const int arm : all_arms()) scores[arm] = exp3_.log_weight(arm);
+    }
+
+    void on_probabilities(const Request& request, double* probabilities) override {
+        exp3_.probabilities_among(request.available, probabilities);
+    }
+
+    void on_add_arm() override { exp3_.add_option(); }
+    void on_reset_arm(int arm) override { exp3_.reset_option(arm); }
+
+    void on_write(Writer& writer) const override {
+        writer.write(random_.state());
+        exp3_.write(writer);
+    }
+
+    void on_read(Reader& reader) override {
+        random_.set_state(reader.read<std::uint64_t>());
+        exp3_.read(reader);
+    }
+
+    Exp3 exp3_;
+    Random random_;
+    std::vector<double> probabilities_;
+};
+
+}  // namespace
+
+PolicyPointer make_exp3(const Setup& setup, double gamma) {
+    return std::make_unique<Exp3Policy>(setup, gamma);
+}
+
+NEURALBANDIT_END
