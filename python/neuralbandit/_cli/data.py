@@ -4,6 +4,7 @@ import argparse
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from neuralbandit import _checks, datasets
 from neuralbandit._cli import tables
@@ -17,8 +18,10 @@ MakeStream = Callable[..., Stream]  # takes seed=, and optionally rounds= and dr
 _SYNTHETIC_ROUNDS = 500_000
 
 
-def _synthetic(*, seed: int, rounds: int | None, drift: Rotate | None) -> Stream:
-    X, means = datasets.synthetic(seed=seed)
+def _generated(
+    problem: Callable[..., Any], *, seed: int, rounds: int | None, drift: Rotate | None
+) -> Stream:
+    X, means = problem(seed=seed)
     return Stream.from_means(X, means, rounds=rounds or _SYNTHETIC_ROUNDS, drift=drift, seed=seed)
 
 
@@ -27,7 +30,8 @@ def _covertype(features: str) -> MakeStream:
 
 
 _BUILT_IN: dict[str, Callable[[], MakeStream]] = {
-    "synthetic": lambda: _synthetic,
+    "synthetic": lambda: functools.partial(_generated, datasets.synthetic),
+    "clicks": lambda: functools.partial(_generated, datasets.clicks),
     "covertype": lambda: _covertype("binned"),
     "covertype-raw": lambda: _covertype("raw"),
 }

@@ -1,6 +1,7 @@
 """What the arms pay on each row of a table, and the oracle that has learnt the table by heart."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,67 +10,104 @@ from neuralbandit._limits import MAX_ARMS
 from neuralbandit._simulation.blocks import Block, reward_table
 
 Indices = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+class Moves(NamedTuple):
+    """Where a drift has put the arms in each round of a block."""
+
+    shifts: Indices | None = None
+    blend: Floats | None = None
+    """The chance of being one place further."""
 
 
 class Payoffs(Protocol):
     n_arms: int
+    outcomes: NDArray[Any]
+    """With the contexts, all that the payoffs depend on."""
 
-    def block(
-        self, contexts: Any, rows: Indices, shifts: Indices | None, rng: np.random.Generator
-    ) -> Block:
-        """The rounds of these rows, with the arms moved on by `shifts` places."""
-
-
-class Labels:
-    """The row's label pays 1. The oracle plays each distinct context's most frequent label."""
-
-    def __init__(self, labels: Any, context_hashes: NDArray[np.uint64]) -> None:
-        names, self._arms = _arms_of(labels, len(context_hashes))
-        self.n_arms = len(names)
-        groups = np.unique(context_hashes, return_inverse=True)[1]
-        pairs, counts = np.unique(groups * self.n_arms + self._arms, return_counts=True)
-        pairs = pairs[np.lexsort((-counts, pairs // self.n_arms))]
-        most_frequent = pairs[np.unique(pairs // self.n_arms, return_index=True)[1]]
-        self._oracle = (most_frequent % self.n_arms)[groups]
-
-    def block(
-        self, contexts: Any, rows: Indices, shifts: Indices | None, rng: np.random.Generator
-    ) -> Block:
-        arms = _moved(self._arms.take(rows), shifts, self.n_arms)
-        rewards = np.zeros((len(rows), self.n_arms))
-        rewards.ravel()[np.arange(0, rewards.size, self.n_arms) + arms] = 1
-        return Block(contexts, rewards, oracle=_moved(self._oracle.take(rows), shifts, self.n_arms))
+    def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
+        """The rounds of these rows. The draws must not depend on where a block begins."""
 
 
 class Means:
     """Each arm pays 1 with a known chance. The oracle plays the best chance."""
 
     def __init__(self, means: Any, context_hashes: NDArray[np.uint64]) -> None:
-        self._means = _per_arm("means", means, len(context_hashes))
-        self.n_arms = self._means.shape[1]
+        self.outcomes = _per_arm("means", means, len(context_hashes))
+        self.n_arms = self.outcomes.shape[1]
 
-    def block(
-        self, contexts: Any, rows: Indices, shifts: Indices | None, rng: np.random.Generator
-    ) -> Block:
-        means = _rows_of(self._means, rows, shifts)
+    def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
+        means = _blended(_shifted(self.outcomes[rows], moves.shifts), moves.blend)
         return Block(contexts, (rng.random(means.shape) < means).astype(np.float64), means)
 
 
-class Rewards:
-    """Each arm pays what the table says. The oracle plays each distinct context's best average."""
+class _Observed(ABC):
+    """Outcomes that were seen, not drawn. The oracle plays each distinct context's best arm."""
+
+    n_arms: int
+    _oracle: Indices
+
+    def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
+        shifts, blend = moves
+        oracle = _moved(self._oracle.take(rows), shifts, self.n_arms)
+        if shifts is not None and blend is not None:
+            between = blend > 0
+            totals = _shifted(self._context_totals(rows[between]), shifts[between])
+            oracle[between] = _blended(totals, blend[between]).argmax(axis=1)
+            shifts = shifts + (rng.random(len(rows)) < blend)
+        return Block(contexts, self._rewards(rows, shifts), oracle=oracle)
+
+    @abstractmethod
+    def _rewards(self, rows: Indices, shifts: Indices | None) -> Floats: ...
+
+    @abstractmethod
+    def _context_totals(self, rows: Indices) -> NDArray[Any]:
+        """What each arm pays over all the rows that have the same context as each of these."""
+
+
+class Labels(_Observed):
+    """The row's label pays 1."""
+
+    def __init__(self, labels: Any, context_hashes: NDArray[np.uint64]) -> None:
+        names, self.outcomes = _arms_of(labels, len(context_hashes))
+        self.n_arms = len(names)
+        self._groups = np.unique(context_hashes, return_inverse=True)[1]
+        # Only the pairs of context and label that occur: a full table could be huge.
+        self._pairs, self._counts = np.unique(
+            self._groups * self.n_arms + self.outcomes, return_counts=True
+        )
+        pairs = self._pairs[np.lexsort((-self._counts, self._pairs // self.n_arms))]
+        most_frequent = pairs[np.unique(pairs // self.n_arms, return_index=True)[1]]
+        self._oracle = (most_frequent % self.n_arms)[self._groups]
+
+    def _rewards(self, rows: Indices, shifts: Indices | None) -> Floats:
+        arms = _moved(self.outcomes.take(rows), shifts, self.n_arms)
+        rewards = np.zeros((len(rows), self.n_arms))
+        rewards.ravel()[np.arange(0, rewards.size, self.n_arms) + arms] = 1
+        return rewards
+
+    def _context_totals(self, rows: Indices) -> NDArray[Any]:
+        wanted = self._groups[rows, None] * self.n_arms + np.arange(self.n_arms)
+        found = np.minimum(self._pairs.searchsorted(wanted), len(self._pairs) - 1)
+        return np.where(self._pairs[found] == wanted, self._counts[found], 0)
+
+
+class Rewards(_Observed):
+    """Each arm pays what the table says."""
 
     def __init__(self, rewards: Any, context_hashes: NDArray[np.uint64]) -> None:
-        self._rewards = _per_arm("rewards", rewards, len(context_hashes))
-        self.n_arms = self._rewards.shape[1]
-        groups = np.unique(context_hashes, return_inverse=True)[1]
-        totals = np.array([np.bincount(groups, column) for column in self._rewards.T])
-        self._oracle = totals.argmax(axis=0)[groups]
+        self.outcomes = _per_arm("rewards", rewards, len(context_hashes))
+        self.n_arms = self.outcomes.shape[1]
+        self._groups = np.unique(context_hashes, return_inverse=True)[1]
+        self._totals = np.array([np.bincount(self._groups, paid) for paid in self.outcomes.T]).T
+        self._oracle = self._totals.argmax(axis=1)[self._groups]
 
-    def block(
-        self, contexts: Any, rows: Indices, shifts: Indices | None, rng: np.random.Generator
-    ) -> Block:
-        oracle = _moved(self._oracle.take(rows), shifts, self.n_arms)
-        return Block(contexts, _rows_of(self._rewards, rows, shifts), oracle=oracle)
+    def _rewards(self, rows: Indices, shifts: Indices | None) -> Floats:
+        return _shifted(self.outcomes[rows], shifts)
+
+    def _context_totals(self, rows: Indices) -> NDArray[Any]:
+        return self._totals[self._groups[rows]]
 
 
 def _arms_of(labels: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
@@ -102,8 +140,18 @@ def _moved(arms: Indices, shifts: Indices | None, n_arms: int) -> Indices:
     return arms if shifts is None else (arms + shifts) % n_arms
 
 
-def _rows_of(table: NDArray[Any], rows: Indices, shifts: Indices | None) -> NDArray[np.float64]:
-    if shifts is None:
-        return np.asarray(table[rows], dtype=np.float64)
+def _shifted(table: NDArray[Any], shifts: Indices | None) -> Floats:
+    """Each row, rolled to the right by its shift."""
+    table = np.asarray(table, dtype=np.float64)
+    if shifts is None or len(shifts) == 0:
+        return table
+    if shifts.min() == shifts.max():  # as in most blocks, and several times as fast
+        return np.roll(table, shifts[0], axis=1)
     sources = (np.arange(table.shape[1]) - shifts[:, None]) % table.shape[1]
-    return np.asarray(table[rows[:, None], sources], dtype=np.float64)
+    return np.take_along_axis(table, sources, axis=1)
+
+
+def _blended(table: Floats, blend: Floats | None) -> Floats:
+    if blend is None:
+        return table
+    return table + blend[:, None] * (np.roll(table, 1, axis=1) - table)
