@@ -1,3 +1,4 @@
+#include "bindings/adaptive.hpp"
 #include "bindings/engine.hpp"
 #include "bindings/kernels.hpp"
 #include "bindings/python_policy.hpp"
@@ -37,6 +38,8 @@ void bind_policies(py::module_& module) {
     bind_policy(module, "exp4", make_exp4);
     bind_policy(module, "exp4_over_advice", make_exp4_over_advice);
     bind_policy(module, "epoch_greedy", make_epoch_greedy);
+    adaptive::bind_options(module);
+    bind_policy(module, "adaptive_bandit", make_adaptive_bandit);
 }
 
 void bind_engine(py::module_& module) {
@@ -76,6 +79,7 @@ void bind_module(py::module_& module) {
     bind_policies(module);
     module.def("row_hashes", row_hashes);
     bind_kernels(module.def_submodule("kernels"));
+    adaptive::bind_parts(module.def_submodule("adaptive"));
 }
 
 }  // namespace

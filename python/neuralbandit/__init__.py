@@ -6,6 +6,7 @@ from neuralbandit._offline.estimates import Estimate
 from neuralbandit._offline.evaluation import evaluate
 from neuralbandit._offline.log import Log
 from neuralbandit._offline.training import warm_start
+from neuralbandit._policies.adaptive import AdaptiveBandit
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision
 from neuralbandit._policies.hooks import Request
@@ -19,6 +20,7 @@ from neuralbandit._simulation.streams import Stream
 from neuralbandit._version import __version__
 
 __all__ = [
+    "AdaptiveBandit",
     "Block",
     "Decision",
     "Estimate",

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "neuralbandit/adaptive/options.hpp"
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
@@ -19,6 +20,7 @@ struct NeuralOptions {
     int threads = 1;
 };
 
+PolicyPointer make_adaptive_bandit(const Setup& setup, const AdaptiveOptions& options);
 PolicyPointer make_neural_bandit1(const Setup& setup, const NeuralOptions& options);
 PolicyPointer make_neural_bandit2(const Setup& setup, const NeuralOptions& options,
                                   double gamma_model);

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 
 from neuralbandit import _checks, baselines
+from neuralbandit._policies.adaptive import AdaptiveBandit
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
 
 POLICIES: dict[str, Callable[..., Policy]] = {
+    "adaptive": AdaptiveBandit,
     "nb1": NeuralBandit1,
     "nb2": NeuralBandit2,
     "nb3": NeuralBandit3,
     **{name.lower(): getattr(baselines, name) for name in sorted(baselines.__all__)},
 }
-DEFAULT_POLICY = "nb2"
+DEFAULT_POLICY = "adaptive"
 
 
 def policy_named(name: str) -> Callable[..., Policy]:

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "neuralbandit/base/variant.hpp"
+
+NEURALBANDIT_BEGIN
+
+// Not for users: these let the ablation take AdaptiveBandit apart.
+struct AdaptiveOptions {
+    int first_width = 256;  // both widths are multiples of 64
+    int second_width = 128;
+    bool network = true;
+    bool linear = true;
+    bool exclusive_head = true;
+    bool knots = true;
+    bool jitter = true;
+    bool averaging = true;
+    bool rare_replay = true;
+    bool streaks = true;
+    bool optimism = true;
+    bool detector = true;
+    bool former_heads = true;
+};
+
+NEURALBANDIT_END
