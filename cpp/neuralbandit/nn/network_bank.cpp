@@ -61,11 +61,13 @@ const float* NetworkBank::score_rows(const Rows& rows, std::int64_t first, int c
     const std::size_t per_row = arms.size() * models_.size();
     float* scores = make_room_for_scores(count * per_row);
     std::atomic<bool> failed{false};
-    split(count > kTileRows, count, [&](int part, int begin, int end) {
+    // Threads take whole tiles, since a product's rounding depends on its shape.
+    const int tiles = (count + kTileRows - 1) / kTileRows;
+    split(tiles > 1, tiles, [&](int part, int begin, int end) {
         try {
-            for (int row = begin; row < end; row += kTileRows) {
-                tile_logits(rows, first + row, std::min(kTileRows, end - row), arms, scratch_[part],
-                            scores + row * per_row);
+            for (int row = begin * kTileRows; row < end * kTileRows; row += kTileRows) {
+                tile_logits(rows, first + row, std::min(kTileRows, count - row), arms,
+                            scratch_[part], scores + row * per_row);
             }
         } catch (const std::exception&) {
             failed = true;

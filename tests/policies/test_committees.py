@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+
+import neuralbandit as nb
+from support import N_ARMS, N_FEATURES, X, play, problem
+
+committees = pytest.mark.parametrize("cls", [nb.NeuralBandit2, nb.NeuralBandit3])
+paper_policies = pytest.mark.parametrize(
+    "cls", [nb.NeuralBandit1, nb.NeuralBandit2, nb.NeuralBandit3]
+)
+
+
+@committees
+def test_the_default_is_the_papers_fifteen_models(cls):
+    models = cls(2, 2).config["models"]
+    assert sorted((model["hidden"], model["learning_rate"]) for model in models) == [
+        (width, step) for width in (1, 5, 25, 50, 100) for step in (0.01, 0.1, 1)
+    ]
+
+
+@committees
+def test_exp3_settles_on_the_model_that_learns_and_never_overflows(cls):
+    stream = nb.Stream.from_labels(*problem(1000), rounds=2_000_000, seed=0)
+    models = [nb.Model(1, 1e-9), nb.Model(8, 1.0)]
+    policy = cls(N_FEATURES, N_ARMS, models=models, gamma=0.05, seed=0)
+    assert nb.run(policy, stream).mean_reward(last=1000) > 0.8
+    expected = np.broadcast_to([0.05, 0.95], policy.model_probabilities.shape)
+    np.testing.assert_allclose(policy.model_probabilities, expected)
+
+
+@committees
+def test_a_bare_decision_teaches_the_networks_but_credits_no_model(cls):
+    policy = cls(N_FEATURES, N_ARMS, seed=0)
+    before = policy.scores(X)
+    policy.learn(X, nb.Decision(2, 0.5), 1.0)
+    assert policy.scores(X)[2] > before[2]
+    np.testing.assert_allclose(policy.model_probabilities, 1 / 15)
+
+
+@pytest.mark.parametrize("home", [nb, nb.reference])
+@pytest.mark.parametrize("name", ["NeuralBandit1", "NeuralBandit2", "NeuralBandit3"])
+def test_tied_scores_go_to_the_lowest_arm(home, name):
+    # Steps of a million saturate every output at exactly 1.
+    options = {"hidden": 3, "learning_rate": 1.0, "bias": True}
+    if name != "NeuralBandit1":
+        options = {"models": [nb.Model(**options)] * 2}
+    policy = getattr(home, name)(N_FEATURES, 3, gamma=0, max_weight=np.inf, seed=0, **options)
+    for arm in range(3):
+        policy.learn(X, nb.Decision(arm, 1e-6), 1.0)
+    assert len(set(policy.scores(X))) == 1
+    np.testing.assert_allclose(policy.probabilities(X), [1, 0, 0])
+    assert policy.choose(X, available=[2, 1]).arm == 1
+
+
+@committees
+def test_a_model_with_its_own_seed_starts_alike_in_any_committee(cls):
+    first, second = (cls(N_FEATURES, 2, models=[nb.Model(seed=7)], seed=seed) for seed in (0, 1))
+    np.testing.assert_array_equal(first.scores(X), second.scores(X))
+    first, second = (cls(N_FEATURES, 2, models=[nb.Model()], seed=seed) for seed in (0, 1))
+    assert not np.allclose(first.scores(X), second.scores(X))
+
+
+@paper_policies
+def test_the_number_of_threads_never_changes_the_result(cls):
+    rng = np.random.default_rng(0)
+    contexts, labels = rng.random((300, 400)), rng.integers(0, 5, 300)
+    options = {"hidden": 300} if cls is nb.NeuralBandit1 else {}
+
+    def outcome(threads):
+        policy = cls(400, 5, threads=threads, seed=0, **options)
+        stream = nb.Stream.from_labels(contexts, labels, seed=0)
+        trace = nb.run(policy, stream, trace=True).trace
+        nb.run(policy, stream)
+        batches = policy.scores(contexts), policy.probabilities(contexts)
+        return trace.arms, trace.probabilities, *batches
+
+    alone = outcome(1)
+    for threads in (2, 7):
+        np.testing.assert_equal(outcome(threads), alone)
+
+
+@pytest.mark.parametrize(
+    "cls, options",
+    [
+        (nb.NeuralBandit1, {"hidden": 2}),
+        (nb.NeuralBandit2, {"models": [nb.Model(1), nb.Model(2)]}),
+        (nb.NeuralBandit3, {"models": [nb.Model(1), nb.Model(2)]}),
+    ],
+)
+def test_a_million_sparse_columns_are_never_made_dense(cls, options):
+    from scipy import sparse
+
+    rows, rng = 20_000, np.random.default_rng(0)  # 160 GB if dense
+    labels = rng.integers(0, 2, rows)
+    columns = np.column_stack([labels, rng.integers(2, 1_000_000, (rows, 49))])
+    values = np.tile([1.0] + [0.02] * 49, rows)
+    contexts = sparse.csr_array(
+        (values, columns.ravel(), np.arange(rows + 1) * 50), shape=(rows, 1_000_000)
+    )
+    policy = cls(1_000_000, 2, gamma=0.1, seed=0, **options)
+    assert nb.run(policy, nb.Stream.from_labels(contexts, labels, seed=0)).mean_reward() > 0.6
+    assert policy.probabilities(contexts).shape == (rows, 2)
+
+
+@paper_policies
+def test_learning_restores_the_callers_floating_point_mode(cls):
+    play(cls(N_FEATURES, N_ARMS, seed=0), 3)
+    smallest_normal = np.finfo(np.float64).smallest_normal
+    assert smallest_normal / 4 > 0
+
+
+@pytest.mark.parametrize(
+    "options, error, message",
+    [
+        ({"models": []}, ValueError, "models"),
+        ({"models": [25]}, TypeError, "Model"),
+        ({"gamma": 1.5}, ValueError, "gamma"),
+        ({"gamma": np.nan}, ValueError, "gamma"),
+        ({"gamma_model": 0}, ValueError, "gamma_model"),
+        ({"weighting": "none"}, ValueError, "inverse"),
+        ({"max_weight": 0.5}, ValueError, "max_weight"),
+        ({"threads": 0}, ValueError, "threads"),
+    ],
+)
+@committees
+def test_a_bad_option_is_named(cls, options, error, message):
+    with pytest.raises(error, match=message):
+        cls(2, 2, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"hidden": 0}, {"hidden": ()}, {"hidden": 10**9}, {"learning_rate": 0}]
+)
+def test_a_bad_model_is_refused(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        nb.Model(**options)
+
+
+@committees
+def test_a_policy_too_large_for_memory_is_refused_with_its_size(cls):
+    with pytest.raises(MemoryError, match=r"would need 21\d{3}\.\d GB"):
+        cls(10_000_000, 1000)
