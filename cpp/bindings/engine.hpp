@@ -83,6 +83,19 @@ public:
         return Array<double>(static_cast<py::ssize_t>(values.size()), values.data());
     }
 
+    // Signed, as SQLite's integers are.
+    std::int64_t random_state() {
+        const auto lock = take_turn();
+        const Random* random = policy_->choice_generator();
+        return random != nullptr ? static_cast<std::int64_t>(random->state()) : 0;
+    }
+
+    void set_random_state(std::int64_t state) {
+        const auto lock = take_turn();
+        Random* random = policy_->choice_generator();
+        if (random != nullptr) random->set_state(static_cast<std::uint64_t>(state));
+    }
+
     py::tuple write() {
         const auto lock = take_turn();
         Writer writer;

@@ -52,6 +52,8 @@ void bind_engine(py::module_& module) {
         .def("add_arm", &Engine::add_arm)
         .def("reset_arm", &Engine::reset_arm)
         .def("inspect", &Engine::inspect)
+        .def("random_state", &Engine::random_state)
+        .def("set_random_state", &Engine::set_random_state)
         .def("write", &Engine::write)
         .def("read", &Engine::read)
         .def("play", &Engine::play);

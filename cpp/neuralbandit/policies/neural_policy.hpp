@@ -15,6 +15,8 @@ class NeuralPolicy : public Policy {
 public:
     NeuralPolicy(const Setup& setup, const NeuralOptions& options);
 
+    Random* choice_generator() final { return &random_; }
+
 protected:
     // A memo starts with these; the committees append their draws.
     enum Memo : std::uint8_t { kChanceGivenModels, kWasGreedy, kDraws };

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/rows.hpp"
 #include "neuralbandit/base/serial.hpp"
 #include "neuralbandit/base/span.hpp"
@@ -72,6 +73,10 @@ public:
 
     // Numbers that only some policies have, by name, such as "model_probabilities".
     virtual std::vector<double> inspect(std::string_view name) const;
+
+    // The generator that on_choose() draws from, if any. Choosing must change nothing else that
+    // is saved: an Agent recovers by restoring this state, without deciding again.
+    virtual Random* choice_generator() { return nullptr; }
 
     // False if the hooks run the user's code, which must keep the user's floating-point mode.
     virtual bool is_native() const { return true; }
