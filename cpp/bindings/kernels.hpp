@@ -32,9 +32,9 @@ inline void bind_kernels(py::module_ kernels) {
         return dot(packets_of(weights, size), packets_of(activations, size), size);
     });
     kernels.def("backpropagate_unit", [](float delta, py::handle weights, py::handle activations,
-                                         int size, py::handle deltas) {
-        backpropagate_unit(delta, packets_of(weights, size), packets_of(activations, size), size,
-                           packets_of(deltas, size));
+                                         int begin, int end, py::handle deltas) {
+        backpropagate_unit(delta, packets_of(weights, end), packets_of(activations, end), begin,
+                           end, packets_of(deltas, end));
     });
     kernels.def("sum_rows", [](py::handle x, py::handle matrix, py::handle bias, py::handle sums) {
         with_rows(x, matrix, [&](const Context& context, const float* rows, int width) {

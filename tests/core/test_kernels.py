@@ -42,16 +42,20 @@ def test_the_sigmoid_saturates(z, expected):
     assert values[0] == pytest.approx(expected, abs=1e-30)
 
 
-@given(seeds, st.integers(1, 130))
-def test_one_unit_ignores_its_neighbours_activations(seed, size):
+@given(seeds, st.integers(0, kernels.lanes - 1), st.integers(1, 130))
+def test_one_unit_ignores_its_neighbours_activations(seed, begin, size):
     rng = np.random.default_rng(seed)
-    w, h = rng.normal(size=size), rng.random(size)
-    weights, activations, deltas = padded(w), padded(h, fill=0.7), padded(np.ones(size), fill=1)
-    assert kernels.dot(weights, activations, size) == pytest.approx(w @ h, abs=1e-5)
+    w, h, end = rng.normal(size=size), rng.random(size), begin + size
 
-    kernels.backpropagate_unit(0.3, weights, activations, size, deltas)
-    np.testing.assert_allclose(weights, padded(w + 0.3 * h), atol=1e-6)
-    np.testing.assert_allclose(deltas, padded(0.3 * w * h * (1 - h)), atol=1e-6)
+    def placed(values, before=0.0, after=0.0):
+        return padded(np.concatenate([np.full(begin, before), values]), fill=after)
+
+    weights, activations, deltas = placed(w), placed(h, 0.7, 0.7), placed(np.ones(size), 2, 2)
+    assert kernels.dot(weights, activations, end) == pytest.approx(w @ h, abs=1e-5)
+
+    kernels.backpropagate_unit(0.3, weights, activations, begin, end, deltas)
+    np.testing.assert_allclose(weights, placed(w + 0.3 * h), atol=1e-6)
+    np.testing.assert_allclose(deltas, placed(0.3 * w * h * (1 - h), before=2), atol=1e-6)
 
 
 @pytest.mark.parametrize("n_features", [1, 20, 100])

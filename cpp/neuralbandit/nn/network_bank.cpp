@@ -138,7 +138,7 @@ float* NetworkBank::make_room_for_scores(std::size_t count) {
 int NetworkBank::group_logits(const Context& context, const int* arms, const int* models, int count,
                               Scratch& scratch, float* logits) const {
     float* hidden = scratch.hidden.data();
-    const auto room = static_cast<int>(scratch.hidden.size()) - kLanes;
+    const auto room = static_cast<int>(scratch.hidden.size());
     float* pending = hidden;
     int used = 0;
     int taken = 0;
@@ -218,10 +218,10 @@ void NetworkBank::tile_logits(const Rows& rows, std::int64_t first, int count, A
         const Context& context = contexts[row];
         for (int i = 0; i < context.size; ++i) inputs(row, context.indices[i]) = context.values[i];
     }
-    Matrix hidden = Matrix::Zero(count + 1, width_);  // a spare row, for packets that run on
+    Matrix hidden(count, width_);
     for (int i = 0; i < arms.size(); ++i) {
         const Networks& networks = arms_[arms[i]];
-        hidden.topRows(count).noalias() =
+        hidden.noalias() =
             inputs * Eigen::Map<const Matrix>(networks.first.data(), n_features_ + 1, width_);
         for (int row = 0; row < count; ++row) {
             apply_sigmoid(&hidden(row, 0), width_);

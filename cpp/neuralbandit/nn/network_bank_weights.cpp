@@ -13,8 +13,9 @@ NetworkBank::NetworkBank(int n_features, std::vector<Model> models, std::uint64_
     : n_features_(n_features), models_(std::move(models)), seed_(seed), workers_(threads) {
     int units = 0;
     for (const Model& model : models_) {
-        placements_.push_back({UpperLayers(model), units, padded(units % kLanes + model.hidden[0]),
-                               upper_weight_count_, upper_scratch_size_});
+        placements_.push_back({UpperLayers(model, units % kLanes), units,
+                               padded(units % kLanes + model.hidden[0]), upper_weight_count_,
+                               upper_scratch_size_});
         units += model.hidden[0];
         upper_weight_count_ += placements_.back().upper.weight_count();
         upper_scratch_size_ += placements_.back().upper.scratch_size();
@@ -41,11 +42,9 @@ void NetworkBank::for_each_run(ArmNetworks& networks, int model, const Visit& vi
 
 void NetworkBank::add_arms(int count) {
     if (arms_.empty()) {
-        // A model's last packet may run on past the last column.
-        deltas_.resize(stride() + kLanes);
-        scratch_.assign(
-            workers_.count(),
-            {Floats(std::max(width_, kGroupUnits) + kLanes), Floats(upper_scratch_size_), {}});
+        deltas_.resize(stride());
+        scratch_.assign(workers_.count(),
+                        {Floats(std::max(width_, kGroupUnits)), Floats(upper_scratch_size_), {}});
     }
     for (int i = 0; i < count; ++i) {
         Networks networks{Floats(bias_row() + stride()), Floats(upper_weight_count_)};

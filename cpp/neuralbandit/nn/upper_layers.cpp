@@ -8,7 +8,10 @@
 
 NEURALBANDIT_BEGIN
 
-UpperLayers::UpperLayers(const Model& model) : top_units_(model.hidden.back()), bias_(model.bias) {
+UpperLayers::UpperLayers(const Model& model, int lane)
+    : top_begin_(model.hidden.size() == 1 ? lane : 0),
+      top_end_(top_begin_ + model.hidden.back()),
+      bias_(model.bias) {
     for (std::size_t depth = 1; depth < model.hidden.size(); ++depth) {
         const Layer layer{model.hidden[depth - 1], model.hidden[depth], output_, scratch_size_};
         deep_.push_back(layer);
@@ -34,7 +37,7 @@ const float* UpperLayers::forward_deep(const float* weights, const float* first,
 
 void UpperLayers::backpropagate_deep(float delta, float* weights, const float* first,
                                      float* scratch, float* first_deltas) const {
-    backpropagate_unit(delta, weights + output_, scratch + deep_.back().activations, top_units_,
+    backpropagate_unit(delta, weights + output_, scratch + deep_.back().activations, 0, top_end_,
                        scratch + deep_.back().deltas());
     for (std::size_t depth = deep_.size(); depth-- > 0;) {
         const Layer& layer = deep_[depth];

@@ -13,15 +13,17 @@ NEURALBANDIT_BEGIN
 // does room for scratch_size() floats, which carries activations from logit() to backpropagate().
 class UpperLayers {
 public:
-    explicit UpperLayers(const Model& model);
+    // The first hidden layer's activations and deltas start `lane` floats into a packet.
+    UpperLayers(const Model& model, int lane);
 
-    std::size_t weight_count() const { return output_ + padded(top_units_) + kLanes; }
+    std::size_t weight_count() const { return output_bias() + kLanes; }
     std::size_t scratch_size() const { return scratch_size_; }
 
     // The output before its sigmoid.
     float logit(const float* weights, const float* first, float* scratch) const {
-        const float* top = deep_.empty() ? first : forward_deep(weights, first, scratch);
-        const float sum = dot(weights + output_, top, top_units_);
+        const float* top =
+            deep_.empty() ? first - top_begin_ : forward_deep(weights, first, scratch);
+        const float sum = dot(weights + output_, top, top_end_);
         return bias_ ? sum + weights[output_bias()] : sum;
     }
 
@@ -30,7 +32,8 @@ public:
                        float* first_deltas) const {
         if (bias_) weights[output_bias()] += delta;
         if (deep_.empty()) {
-            backpropagate_unit(delta, weights + output_, first, top_units_, first_deltas);
+            backpropagate_unit(delta, weights + output_, first - top_begin_, top_begin_, top_end_,
+                               first_deltas - top_begin_);
         } else {
             backpropagate_deep(delta, weights, first, scratch, first_deltas);
         }
@@ -44,7 +47,7 @@ public:
                 visit(layer.row(row), layer.units);
             }
         }
-        visit(output_, top_units_);
+        visit(output_ + top_begin_, top_end_ - top_begin_);
         if (bias_) visit(output_bias(), 1);
     }
 
@@ -61,7 +64,7 @@ private:
         std::size_t deltas() const { return activations + stride(); }
     };
 
-    std::size_t output_bias() const { return output_ + padded(top_units_); }
+    std::size_t output_bias() const { return output_ + padded(top_end_); }
     const float* forward_deep(const float* weights, const float* first, float* scratch) const;
     void backpropagate_deep(float delta, float* weights, const float* first, float* scratch,
                             float* first_deltas) const;
@@ -70,7 +73,9 @@ private:
     std::vector<int> every_input_;  // 0, 1, 2, ...: makes a layer's activations a Context
     std::size_t output_ = 0;
     std::size_t scratch_size_ = 0;
-    int top_units_;
+    // The output unit's weights lie in the same lanes as its inputs, so no packet straddles two.
+    int top_begin_;
+    int top_end_;
     bool bias_;
 };
 

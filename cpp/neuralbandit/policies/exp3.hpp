@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "neuralbandit/base/random.hpp"
@@ -43,12 +42,10 @@ public:
 
     int draw(Random& random) const {
         const double chance = random.uniform();
-        double below = 0;
         int option = 0;
         // Counts without branching, since the draw cannot be predicted.
         for (int i = 0; i + 1 < size(); ++i) {
-            below += probability(i);
-            option += below <= chance ? 1 : 0;
+            option += running_totals_[i] * scale_ + (i + 1) * floor_ <= chance ? 1 : 0;
         }
         return option;
     }
@@ -61,7 +58,7 @@ public:
             refresh_weights();
         } else {
             weights_[option] = std::exp(log_weights_[option]);
-            refresh_scale();
+            refresh_totals(option);
         }
     }
 
@@ -106,17 +103,21 @@ private:
         weights_.resize(log_weights_.size());
         for (int i = 0; i < size(); ++i) weights_[i] = std::exp(log_weights_[i] -= shift);
         floor_ = gamma_ / size();
-        refresh_scale();
+        running_totals_.resize(weights_.size());
+        refresh_totals(0);
     }
 
-    void refresh_scale() {
-        scale_ = (1 - gamma_) / std::accumulate(weights_.begin(), weights_.end(), 0.0);
+    void refresh_totals(int first) {
+        double total = first > 0 ? running_totals_[first - 1] : 0;
+        for (int i = first; i < size(); ++i) running_totals_[i] = total += weights_[i];
+        scale_ = (1 - gamma_) / total;
     }
 
     double gamma_;
     std::vector<double> log_weights_;
     // Derived from the above, so that a round computes one exponential and not size() of them.
     std::vector<double> weights_;
+    std::vector<double> running_totals_;
     double scale_ = 0;
     double floor_ = 0;
 };

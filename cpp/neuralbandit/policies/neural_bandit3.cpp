@@ -42,10 +42,12 @@ private:
         drawn_.resize(available.size());
         for (int i = 0; i < available.size(); ++i) drawn_[i] = exp3s_[available[i]].draw(random());
         play_with(drawn_.data(), request, decision);
+        decision.memo.resize(kDraws + available.size() * kDrawSize);
         for (int i = 0; i < available.size(); ++i) {
-            decision.memo.push_back(available[i]);
-            decision.memo.push_back(drawn_[i]);
-            decision.memo.push_back(model_probability(available[i], drawn_[i]));
+            double* draw = &decision.memo[kDraws + i * kDrawSize];
+            draw[kArm] = available[i];
+            draw[kModel] = drawn_[i];
+            draw[kModelProbability] = model_probability(available[i], drawn_[i]);
         }
     }
 

@@ -135,13 +135,8 @@ void Policy::require_memory(double bytes) const {
                               " GB; use fewer features or arms, or a smaller model"));
 }
 
-void Policy::check_memo(bool holds) {
-    if (!holds) reject("the decision is damaged; pass what choose() returned, unchanged");
-}
-
-int Policy::memo_index(double value, int count) {
-    check_memo(value >= 0 && value < count);
-    return static_cast<int>(value);
+void Policy::reject_memo() {
+    reject("the decision is damaged; pass what choose() returned, unchanged");
 }
 
 NEURALBANDIT_END

@@ -91,10 +91,17 @@ protected:
     }
 
     // A decision may have been pickled and altered, so check a memo before indexing with it.
-    static void check_memo(bool holds);
-    static int memo_index(double value, int count);
+    static void check_memo(bool holds) {
+        if (!holds) reject_memo();
+    }
+    static int memo_index(double value, int count) {
+        check_memo(value >= 0 && value < count);
+        return static_cast<int>(value);
+    }
 
 private:
+    [[noreturn]] static void reject_memo();
+
     virtual void on_choose(const Request& request, Decision& decision) = 0;
     // Not called for a decision from before its arm's reset. Another policy's comes without memo.
     virtual void on_learn(const Context& context, const Decision& decision, double reward) = 0;
