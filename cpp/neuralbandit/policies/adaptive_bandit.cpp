@@ -77,6 +77,8 @@ public:
         return Policy::inspect(name);
     }
 
+    Random* choice_generator() override { return &random_; }
+
 private:
     static constexpr std::size_t kMemoSize = 7;
 
