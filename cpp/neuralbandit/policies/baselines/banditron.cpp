@@ -20,6 +20,8 @@ public:
         grow_to(n_arms());
     }
 
+    Random* choice_generator() override { return &random_; }
+
 private:
     // A logged probability may be tiny; with these bounds the weights stay finite.
     static constexpr double kMinProbability = 1e-12;

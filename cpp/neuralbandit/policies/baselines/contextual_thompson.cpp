@@ -15,6 +15,8 @@ public:
           alpha_(alpha),
           random_(setup.seed, Purpose::kExploration) {}
 
+    Random* choice_generator() override { return &random_; }
+
 private:
     void on_choose(const Request& request, Decision& decision) override {
         line_up(request);

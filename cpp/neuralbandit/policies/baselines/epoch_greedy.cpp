@@ -23,6 +23,8 @@ public:
         networks_.add_arms(n_arms());
     }
 
+    Random* choice_generator() override { return &random_; }
+
 private:
     void on_choose(const Request& request, Decision& decision) override {
         const Arms available = request.available;

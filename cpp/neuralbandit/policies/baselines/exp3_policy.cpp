@@ -12,6 +12,8 @@ public:
     Exp3Policy(const Setup& setup, double gamma)
         : Policy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
 
+    Random* choice_generator() override { return &random_; }
+
 private:
     void on_choose(const Request& request, Decision& decision) override {
         probabilities_.resize(n_arms());

@@ -22,6 +22,8 @@ public:
         return shares;
     }
 
+    Random* choice_generator() final { return &random_; }
+
 protected:
     Exp4(const Setup& setup, int n_experts, double gamma)
         : Policy(setup),
