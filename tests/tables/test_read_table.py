@@ -1,6 +1,6 @@
 import gzip
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -48,7 +48,6 @@ def european(price):
 
 SAVED = {
     "clean": text(),
-    "gzip": gzip.compress(text().encode()),
     "tabs": text(separator="\t"),
     "decimal commas": text(changed(1, lambda c: c.replace(".", ",")), separator=";"),
     "points between thousands": text(changed(1, european), separator=";"),
@@ -65,6 +64,7 @@ SAVED = {
     "header case": text(top=[["AGE", "Unit Price", "City", "CLASS"]]),
     "blank rows": text([[], *ROWS[:5], [""] * 4, ["  "], *ROWS[5:], []]),
     "title": text(top=[["Sales, May"], [], HEADER]),
+    "title and decimal commas": text(changed(1, european), [["Sales, May"], HEADER], ";"),
     "padded title": text(top=[["Sales", "", "", ""], [""] * 4, HEADER]),
     "trailing separator": text(end=",\n"),
     **{f"missing {m}": text(changed(0, lambda c, m=m: c or m)) for m in ("?", "NA", "nan", "-")},
@@ -80,6 +80,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, how):
 def test_a_file_without_a_header_keeps_its_first_row(read, separator):
     rows = ROWS if separator == "," else changed(1, lambda c: c.replace(".", ","))
     assert_clean(read(text(rows, top=(), separator=separator), label=-1))
+
+
+def test_the_name_says_that_a_file_is_gzipped(read):
+    packed = gzip.compress(text().encode())
+    assert_clean(read(packed, name="TABLE.CSV.GZ"))
+    with pytest.raises(ValueError, match=r"end its name in \.gz"):
+        read(packed)
 
 
 def test_a_header_is_told_from_data_when_every_column_is_text(read):
@@ -151,9 +158,40 @@ def test_what_is_left_out_gets_a_warning(read):
     assert read(content, features=["user"])[0].shape == (30, 30)
 
 
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        (["unknown"] * 2500 + ["1.5", "2.5"], "mostly holds numbers.*because of 'unknown'"),
+        (["1 kg", "2 kg"] * 20, "mostly holds numbers.*because of '1 kg', '2 kg'"),
+        ([f"user{i % 1500}" for i in range(3000)], "1,500 different values.*ignore='x'"),
+    ],
+)
+def test_doubtful_categories_get_a_warning_until_they_are_confirmed(read, cells, note):
+    content = text([[cell, "ab"[at % 2]] for at, cell in enumerate(cells)], top=[["x", "class"]])
+    with pytest.warns(UserWarning, match=note):
+        X, _ = read(content)
+    np.testing.assert_array_equal(read(content, categorical="x")[0], X)
+
+
+def test_a_row_of_totals_or_an_unrecognised_header_gets_a_warning(read):
+    with pytest.warns(UserWarning, match="only the last row has the label 'Total'"):
+        read(text([*ROWS, ["900", "26000", "", "Total"]]))
+    numbers = [[str(i % 5), str(i % 7), "ab"[i % 2]] for i in range(40)]
+    with pytest.warns(UserWarning, match="only the first row has the label 'class'"):
+        read(text(numbers, top=[["2023", "2024", "class"]]), label=-1)
+
+
+def test_durations_are_seconds_and_an_empty_column_gets_a_warning():
+    polars = pytest.importorskip("polars")
+    waits = [timedelta(minutes=1), timedelta(seconds=1.5)]
+    frame = polars.DataFrame({"wait": waits, "void": [None, None], "y": [0, 1]})
+    with pytest.warns(UserWarning, match="'void': every value is missing"):
+        assert read_table(frame, label="y", scale=False)[0].tolist() == [[60], [1.5]]
+
+
 def test_labels_that_look_alike_get_a_warning(read):
     with pytest.warns(UserWarning, match=r"both 'a', 'a\.'"):
-        read(text([*ROWS, ["1", "2", "Paris", "a."]]))
+        read(text([*ROWS, *[["1", "2", "Paris", "a."]] * 2]))
 
 
 def test_a_word_among_numbers_is_named_however_late_it_comes(read):
@@ -165,9 +203,17 @@ def test_a_word_among_numbers_is_named_however_late_it_comes(read):
     assert read(content, ignore=["age"])[0].shape[1] == 4
 
 
+def test_late_markers_in_several_columns_keep_their_rows(read):
+    X, _ = read(text([*ROWS * 20, ["-", "none", "Paris", "a"], ["7", "-", "Paris", "b"]]))
+    assert X[-2:, :4].tolist() == [[0, 1, 0, 1], [7, 0, 0, 1]]
+
+
 def test_decimal_commas_are_not_taken_for_the_separator(read):
     assert read("1,5;2,5;a\n3,5;4,5;b\n", label=-1)[0].tolist() == [[1.5, 2.5], [3.5, 4.5]]
-    assert read("1,x;y,a\n2,z;w,b\n", label=-1, header=False)[1].tolist() == ["a", "b"]
+    either_way = "n,tags,class\n1,x;y,a\n2,z;w,b\n"
+    with pytest.raises(ValueError, match="separated by ';'.*separator="):
+        read(either_way)
+    assert read(either_way, separator=",")[1].tolist() == ["a", "b"]
 
 
 def test_a_wide_table_keeps_its_columns_apart(read):
@@ -228,9 +274,11 @@ def test_an_unclear_date_is_asked_for(read):
         (text(changed(1, lambda c: f"{c} kg")), {}, "row 1: '0.00 kg'"),
         (text([*ROWS, ["1e300", "2", "Paris", "a"]]), {}, "row 31: 1e.300 in column 'age'"),
         (text(top=[["age", "age", "city", "class"]]), {}, "more than one column"),
-        (gzip.compress(text().encode())[:60], {}, "damaged"),
-        (b"PAR1 and no more", {}, "cannot be read"),
-        (b"PK\x03\x04", {}, "workbook"),
+        (gzip.compress(text().encode())[:60], {"name": "t.gz"}, "damaged"),
+        (b"PAR1 and no more", {"name": "t.parquet"}, "cannot be read"),
+        (b"PK\x03\x04", {"name": "t.xlsx"}, "workbook"),
+        (text(separator=" "), {}, "name the separator"),
+        (text(top=()), {}, "no column 'class'.*no header.*header="),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )

@@ -1,6 +1,6 @@
 """Recognises rows that a learner was trained on, even in a log that was read again or sliced.
 
-A mark is a few hundred of the smallest hashes of the training rows. Where rows repeat, one row
+A mark is a sample, the smallest, of the hashes of the training rows. Where rows repeat, one row
 proves nothing, so runs of rows are hashed instead.
 """
 
@@ -16,7 +16,10 @@ from numpy.typing import NDArray
 from neuralbandit._offline.log import Log
 
 MARK_VERSION = 1
-MARK_SIZE = 512  # an overlap of 2% of the training rows is all but certain to be seen
+# An overlap is all but certain to be seen once it should hold ten marked rows: 2% of the training
+# rows or 2,560 rows, whichever is fewer.
+MIN_MARK_SIZE = 512
+ROWS_PER_HASH = 256
 RUN = 64  # even two arms and no features make a run this long unique
 MIN_MATCHES = 3  # fewer may be coincidence
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -25,7 +28,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def mark(log: Log) -> dict[str, Any]:
     rows = _row_hashes(log)
     run = 1 if len(np.unique(rows)) == len(rows) else min(RUN, len(rows))
-    smallest = np.unique(_runs(rows, run))[:MARK_SIZE]
+    smallest = np.unique(_runs(rows, run))[: max(MIN_MARK_SIZE, len(rows) // ROWS_PER_HASH)]
     return {"version": MARK_VERSION, "run": run, "hashes": smallest.tolist()}
 
 

@@ -12,8 +12,8 @@ from neuralbandit._tables import spellings
 from neuralbandit._tables.options import ReadOptions, brief, option
 
 SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
-BATCHES = 32
-_NUMERIC = ("int", "float", "double", "decimal", "boolean")
+BATCHES, MIN_BATCH = 32, 8
+_NUMERIC = ("int", "float", "double", "decimal", "boolean", "interval")
 
 
 class Cells:
@@ -73,8 +73,7 @@ class Cells:
         if stored.startswith(("date", "timestamp")):
             return "date"
         if not self.is_text(at):
-            is_numeric = stored != "interval" and any(word in stored for word in _NUMERIC)
-            return "number" if is_numeric else "category"
+            return "number" if any(word in stored for word in _NUMERIC) else "category"
         cells, distinct, truths, dates, numbers, distinct_numbers, with_units = self._one(
             f"""SELECT count(*), count(DISTINCT cell),
                 count_if(list_contains($truth, lower(cell))), count_if(cell SIMILAR TO $date),
@@ -136,15 +135,19 @@ class Cells:
         return values
 
     def _stored_numbers(self, at: int) -> NDArray[np.float64]:
-        # Planning a query takes time in proportion to the table's width, so a wide table is
-        # fetched in a fixed number of batches.
+        # Several columns a query are quicker. Planning one takes time in proportion to the table's
+        # width, so a wide table is fetched in a fixed number of batches.
         if at not in self._fetched:
-            following = range(at + 1, min(at + len(self._types) // BATCHES, len(self._types)))
+            width = len(self._types)
+            following = range(at + 1, min(at + max(width // BATCHES, MIN_BATCH), width))
             batch = [
                 at,
                 *(k for k in following if not self.is_text(k) and self.kind(k) == "number"),
             ]
-            casts = (f"coalesce(try_cast(c{k} AS DOUBLE), 'nan'::DOUBLE) AS n{k}" for k in batch)
+            cells = {k: f"epoch(c{k})" if self._types[k] == "interval" else f"c{k}" for k in batch}
+            casts = (
+                f"coalesce({cell}::DOUBLE, 'nan'::DOUBLE) AS n{k}" for k, cell in cells.items()
+            )
             found = self._database.execute(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy()
             self._fetched = {k: found[f"n{k}"] for k in batch}
         return self._fetched.pop(at)

@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._encoding import Encoder
-from neuralbandit._tables.options import ReadOptions, Reference, as_list, counted, listed, option
+from neuralbandit._tables.options import (
+    ReadOptions,
+    Reference,
+    as_list,
+    brief,
+    counted,
+    listed,
+    option,
+)
 from neuralbandit._tables.table import MIN_ID_ROWS, Table, open_table
 
 if TYPE_CHECKING:
@@ -91,6 +99,14 @@ def _labels(table: Table, at: int) -> tuple[NDArray[Any], int]:
         )
     if len(values) < 2:
         raise ValueError(f"label {name!r} needs at least 2 values, got {listed(values) or 'none'}")
+    for row, which, suspect in [
+        (0, "first", "a header, pass header=True (--header)"),
+        (-1, "last", "a row of totals, delete it"),
+    ]:
+        is_alone = codes[row] >= 0 and (codes == codes[row]).sum() == 1
+        if is_alone and len(codes) > 10 * len(values):
+            label = brief(values[codes[row]])
+            table.notes.append(f"only the {which} row has the label {label}; if it is {suspect}")
     unlabelled = np.flatnonzero(codes < 0)
     if len(unlabelled):
         table.notes.append(

@@ -6,7 +6,6 @@ import csv
 import glob
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -26,6 +25,7 @@ from neuralbandit._tables.options import (
 from neuralbandit._tables.spellings import NO_NUMBER, PLAIN_NUMBER, STARTS_AS_NUMBER, THOUSANDS
 
 HEAD_ROWS = 500  # enough to see the layout; every row is checked when it is loaded
+SNIFFED_ROWS = 20
 MAX_TITLE_ROWS = 30
 MAX_REJECTS = 10_000  # DuckDB keeps each line that it cannot read in memory
 _QUICK_MISSING = ["?", "NA", "N/A", "n/a", "NULL", "null"]  # common, so read without a detour
@@ -47,38 +47,36 @@ class Layout:
 
 
 def load_text(
-    database: Any, path: Path, scratch: Path, options: ReadOptions, wanted: Sequence[Reference]
+    database: Any, path: Path, options: ReadOptions, wanted: Sequence[Reference]
 ) -> Layout:
     skipped = options.get("skip_lines", 0)
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, skipped, skipped + HEAD_ROWS))
-    if any("\0" in line for line in lines):
-        raise ValueError(
-            f"this is not a text table; if it is UTF-16, pass {option('encoding', 'utf-16-le')}"
-        )
     if not any(line.strip() for line in lines):
         raise ValueError("the table is empty")
-    separator = options.get("separator") or _sniff_separator(database, lines, scratch / "sample")
+    separator = options.get("separator") or _sniff_separator(lines)
 
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         head = [[cell.strip() for cell in row] for row in reader]
     except csv.Error as error:
         raise ValueError(f"line {skipped + reader.line_num}: {error}") from None
-    if head[-1] and head[-1][-1].count("\n") > len(lines) / 2:
-        # An unclosed quote has swallowed the rest. DuckDB will say where it is.
-        head = [[cell.strip(' "\n') for cell in line.split(separator)] for line in lines]
+    if len(head) > 1 and "\n" in "".join(head[-1]):
+        head.pop()  # a quoted cell that runs past the sample
     width = mode([len(row) for row in reversed(head) if any(row)] or [1])
     told = "skip_lines" in options
     start = None if told or options.get("header") is False else _row_naming(head, width, wanted)
     if start is None:
         start = _first_table_row(head, width, told)
     first, *body = [head[start], *(r for r in head[start + 1 :] if len(r) == len(head[start]))]
+    if len(first) == 1:
+        raise ValueError("the table has one column; name its separator= (--separator)")
     has_header = options.get("header", _is_header(first, body, wanted))
 
     kind = "tab" if separator == "\t" else repr(separator)
     names = first if has_header else [""] * len(first)
-    layout = Layout(names, f"separated by {kind}, {'a' if has_header else 'no'} header", separator)
+    description = f"separated by {kind}, {'a' if has_header else 'no'} header"
+    layout = Layout(names, description, separator)
     if titles := [separator.join(filter(None, row)) for row in head[:start] if any(row)]:
         if has_header:
             layout.description += f" below {counted(len(titles), 'title line')}"
@@ -95,7 +93,11 @@ def load_text(
 
     # Numbers are parsed as they are loaded where that is safe, which is several times quicker.
     named = [name or f"column{at}" for at, name in enumerate(names)]
-    as_text = {find_column(named, column) for column in (*wanted, *options["categorical"])}
+    try:
+        as_text = {find_column(named, column) for column in (*wanted, *options["categorical"])}
+    except ValueError as error:
+        hint = f"; it was read as {description}: see separator= (--separator), header= (--header)"
+        raise ValueError(f"{error}{'' if has_header else hint}") from None
     plain = {
         at: cells
         for at, cells in enumerate(zip(*body, strict=True))
@@ -106,21 +108,18 @@ def load_text(
     return layout
 
 
-def _sniff_separator(database: Any, lines: list[str], sample: Path) -> str:
-    # The later lines only, where no title can mislead; ragged ones are reported when loading.
+def _sniff_separator(lines: list[str]) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;,|")  # decimal commas can split rows as evenly as the separator
     filled = [line for line in lines if line.strip()]
-    sample.write_text("".join(filled[len(filled) // 2 :]), encoding="utf-8")
-    sniff = "SELECT Delimiter FROM sniff_csv(?, ignore_errors = true, strict_mode = false)"
-    separator: str = database.execute(sniff, [glob.escape(str(sample))]).fetchone()[0]
-    # Decimal commas can split as evenly as the real separator, but stand only between digits,
-    # and so never in a header.
-    later = filled[len(filled) // 4 :]
-    rivals = [mark for mark in ";\t|" if all(mark in line for line in later)]
-    if separator == "," and rivals:
-        are_decimal = not any(re.search(r"\D,|,\D", line) for line in later)
-        if are_decimal or not all("," in line for line in filled):
-            return rivals[0]
-    return separator
+    sample = "".join(filled[len(filled) // 2 :][:SNIFFED_ROWS])  # where no title can mislead
+    try:
+        return sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
+    except csv.Error:
+        raise ValueError(
+            "no comma, semicolon, tab or bar splits the lines evenly; name the separator, "
+            f"such as {option('separator', ',')}"
+        ) from None
 
 
 def _row_naming(head: list[_Row], width: int, wanted: Sequence[Reference]) -> int | None:
@@ -198,14 +197,13 @@ def _are_plain_numbers(cells: Sequence[str]) -> bool:
 def _load_rows(
     database: Any, path: Path, separator: str, skip: int, width: int, numeric: set[int]
 ) -> None:
-    import duckdb
-
     types = {f"c{at}": "DOUBLE" if at in numeric else "VARCHAR" for at in range(width)}
     text = [name for name, kind in types.items() if kind == "VARCHAR"]
     query = f"""CREATE OR REPLACE TABLE cells AS FROM read_csv(
         $path, auto_detect = false, header = false, delim = $separator, quote = '"', escape = '"',
-        skip = $skip, columns = $types, nullstr = $missing, hive_partitioning = false
-        {f", force_not_null = {text}" if text else ""}"""
+        skip = $skip, columns = $types, nullstr = $missing, hive_partitioning = false,
+        store_rejects = true, rejects_limit = {MAX_REJECTS}
+        {f", force_not_null = {text}" if text else ""})"""
     parameters = {
         "path": glob.escape(str(path)),
         "separator": separator,
@@ -213,16 +211,12 @@ def _load_rows(
         "types": types,
         "missing": ["", *_QUICK_MISSING],
     }
-    with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
-        database.execute(query + ")", parameters)
-        return
-    # Some line is odd. Listing such lines is slower, so it is done only now.
-    database.execute(query + f", store_rejects = true, rejects_limit = {MAX_REJECTS})", parameters)
+    database.execute(query, parameters)
     rejects = database.execute(
-        "SELECT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
+        "SELECT line, error_type::VARCHAR, csv_line, column_name FROM reject_errors ORDER BY line"
     ).fetchall()
     database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
-    for line, problem, content in rejects:
+    for line, problem, content, _ in rejects:
         is_blank = not re.sub(r'[\s"]', "", content).strip(separator)
         if problem != "CAST" and (not is_blank or len(rejects) >= MAX_REJECTS):
             raise ValueError(
@@ -230,5 +224,7 @@ def _load_rows(
                 f"({problem.lower()}): {brief(content.strip())}; mend or delete it, or pass "
                 "separator= (--separator) or skip_lines= (--skip-lines)"
             )
-    if any(problem == "CAST" for _, problem, _ in rejects):
-        _load_rows(database, path, separator, skip, width, set())
+    # A column with more than plain numbers further down is text, for `Cells` to look into.
+    if worded := {int(name[1:]) for _, problem, _, name in rejects if problem == "CAST"}:
+        numeric = numeric - worded if len(rejects) < MAX_REJECTS else set()
+        _load_rows(database, path, separator, skip, width, numeric)

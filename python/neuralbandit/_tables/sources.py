@@ -7,12 +7,10 @@ from __future__ import annotations
 
 import glob
 import gzip
-import io
 import os
 import shutil
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from neuralbandit._tables.layout import Layout, load_text
 from neuralbandit._tables.options import ReadOptions, Reference, option
 
 _COPY_SIZE = 1 << 20
+_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")
 
 
 def connect(scratch: Path) -> Any:
@@ -43,7 +42,10 @@ def load(
         return _load_file(database, Path(source).expanduser().absolute(), scratch, options, wanted)
     library = type(source).__module__.partition(".")[0]
     if library == "polars" and type(source).__name__ == "DataFrame":
-        relation = database.from_arrow(source.__arrow_c_stream__())  # needs no PyArrow
+        import polars
+
+        frame = source.cast({polars.Null: polars.String})  # DuckDB refuses a column of no type
+        relation = database.from_arrow(frame.__arrow_c_stream__())  # needs no PyArrow
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         frame = source.set_axis(map(str, range(source.shape[1])), axis=1)
         for name in frame.select_dtypes("category"):  # or DuckDB takes numbered ones for numbers
@@ -65,51 +67,32 @@ def _store(relation: Any) -> None:
 def _load_file(
     database: Any, path: Path, scratch: Path, options: ReadOptions, wanted: Sequence[Reference]
 ) -> Layout:
-    import duckdb
-
-    copy = scratch / "table"
-    with path.open("rb") as raw:
-        stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        try:
-            magic = stream.peek(4)[:4]
-            if magic == b"PK\x03\x04":
-                raise ValueError("this is a workbook or a zip archive; save the table as CSV")
-            is_plain = stream is raw and path.is_file()
-            if magic == b"PAR1" and is_plain:
-                return _load_parquet(database, path)
-            if magic != b"PAR1":
-                if is_plain and "encoding" not in options:
-                    # Most files need no copy. If this fails, the copy mends it or says why.
-                    with suppress(ValueError, duckdb.Error):
-                        return load_text(database, path, scratch, options, wanted)
-                _copy_as_utf8(stream, copy, options.get("encoding", "utf-8"))
-                return load_text(database, copy, scratch, options, wanted)
-            with copy.open("wb") as target:
-                shutil.copyfileobj(stream, target, _COPY_SIZE)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"the gzip file is damaged: {error}") from None
-    return _load_parquet(database, copy)
-
-
-def _load_parquet(database: Any, path: Path) -> Layout:
-    relation = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
-    _store(relation)
-    return Layout(relation.columns, "Parquet")
-
-
-def _copy_as_utf8(stream: Any, copy: Path, encoding: str) -> None:
-    """Python knows every encoding and takes mixed line ends; DuckDB does neither."""
+    """The name gives the format. DuckDB reads a plain copy, as it knows few encodings."""
+    name, copy = path.name.lower(), scratch / "table"
+    if name.endswith(_UNSUPPORTED):
+        raise ValueError("this is a workbook or an archive; save the table as CSV or Parquet")
+    open_file: Any = gzip.open if name.endswith(".gz") else open
+    encoding = options.get("encoding", "utf-8-sig")
+    is_parquet = name.removesuffix(".gz").endswith((".parquet", ".pq"))
+    mode, reads, writes = ("b", None, None) if is_parquet else ("t", encoding, "utf-8")
     try:
         with (
-            io.TextIOWrapper(stream, encoding) as text,
-            copy.open("w", encoding="utf-8", newline="") as target,
+            open_file(path, "r" + mode, encoding=reads) as file,
+            copy.open("w" + mode, encoding=writes) as target,
         ):
-            target.write(text.read(1).removeprefix("\ufeff"))
-            shutil.copyfileobj(text, target, _COPY_SIZE)
+            shutil.copyfileobj(file, target, _COPY_SIZE)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"the gzip file is damaged or misnamed: {error}") from None
     except UnicodeError:
         raise ValueError(
-            f"this is not {encoding} text; name its encoding, such as "
-            f"{option('encoding', 'cp1252')} for a Western Windows file, or 'utf-16'"
+            f"this is not {options.get('encoding', 'utf-8')} text; name its encoding, such as "
+            f"{option('encoding', 'cp1252')} for a Western Windows file, or 'utf-16'; if it is "
+            "gzipped or Parquet, end its name in .gz or .parquet"
         ) from None
     except LookupError:
         raise ValueError(f"there is no text encoding called {encoding!r}") from None
+    if not is_parquet:
+        return load_text(database, copy, options, wanted)
+    relation = database.read_parquet(glob.escape(str(copy)), hive_partitioning=False)
+    _store(relation)
+    return Layout(relation.columns, "Parquet")

@@ -29,7 +29,7 @@ from neuralbandit._tables.options import (
     listed,
     option,
 )
-from neuralbandit._tables.spellings import PLAIN_NUMBER
+from neuralbandit._tables.spellings import NUMBER_WITH_UNIT, PLAIN_NUMBER
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
@@ -68,8 +68,6 @@ class Table:
         self.names = [name.strip() or f"column{at}" for at, name in enumerate(layout.names)]
         self.notes = layout.notes
         self._layout = layout
-        if len(self.names) == 1 and layout.is_text:
-            raise ValueError("the table has one column; name its separator= (--separator)")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one column is called {listed(repeated)}; rename them")
         self._categorical = {self.find(column) for column in options["categorical"]}
@@ -124,16 +122,21 @@ class Table:
             if leaks := [self.names[at] for at in positions if at in taken]:
                 raise ValueError(f"{listed(leaks)} is an outcome, so it cannot be a feature too")
         n_rows = self.cells.count()
-        columns, ids = [], []
+        columns, ids, empty = [], [], []
         for at in positions:
             column = self._column(at)
             if chosen is None and at not in self._categorical and self._is_id(at, column, n_rows):
                 ids.append(column.key)
             elif len(column.values):
                 self._check_size(column)
+                self._check_levels(at, column)
                 columns.append(column)
                 self._kinds[column.kind] += 1
                 self._kinds["missing"] += max(n_rows - len(column.values), 0)
+            elif self._layout.names[at].strip():  # a trailing separator makes an unnamed one
+                empty.append(column.key)
+        if empty:
+            self.notes.append(f"left out {listed(empty)}: every value is missing")
         if ids:
             self.notes.append(
                 f"left out {listed(ids)}: a different value in nearly every row looks like an id "
@@ -213,6 +216,26 @@ class Table:
                 f"row {self.cells.row_number(column.row_numbers()[worst])}: "
                 f"{column.values[worst]:g} in column {column.key!r} is beyond {MAX_MAGNITUDE:g}; "
                 f"mend it, or pass {option('ignore', column.key)}"
+            )
+
+    def _check_levels(self, at: int, column: Column) -> None:
+        """Doubts about categories that the user did not ask for."""
+        if at in self._categorical or not self.cells.is_text(at):
+            return
+        levels, key = column.levels, column.key
+        confirm = f"to confirm that they are categories, pass {option('categorical', key)}"
+        words = [level for level in levels if not re.fullmatch(NUMBER_WITH_UNIT, level)]
+        if len(words) < len(levels) / 2:
+            odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
+            self.notes.append(
+                f"column {key!r} mostly holds numbers, but is read as categories because of "
+                f"{listed(odd, 3)}; mend these cells or list them in missing= (--missing) or, "
+                + confirm
+            )
+        elif len(levels) > MAX_TYPED_LEVELS:
+            self.notes.append(
+                f"column {key!r} has {len(levels):,} different values, so the rare ones share "
+                f"features; if it is an id, pass {option('ignore', key)} or, {confirm}"
             )
 
     def describe(self) -> str:
