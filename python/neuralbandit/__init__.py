@@ -1,6 +1,8 @@
 """Contextual bandits with neural networks, for streams that never end and keep changing."""
 
 from neuralbandit import baselines, datasets, drift, integrations, reference
+from neuralbandit._comparison.comparison import Comparison
+from neuralbandit._comparison.driver import CompareError, compare
 from neuralbandit._core import simd
 from neuralbandit._offline.estimates import Estimate
 from neuralbandit._offline.evaluation import evaluate
@@ -22,6 +24,8 @@ from neuralbandit._version import __version__
 __all__ = [
     "AdaptiveBandit",
     "Block",
+    "CompareError",
+    "Comparison",
     "Decision",
     "Estimate",
     "Log",
@@ -35,6 +39,7 @@ __all__ = [
     "Stream",
     "__version__",
     "baselines",
+    "compare",
     "datasets",
     "drift",
     "evaluate",

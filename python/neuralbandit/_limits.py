@@ -12,6 +12,8 @@ MAX_HIDDEN_LAYERS = 16
 MAX_THREADS = 1_024
 MAX_ROUNDS = 10**15
 MAX_SEED = 2**64 - 1
+MAX_SEEDS = 10_000
+MAX_JOBS = 100_000
 
 # Leaves room for the interpreter and the data.
 _SHARE_OF_MEMORY = 0.8

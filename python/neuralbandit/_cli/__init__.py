@@ -6,11 +6,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from neuralbandit._cli import evaluate, info, run
+from neuralbandit._cli import compare, evaluate, info, reproduce, run
+from neuralbandit._comparison.driver import CompareError
 from neuralbandit._version import __version__
 
 _COMMANDS = {
     "run": run,
+    "compare": compare,
+    "reproduce": reproduce,
     "evaluate": evaluate,
     "info": info,
 }
@@ -42,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes again at exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
-    except (ValueError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, OSError, ImportError, MemoryError, CompareError) as error:
         print("neuralbandit:", *str(error).splitlines(), file=sys.stderr)
         return _USER_MISTAKE
     except KeyboardInterrupt:

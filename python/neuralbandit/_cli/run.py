@@ -7,7 +7,7 @@ from neuralbandit import _checks
 from neuralbandit._cli import data
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._core import simd
-from neuralbandit._simulation.results import Result
+from neuralbandit._simulation.results import Result, last_rounds
 from neuralbandit._simulation.runner import run
 
 
@@ -41,19 +41,14 @@ def execute(arguments: argparse.Namespace) -> None:
     print(_report(name, result))
 
 
-def _last_rounds(result: Result) -> int:
-    """About the last tenth, as a power of ten up to 100,000."""
-    return min(100_000, int("1" + "0" * (len(str(result.rounds // 5)) - 1)))
-
-
 def _figures(result: Result) -> dict[str, float]:
     return {
         "rounds": result.rounds,
         "total_reward": result.total_reward,
         "mean_reward": result.mean_reward(),
         "regret": result.regret,
-        "last_rounds": _last_rounds(result),
-        "last_mean_reward": result.mean_reward(last=_last_rounds(result)),
+        "last_rounds": last_rounds(result),
+        "last_mean_reward": result.mean_reward(last=last_rounds(result)),
         "oracle_reward": result.oracle_reward,
         "random_reward": result.random_reward,
         "seconds": result.seconds,
@@ -66,7 +61,7 @@ def _report(name: str, result: Result) -> str:
         (name, result.total_reward, result.regret),
         ("Oracle", result.oracle_reward, 0.0),
     ]
-    last = _last_rounds(result)
+    last = last_rounds(result)
     lately, pace = result.mean_reward(last=last), 1e6 * result.seconds / result.rounds
     return "\n".join(
         [

@@ -1,9 +1,9 @@
-"""The envelope of a saved policy. docs/formats.md describes it."""
+"""The envelope of a saved policy or comparison. docs/formats.md describes it."""
 
 import hashlib
 import json
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 MAGIC = b"\x89NBANDIT"
 VERSION = 1
@@ -12,31 +12,40 @@ _PREFIX = struct.Struct("<8sII")  # magic, version, length of the header
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
-def pack(header: dict[str, Any], state: bytes) -> list[bytes]:
+class Format(NamedTuple):
+    magic: bytes
+    version: int
+    holds: str
+
+
+_POLICY = Format(MAGIC, VERSION, "policy")
+
+
+def pack(header: dict[str, Any], state: bytes, form: Format = _POLICY) -> list[bytes]:
     """The file's bytes, in parts, so that a large state is not copied."""
     text = json.dumps(header).encode()
-    start = _PREFIX.pack(MAGIC, VERSION, len(text)) + text
+    start = _PREFIX.pack(form.magic, form.version, len(text)) + text
     checksum = hashlib.sha256(start)
     checksum.update(state)
     return [start, state, checksum.digest()]
 
 
-def check_magic(start: bytes) -> None:
-    if not start or not MAGIC.startswith(start[: len(MAGIC)]):
-        raise ValueError("it is not a saved neuralbandit policy")
+def check_magic(start: bytes, form: Format = _POLICY) -> None:
+    if not start or not form.magic.startswith(start[: len(form.magic)]):
+        raise ValueError(f"it is not a saved neuralbandit {form.holds}")
 
 
-def unpack(data: bytes) -> tuple[Any, memoryview]:
-    check_magic(data)
+def unpack(data: bytes, form: Format = _POLICY) -> tuple[Any, memoryview]:
+    check_magic(data, form)
     if len(data) < _PREFIX.size + _CHECKSUM_SIZE:
         raise ValueError("it is truncated")
     _, version, header_size = _PREFIX.unpack_from(data)
     body = memoryview(data)[:-_CHECKSUM_SIZE]
     if hashlib.sha256(body).digest() != data[-_CHECKSUM_SIZE:]:
         raise ValueError("its checksum does not match, so it is truncated or altered")
-    if version != VERSION:
+    if version != form.version:
         raise ValueError(
-            f"it has format version {version}, and this release reads version {VERSION}; "
+            f"it has format version {version}, and this release reads version {form.version}; "
             "upgrade neuralbandit"
         )
     state_start = _PREFIX.size + header_size

@@ -119,7 +119,8 @@ def _arms_of(labels: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
     try:
         if (missing := labels != labels).any():
             raise ValueError(f"the label of row {missing.argmax()} is missing (NaN)")
-        names, arms = np.unique(labels, return_inverse=True)
+        names = np.unique(labels)
+        arms = names.searchsorted(labels)  # several times as fast as return_inverse
     except TypeError:
         raise TypeError("labels must sort, so be of one type with none missing") from None
     if len(names) > MAX_ARMS:

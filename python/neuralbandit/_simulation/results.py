@@ -72,3 +72,8 @@ class Result:
                 stacklevel=3,
             )
         return float(np.interp(rounds, self._marks, self._reward_at_marks))
+
+
+def last_rounds(result: Result) -> int:
+    """About the last tenth, as a power of ten up to 100,000."""
+    return min(100_000, int("1" + "0" * (len(str(result.rounds // 5)) - 1)))

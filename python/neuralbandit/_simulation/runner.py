@@ -28,7 +28,7 @@ def run(
     terminal.
     """
     trace = _checks.flag("trace", trace)
-    expected = _check_match(policy, stream)
+    expected = check_match(policy, stream)
     if trace and expected is not None:
         require_memory("the trace", _TRACE_BYTES_PER_ROUND * expected)
     recorder = Recorder(expected)
@@ -75,7 +75,7 @@ def run(
     )
 
 
-def _check_match(policy: Policy, stream: Stream) -> int | None:
+def check_match(policy: Policy, stream: Stream) -> int | None:
     """Returns the stream's length, if it states one."""
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy, but got {_checks.describe(policy)}")

@@ -1,0 +1,1 @@
+"""Policies × seeds: running them, keeping them and reading them."""

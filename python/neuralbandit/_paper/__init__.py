@@ -1,0 +1,1 @@
+"""The paper's three experiments, its five figures and its claims."""
