@@ -1,9 +1,16 @@
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from support import SHARED_DATA
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 
