@@ -1,6 +1,8 @@
 """Contextual bandits with neural networks, for streams that never end and keep changing."""
 
 from neuralbandit import baselines, datasets, drift, integrations, reference
+from neuralbandit._agent.agent import Agent
+from neuralbandit._agent.results import Choice
 from neuralbandit._comparison.comparison import Comparison
 from neuralbandit._comparison.driver import CompareError, compare
 from neuralbandit._core import simd
@@ -23,7 +25,9 @@ from neuralbandit._version import __version__
 
 __all__ = [
     "AdaptiveBandit",
+    "Agent",
     "Block",
+    "Choice",
     "CompareError",
     "Comparison",
     "Decision",

@@ -61,7 +61,7 @@ def _unix_seconds(key: str, value: date) -> float:
     if not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
     # A time without a zone is read as UTC, so that the machine's own zone changes nothing.
-    return (value if value.tzinfo else value.replace(tzinfo=timezone.utc)).timestamp()
+    return datetime.timestamp(value if value.tzinfo else value.replace(tzinfo=timezone.utc))
 
 
 def hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
@@ -70,8 +70,10 @@ def hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
 
 
 def _to_json(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return {"datetime": datetime.isoformat(value)}  # without pandas' nanoseconds
     if isinstance(value, date):
-        return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
+        return {"date": value.isoformat()}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, _LISTS):
@@ -79,12 +81,16 @@ def _to_json(value: Any) -> Any:
     return value.item() if isinstance(value, (np.bool_, np.integer)) else float(value)
 
 
-_JSON = json.JSONEncoder(separators=(",", ":"), default=_to_json, check_circular=False)
+_JSON = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), default=_to_json, check_circular=False
+)
 
 
 def dump_context(context: Context) -> str:
-    """A context that an encoder has accepted, as ASCII JSON."""
-    return _JSON.encode(context)
+    """A context that an encoder has accepted, as JSON that is valid Unicode."""
+    text = _JSON.encode(context)
+    # Half of a surrogate pair is not, and becomes the same escape as JSON's.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def load_context(text: str) -> dict[str, Any]:

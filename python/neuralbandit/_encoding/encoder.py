@@ -78,9 +78,18 @@ class Encoder:
 
     def encode(self, context: Context, *, learn: bool = False) -> NDArray[np.float64]:
         """The vector of one context. It is the same whether or not new features are remembered."""
-        if type(context) is not dict:
-            return self._encode_anything(context, learn)
-        # The common case, in one pass that changes nothing: plain values of known features.
+        x = self._encode_known(context)
+        return self._encode_anything(context, learn)[0] if x is None else x
+
+    def preview(self, context: Context) -> tuple[NDArray[np.float64], Encoder]:
+        """The vector, and the encoder that has learnt the context: this one, or a changed copy."""
+        x = self._encode_known(context)
+        return self._encode_anything(context, False) if x is None else (x, self)
+
+    def _encode_known(self, context: Context) -> NDArray[np.float64] | None:
+        """The common case, in one pass that changes nothing: plain values of known features."""
+        if type(context) is not dict or self._missing:
+            return None
         x = np.zeros(self.n_features)
         numbers, categories = self._numbers, self._categories
         try:
@@ -106,13 +115,14 @@ class Encoder:
                 elif value is not None or type(key) is not str:
                     break
             else:
-                if not self._missing:
-                    return x
+                return x
         except (KeyError, TypeError):
             pass
-        return self._encode_anything(context, learn)
+        return None
 
-    def _encode_anything(self, context: Context, learn: bool) -> NDArray[np.float64]:
+    def _encode_anything(
+        self, context: Context, learn: bool
+    ) -> tuple[NDArray[np.float64], Encoder]:
         numbers: dict[str, float] = {}
         categories: list[tuple[str, str]] = []
         for key, kind, value in features_of(context):
@@ -131,13 +141,13 @@ class Encoder:
             if level not in self._categories.get(key, ()) and self._has_room(key)
         ]
         if not (new_numbers or new_categories):
-            return self._vector(numbers, categories)
+            return self._vector(numbers, categories), self
         encoder = self if learn else self.copy()
         for key in sorted(new_numbers):  # sorted, so that the order of a dict changes nothing
             encoder._admit_number(key)
         for key, level in sorted(new_categories):
             encoder._admit_category(key, level)
-        return encoder._vector(numbers, categories)
+        return encoder._vector(numbers, categories), encoder
 
     def _vector(
         self, numbers: dict[str, float], categories: list[tuple[str, str]]

@@ -1,0 +1,113 @@
+import gc
+import random
+import sys
+
+import pytest
+
+import neuralbandit as nb
+from neuralbandit._agent import history
+from serving import ARMS, BEST, Traffic, serve
+
+
+def test_a_reward_counts_once_and_only_within_its_window(either, clock):
+    with nb.Agent(["only"], path=either, clock=clock, reward_window=10, default_reward=0.25) as a:
+        first, second, third = (a.choose({}) for _ in range(3))
+        assert len({first.id, second.id, third.id}) == 3
+        assert a.reward(third.id, 1) is True
+        assert a.reward(third.id, 0) is False
+        clock.now = 10
+        assert a.reward(first.id, 0.5) is True
+        clock.now = 10.5
+        assert a.reward(second.id, 1) is False
+        a.choose({})
+        stats = a.stats()
+    for tally in (stats, stats.arms["only"]):
+        assert (tally.decisions, tally.rewarded, tally.expired, tally.pending) == (4, 2, 1, 1)
+        assert tally.total_reward == 1.75
+    assert (stats.repeated, stats.late, stats.learnt) == (1, 1, 3)
+
+
+def test_the_order_in_which_rewards_arrive_does_not_change_what_is_learnt(clock):
+    prompt, late = (nb.Agent(ARMS, seed=0, clock=clock) for _ in range(2))
+    contexts = [{"country": country} for country in list(BEST) * 100]
+    for context, choice in [(context, prompt.choose(context)) for context in contexts]:
+        prompt.reward(choice.id, choice.arm == BEST[context["country"]])
+    choices = [(context, late.choose(context)) for context in contexts]
+    for context, choice in reversed(choices):
+        if choice.arm == BEST[context["country"]]:
+            late.reward(choice.id, 1)
+    assert late.stats().learnt < 10
+    clock.now = 601
+    assert late.stats().learnt == 300
+    assert late._copy_learner().policy._engine.write() == (
+        prompt._copy_learner().policy._engine.write()
+    )
+
+
+def test_early_clicks_and_late_silence_cause_no_bias_and_no_alarm(clock):
+    agent = nb.Agent(["worse", "better"], seed=0, clock=clock)
+    rates, draw = {"worse": 0.1, "better": 0.2}, random.Random(0)
+    for _ in range(4):  # bursts, each followed by a lull in which all its windows close
+        for _ in range(3000):
+            clock.now += 0.3
+            choice = agent.choose({})
+            if draw.random() < rates[choice.arm]:
+                agent.reward(choice.id, 1)
+        learner = agent._copy_learner()
+        assert learner.policy.scores(learner.encoder.encode({}))[1] == pytest.approx(0.2, abs=0.04)
+        assert agent.log().rewards.mean() < 0.21
+        clock.now += 1000
+    assert agent._copy_learner().policy.changes == []
+    assert agent.probabilities({})["better"] > 0.9
+
+
+def test_a_few_lost_rewards_do_not_hold_up_learning(clock):
+    agent = nb.Agent(ARMS, seed=0, clock=clock)
+    forgotten = [agent.choose({}) for _ in range(3)]
+    serve(agent, 400)
+    assert agent.stats().learnt == 400
+    agent.reward(forgotten[1].id, 1)
+    assert agent.stats().learnt == 401
+    clock.now = 601
+    assert agent.stats().learnt == 403
+
+
+def test_looking_does_not_change_the_run(either):
+    quiet, watched = Traffic(), Traffic()
+    quiet.run(nb.Agent(ARMS, seed=0, reward_window=20, clock=quiet.clock), 200)
+    with nb.Agent(ARMS, seed=0, reward_window=20, clock=watched.clock, path=either) as agent:
+        for step in range(200):
+            watched.run(agent, 1)
+            watched.clock.now += 0.5
+            agent.probabilities({f"unseen {step}": "x"})
+            agent.stats()
+            watched.clock.now -= 0.5
+    assert watched.seen == quiet.seen
+
+
+def test_a_clock_that_is_set_back_does_not_stall_the_windows(clock):
+    agent = nb.Agent(ARMS, clock=clock, reward_window=10)
+    clock.now = 1e9
+    agent.choose({})
+    clock.now = 100
+    agent.choose({})
+    clock.now = 111
+    assert agent.stats().expired == 2
+
+
+def test_memory_is_flat_when_rewards_never_come(either, clock, monkeypatch):
+    monkeypatch.setattr("neuralbandit._agent.session.KEPT_IN_MEMORY", 100)
+    monkeypatch.setattr(history, "KEPT_IN_MEMORY", 100)
+    blocks = []
+    with nb.Agent(ARMS, path=either, clock=clock, policy=nb.baselines.Exp3) as agent:
+        for _ in range(2):
+            for _ in range(3000):
+                clock.now += 1
+                agent.choose({"user": f"u{clock.now}"})
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+        assert agent.stats().pending == 601
+        assert blocks[1] - blocks[0] < 500
+        if either is None:
+            with pytest.warns(UserWarning, match="latest 100 decisions"):
+                assert len(agent.log()) == 100
