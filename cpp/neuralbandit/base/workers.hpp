@@ -19,18 +19,11 @@ public:
 
     int count() const { return count_; }
 
-    // Splits [0, size) into count() ranges and calls job(part, begin, end) on each.
+    // Calls job(part) for each part below count(), as a rule on the same thread as the last time.
     // The job must not throw.
     template <typename Job>
-    void share(int size, const Job& job) {
-        const auto part_of_job = [&](int part) {
-            const long long whole = size;
-            job(part, static_cast<int>(whole * part / count_),
-                static_cast<int>(whole * (part + 1) / count_));
-        };
-        using Part = decltype(part_of_job);
-        run([](const void* closure, int part) { (*static_cast<Part*>(closure))(part); },
-            &part_of_job);
+    void share(const Job& job) {
+        run([](const void* closure, int part) { (*static_cast<const Job*>(closure))(part); }, &job);
     }
 
 private:

@@ -15,12 +15,16 @@
 
 NEURALBANDIT_BEGIN
 
-// One network for each model and arm.
+// One network for each model and arm. network_bank.cpp has the single rounds, ..._batch.cpp the
+// matrices of contexts, and ..._weights.cpp the layout, drawing and saving.
 //
 // An arm's first layers lie side by side in one matrix, a row per feature and a column per hidden
 // unit of every model. Training all models is then one pass over a few long rows, and a model of
-// one or five units wastes no lanes. A network's score is the same to the bit whichever of
-// score() and score_all() computes it, on any number of threads.
+// one or five units wastes no lanes.
+//
+// For threads, the models are cut into slices, each with a matrix of its own: cores that write to
+// parts of the same rows keep taking them from each other's caches. A unit keeps its lane wherever
+// the cuts fall, so every result is the same to the bit on any number of threads.
 class NetworkBank {
 public:
     // Starts without arms, so that the caller can check bytes_per_arm() first.
@@ -49,14 +53,25 @@ public:
     void read(Reader& reader);
 
 private:
+    // Consecutive models, which one thread handles for a given arm.
+    struct Slice {
+        int first_model = 0;
+        int end_model = 0;
+        int first_column = 0;  // where its matrix would start in an uncut one
+        int width = 0;         // of its matrix, in whole packets
+        std::size_t upper_weight_count = 0;
+    };
+
     struct Placement {
         UpperLayers upper;
-        int column;                 // of its first hidden unit in the first layer
+        int slice;
+        int column;                 // of its first hidden unit in the slice's matrix
         int span;                   // the width of the whole packets that cover its columns
         std::size_t upper_weights;  // where its part of Networks::upper starts
         std::size_t upper_scratch;
     };
 
+    // One arm's, in one slice.
     struct Networks {
         Floats first;  // n_features rows, then a row of biases
         Floats upper;
@@ -66,47 +81,59 @@ private:
     struct Scratch {
         Floats hidden;
         Floats upper;
+        Floats outputs;
+        Floats deltas;
         std::vector<RowReader> tile_readers;
     };
 
-    std::size_t stride() const { return width_; }
-    std::size_t bias_row() const { return n_features_ * stride(); }
-    bool worth_sharing(const Context& context, std::size_t units) const;
-    template <typename Job>
-    void split(bool shared, int size, const Job& job);
+    int n_slices() const { return static_cast<int>(slices_.size()); }
+    std::size_t index_of(int arm, int slice) const { return arm * slices_.size() + slice; }
+    std::size_t bias_row(int slice) const {
+        return static_cast<std::size_t>(n_features_) * slices_[slice].width;
+    }
     float* make_room_for_scores(std::size_t count);
 
-    void activate(const Context& context, const Networks& networks, int begin, int end,
-                  float* hidden) const;
-    float* activate_columns(const Context& context, const Networks& networks, int begin, int count,
+    bool worth_sharing(const Context& context, std::size_t units) const;
+    int thread_for(int arm, int slice) const;
+    template <typename Job>
+    void for_each_slice(const Context& context, Arms arms, const Job& job);
+
+    float* activate_columns(const Context& context, int arm, int slice, int begin, int count,
                             float* hidden, float* pending) const;
-    static float logit(const Networks& networks, const Placement& place, const float* first,
-                       Scratch& scratch);
+    float logit(int arm, const Placement& place, const float* first, Scratch& scratch) const;
     int group_logits(const Context& context, const int* arms, const int* models, int count,
                      Scratch& scratch, float* logits) const;
-    void all_logits(const Networks& networks, const float* hidden, Scratch& scratch,
-                    float* logits) const;
+    void slice_logits(const Context& context, int arm, int slice, Scratch& scratch,
+                      float* logits) const;
+    void logits_from(const float* hidden, int arm, int slice, Scratch& scratch,
+                     float* logits) const;
+    void train_slice(const Context& context, int arm, int slice, double reward, double weight,
+                     Scratch& scratch);
+
     void tile_logits(const Rows& rows, std::int64_t first, int count, Arms arms, Scratch& scratch,
                      float* logits) const;
+    const float* uncut_matrix(int arm, Floats& room) const;
 
-    void draw_weights(Networks& networks, int arm, std::uint64_t generation) const;
-    template <typename ArmNetworks, typename Visit>
-    void for_each_run(ArmNetworks& networks, int model, const Visit& visit) const;
+    void place_models();
+    void draw_weights(int arm, std::uint64_t generation);
+    template <typename Bank, typename Visit>
+    static void for_each_run(Bank& bank, int arm, int model, const Visit& visit);
 
     int n_features_;
     std::vector<Model> models_;
     std::uint64_t seed_;
+    Workers workers_;
+
+    std::vector<Slice> slices_;
     std::vector<Placement> placements_;
-    int width_ = 0;  // of the first layer, padded
-    std::size_t upper_weight_count_ = 0;
+    int width_ = 0;  // of all first layers, uncut and padded
     std::size_t upper_scratch_size_ = 0;
     bool any_bias_ = false;
 
-    std::vector<Networks> arms_;
+    int n_arms_ = 0;
+    std::vector<Networks> networks_;  // see index_of()
 
-    Workers workers_;
     std::vector<Scratch> scratch_;
-    Floats deltas_;
     Floats scores_;
 };
 

@@ -11,13 +11,29 @@ constexpr int kGroupUnits = 1024;
 
 NetworkBank::NetworkBank(int n_features, std::vector<Model> models, std::uint64_t seed, int threads)
     : n_features_(n_features), models_(std::move(models)), seed_(seed), workers_(threads) {
+    place_models();
+}
+
+void NetworkBank::place_models() {
+    std::int64_t all_units = 0;
+    for (const Model& model : models_) all_units += model.hidden[0];
     int units = 0;
-    for (const Model& model : models_) {
-        placements_.push_back({UpperLayers(model, units % kLanes), units,
-                               padded(units % kLanes + model.hidden[0]), upper_weight_count_,
+    for (int index = 0; index < n_models(); ++index) {
+        const Model& model = models_[index];
+        const int lane = units % kLanes;
+        // A slice ends before the first model that lies mostly past its even share.
+        const std::int64_t middle = units + model.hidden[0] / 2;
+        if (middle * workers_.count() >= n_slices() * all_units) {
+            slices_.push_back({index, index, units - lane});
+        }
+        Slice& slice = slices_.back();
+        placements_.push_back({UpperLayers(model, lane), n_slices() - 1, units - slice.first_column,
+                               padded(lane + model.hidden[0]), slice.upper_weight_count,
                                upper_scratch_size_});
         units += model.hidden[0];
-        upper_weight_count_ += placements_.back().upper.weight_count();
+        slice.end_model = index + 1;
+        slice.width = padded(units) - slice.first_column;
+        slice.upper_weight_count += placements_.back().upper.weight_count();
         upper_scratch_size_ += placements_.back().upper.scratch_size();
         any_bias_ |= model.bias;
     }
@@ -25,15 +41,23 @@ NetworkBank::NetworkBank(int n_features, std::vector<Model> models, std::uint64_
 }
 
 double NetworkBank::bytes_per_arm() const {
-    return sizeof(float) *
-           ((n_features_ + 1.0) * width_ + static_cast<double>(upper_weight_count_));
+    double weights = 0;
+    for (const Slice& slice : slices_) {
+        weights +=
+            (n_features_ + 1.0) * slice.width + static_cast<double>(slice.upper_weight_count);
+    }
+    return sizeof(float) * weights;
 }
 
-template <typename ArmNetworks, typename Visit>
-void NetworkBank::for_each_run(ArmNetworks& networks, int model, const Visit& visit) const {
-    const Placement& place = placements_[model];
-    for (int row = 0; row < n_features_ + (models_[model].bias ? 1 : 0); ++row) {
-        visit(&networks.first[row * stride() + place.column], models_[model].hidden[0]);
+// Calls visit(weights, count) on one network's weights, in the order in which they are saved.
+template <typename Bank, typename Visit>
+void NetworkBank::for_each_run(Bank& bank, int arm, int model, const Visit& visit) {
+    const Placement& place = bank.placements_[model];
+    const Model& shape = bank.models_[model];
+    auto& networks = bank.networks_[bank.index_of(arm, place.slice)];
+    const std::size_t stride = bank.slices_[place.slice].width;
+    for (int row = 0; row < bank.n_features_ + (shape.bias ? 1 : 0); ++row) {
+        visit(&networks.first[row * stride + place.column], shape.hidden[0]);
     }
     place.upper.for_each_run([&](std::size_t offset, int count) {
         visit(&networks.upper[place.upper_weights + offset], count);
@@ -41,31 +65,34 @@ void NetworkBank::for_each_run(ArmNetworks& networks, int model, const Visit& vi
 }
 
 void NetworkBank::add_arms(int count) {
-    if (arms_.empty()) {
-        deltas_.resize(stride());
-        scratch_.assign(workers_.count(),
-                        {Floats(std::max(width_, kGroupUnits)), Floats(upper_scratch_size_), {}});
+    if (scratch_.empty()) {
+        scratch_.assign(workers_.count(), {Floats(std::max(width_, kGroupUnits)),
+                                           Floats(upper_scratch_size_),
+                                           Floats(n_models() + kLanes),
+                                           Floats(width_),
+                                           {}});
     }
-    for (int i = 0; i < count; ++i) {
-        Networks networks{Floats(bias_row() + stride()), Floats(upper_weight_count_)};
-        draw_weights(networks, static_cast<int>(arms_.size()), 0);
-        arms_.push_back(std::move(networks));
+    for (int added = 0; added < count; ++added) {
+        networks_.resize(index_of(n_arms_ + 1, 0));
+        for (int slice = 0; slice < n_slices(); ++slice) {
+            networks_[index_of(n_arms_, slice)] = {Floats(bias_row(slice) + slices_[slice].width),
+                                                   Floats(slices_[slice].upper_weight_count)};
+        }
+        draw_weights(n_arms_++, 0);
     }
 }
 
-void NetworkBank::reset_arm(int arm, std::uint64_t generation) {
-    draw_weights(arms_[arm], arm, generation);
-}
+void NetworkBank::reset_arm(int arm, std::uint64_t generation) { draw_weights(arm, generation); }
 
 // Uniform in (-0.5, 0.5], as in the paper.
-void NetworkBank::draw_weights(Networks& networks, int arm, std::uint64_t generation) const {
+void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
     for (int model = 0; model < n_models(); ++model) {
         const std::optional<std::uint64_t>& own_seed = models_[model].seed;
         Random random = Random(own_seed.value_or(seed_), Purpose::kWeights)
                             .branch(own_seed ? 0 : model)
                             .branch(arm)
                             .branch(generation);
-        for_each_run(networks, model, [&](float* weights, int count) {
+        for_each_run(*this, arm, model, [&](float* weights, int count) {
             for (int i = 0; i < count; ++i) {
                 weights[i] = 0.5F - static_cast<float>(random.bits() >> 40U) * 0x1p-24F;
             }
@@ -74,18 +101,18 @@ void NetworkBank::draw_weights(Networks& networks, int arm, std::uint64_t genera
 }
 
 void NetworkBank::write(Writer& writer) const {
-    for (const Networks& networks : arms_) {
+    for (int arm = 0; arm < n_arms_; ++arm) {
         for (int model = 0; model < n_models(); ++model) {
-            for_each_run(networks, model,
+            for_each_run(*this, arm, model,
                          [&](const float* weights, int count) { writer.write(weights, count); });
         }
     }
 }
 
 void NetworkBank::read(Reader& reader) {
-    for (Networks& networks : arms_) {
+    for (int arm = 0; arm < n_arms_; ++arm) {
         for (int model = 0; model < n_models(); ++model) {
-            for_each_run(networks, model,
+            for_each_run(*this, arm, model,
                          [&](float* weights, int count) { reader.read(weights, count); });
         }
     }
