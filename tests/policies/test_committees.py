@@ -38,6 +38,28 @@ def test_a_bare_decision_teaches_the_networks_but_credits_no_model(cls):
 
 
 @pytest.mark.parametrize("home", [nb, nb.reference])
+@pytest.mark.parametrize("name", ["NeuralBandit1", "NeuralBandit2", "NeuralBandit3"])
+def test_tied_scores_go_to_the_lowest_arm(home, name):
+    # Steps of a million saturate every output at exactly 1.
+    options = {"hidden": 3, "learning_rate": 1.0, "bias": True}
+    if name != "NeuralBandit1":
+        options = {"models": [nb.Model(**options)] * 2}
+    policy = getattr(home, name)(N_FEATURES, 3, gamma=0, max_weight=np.inf, seed=0, **options)
+    for arm in range(3):
+        policy.learn(X, nb.Decision(arm, 1e-6), 1.0)
+    assert len(set(policy.scores(X))) == 1
+    np.testing.assert_allclose(policy.probabilities(X), [1, 0, 0])
+    assert policy.choose(X, available=[2, 1]).arm == 1
+
+
+@committees
+def test_a_model_with_its_own_seed_starts_alike_in_any_committee(cls):
+    first, second = (cls(N_FEATURES, 2, models=[nb.Model(seed=7)], seed=seed) for seed in (0, 1))
+    np.testing.assert_array_equal(first.scores(X), second.scores(X))
+    first, second = (cls(N_FEATURES, 2, models=[nb.Model()], seed=seed) for seed in (0, 1))
+    assert not np.allclose(first.scores(X), second.scores(X))
+
+
 MIXED = [nb.Model(hidden, bias=hidden != 90) for hidden in (3, (70, 4), (37, 5), 90, (9, 2))]
 
 
