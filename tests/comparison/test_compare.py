@@ -2,7 +2,10 @@ import functools
 import os
 
 import joblib
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 
 import neuralbandit as nb
 from support import N_ARMS, N_FEATURES, problem
@@ -24,6 +27,20 @@ def test_results_do_not_depend_on_the_workers(backend, comparison, policies, mak
         assert contents(nb.compare(policies, make_stream, seeds=3, n_jobs=2)) == contents(
             comparison
         )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])
+def test_workers_play_a_large_table_from_shared_memory(form, contents):
+    contexts, labels = problem(50_000)
+    table, parent = form(contexts), os.getpid()
+
+    def make_stream(seed):
+        values = table.data if sparse.issparse(table) else np.asarray(table)
+        assert os.getpid() == parent or not values.flags.writeable
+        return nb.Stream.from_labels(table, labels, rounds=1000, seed=seed)
+
+    compare = functools.partial(nb.compare, {"linear": nb.baselines.LinUCB}, make_stream, seeds=2)
+    assert contents(compare(n_jobs=2)) == contents(compare(n_jobs=1))
 
 
 def test_seeds_may_be_listed(comparison, policies, make_stream):

@@ -121,6 +121,14 @@ def test_a_committees_trust_is_drawn(comparison, ax, arm):
     assert legend_of(ax) == ["hidden 2, rate 1", "hidden [3, 2], rate 0.5", "drift"]
 
 
+def test_one_runs_trust_is_drawn(comparison, ax):
+    comparison.plot_models("committee", arm=0, seed=2, ax=ax)
+    trust = comparison["committee"][2].curve.model_probabilities
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), trust[:, 0, 0])
+    with pytest.raises(ValueError, match="no run with seed 3"):
+        comparison.plot_models("committee", seed=3)
+
+
 def test_names_are_drawn_as_written(make_stream, ax):
     names = ["_hidden", r"$\nonsense{$"]
     nb.compare(dict.fromkeys(names, nb.baselines.Exp3), make_stream, seeds=1, n_jobs=1).plot(ax=ax)

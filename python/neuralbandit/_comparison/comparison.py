@@ -63,14 +63,20 @@ class Comparison(Mapping[str, list[Result]]):
         lines = [(name, curve_of(results)) for name, results in self.items()]
         return plots.draw(ax, lines, kind, self._drift_rounds())
 
-    def plot_models(self, name: str, *, arm: int | None = None, ax: Any = None) -> Any:
+    def plot_models(
+        self, name: str, *, arm: int | None = None, seed: int | None = None, ax: Any = None
+    ) -> Any:
         """Draws how far a committee trusts each model over time, and returns Matplotlib's axes.
 
-        `NeuralBandit3` chooses for each arm: give an `arm`, or see the mean over them.
+        `NeuralBandit3` chooses for each arm: give an `arm`, or see the mean over them. Likewise,
+        a `seed` shows one run.
         """
         _checks.one_of("name", name, self._runs)
         arm = None if arm is None else _checks.integer("arm", arm, 0, MAX_ARMS - 1)
-        rounds, (mean, margin) = curves.model_probabilities(name, self[name], arm)
+        if seed is not None and seed not in self._runs[name]:
+            raise ValueError(f"{name!r} has no run with seed {seed!r}")
+        results = self[name] if seed is None else [self._runs[name][seed].result]
+        rounds, (mean, margin) = curves.model_probabilities(name, results, arm)
         known = dict(enumerate(next(iter(self._runs[name].values())).model_names))
         lines = [
             (known.get(model, f"model {model}"), (rounds, Mean(mean[:, model], margin[:, model])))
@@ -78,7 +84,8 @@ class Comparison(Mapping[str, list[Result]]):
         ]
         ax = plots.draw(ax, lines, "chance of being drawn", self._drift_rounds())
         ax.set_ylim(0, min(1, ax.get_ylim()[1]))
-        ax.set_title(name if arm is None else f"{name}, arm {arm}", parse_math=False)
+        only = [f"{what} {it}" for what, it in [("arm", arm), ("seed", seed)] if it is not None]
+        ax.set_title(", ".join([name, *only]), parse_math=False)
         return ax
 
     def _drift_rounds(self) -> list[int]:

@@ -1,6 +1,5 @@
 """Curves averaged over seeds. Where runs differ in length, they end with the shortest."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ MeanCurve = tuple[NDArray[np.int64], Mean]  # the rounds played, and the mean at
 
 # A rate over fewer rounds is mostly noise, so windows are joined, down to this many points.
 _ROUNDS_PER_POINT, _MIN_POINTS = 5_000, 50
+_ROUND_STEPS = (1, 2, 5, 10, 20)  # so that no point straddles a drift at a round number
 
 
 def cumulative_regret(results: Sequence[Result]) -> MeanCurve:
@@ -23,12 +23,10 @@ def cumulative_regret(results: Sequence[Result]) -> MeanCurve:
 def regret_per_round(results: Sequence[Result]) -> MeanCurve:
     """The mean over the rounds since the point before."""
     ends = _shortest(results)
-    step = max(1, min(math.ceil(_ROUNDS_PER_POINT / ends[0]), len(ends) // _MIN_POINTS))
-    points = len(ends) // step
+    most = max(1, min(_ROUNDS_PER_POINT // ends[0], len(ends) // _MIN_POINTS))
+    width = ends[0] * max(step for step in _ROUND_STEPS if step <= most)
     # What is left over joins the last point: alone, it would end the curve on a spike of noise.
-    if points > 1 and ends[-1] % (step * ends[0]) and len(ends) % step == 0:
-        points -= 1
-    rounds = np.concatenate([[0], ends[step - 1 :: step][: points - 1], ends[-1:]])
+    rounds = np.append(np.arange(0, ends[-1] - width + 1, width), ends[-1])
     return rounds[1:], mean_over_seeds(np.diff(_regret_after(rounds, results)) / np.diff(rounds))
 
 

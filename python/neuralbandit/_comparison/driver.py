@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -67,8 +68,11 @@ def compare(
         return Comparison({name: its_runs for name, its_runs in by_name.items() if its_runs})
 
     try:
-        with progress_bar(progress, len(tasks), "runs") as advance:
-            for outcome in _outcomes(plan, tasks, int(n_jobs), kept):
+        with (
+            progress_bar(progress, len(tasks), "runs") as advance,
+            closing(_outcomes(plan, tasks, int(n_jobs), kept)) as outcomes,
+        ):
+            for outcome in outcomes:
                 if outcome.run is not None:
                     _check_same_stream(first_of_seed.setdefault(outcome.seed, outcome), outcome)
                     runs[outcome.name, outcome.seed] = outcome.run
@@ -94,7 +98,7 @@ def compare(
 
 def _outcomes(
     plan: Plan, tasks: Sequence[Task], n_jobs: int, kept: RunFolder | None
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """In the order in which they finish. Only this process touches the folder."""
     import joblib
 

@@ -35,14 +35,15 @@ def new_figure(inches: tuple[float, float] = FIGURE_INCHES) -> Any:
     return Figure(figsize=inches, layout="constrained")
 
 
-def draw_curve(ax: Any, curve: MeanCurve, style: int) -> Any:
+def draw_curve(ax: Any, curve: MeanCurve, style: int, n_curves: int) -> Any:
     rounds, (mean, margin) = curve
     colour, dash = f"C{style % _N_COLOURS}", _DASHES[style // _N_COLOURS % len(_DASHES)]
     marker = "o" if len(rounds) == 1 else None
     (line,) = ax.plot(rounds, mean, color=colour, linestyle=dash, linewidth=1.3, marker=marker)
     # The lines alone set the scale: the band of a few seeds can be wide enough to flatten them.
     extent = ax.dataLim.frozen()
-    ax.fill_between(rounds, mean - margin, mean + margin, color=colour, alpha=0.18, linewidth=0)
+    shade = min(0.18, 0.7 / n_curves)  # or many bands add up to mud
+    ax.fill_between(rounds, mean - margin, mean + margin, color=colour, alpha=shade, linewidth=0)
     ax.dataLim.set(extent)
     return line
 
@@ -54,7 +55,8 @@ def finish_axes(ax: Any, quantity: str, drift_rounds: Iterable[int]) -> Any:
     ax.set(xlabel="Rounds", ylabel=quantity.replace("_", " ").capitalize())
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    ax.margins(x=0)
+    ax.update_datalim([(0, 0)])
+    ax.margins(x=0, y=0.08)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", color="0.92")
     ax.set_axisbelow(True)
@@ -76,7 +78,7 @@ def draw(
     ax: Any, curves: Sequence[tuple[str, MeanCurve]], quantity: str, drift_rounds: Iterable[int]
 ) -> Any:
     ax = new_axes() if ax is None else ax
-    lines = [draw_curve(ax, curve, style) for style, (_, curve) in enumerate(curves)]
+    lines = [draw_curve(ax, curve, style, len(curves)) for style, (_, curve) in enumerate(curves)]
     labels = [label for label, _ in curves]
     if (mark := finish_axes(ax, quantity, drift_rounds)) is not None:
         lines.append(mark)

@@ -80,7 +80,7 @@ def _draw(
     legend = {}
     for ax, (title, lines) in zip(grid, panels.items(), strict=True):
         for name, policy in lines.items():
-            legend[name] = plots.draw_curve(ax, means[policy], names.index(name))
+            legend[name] = plots.draw_curve(ax, means[policy], names.index(name), len(lines))
         mark = plots.finish_axes(ax, quantity, drift_rounds)
         ax.set_title(title, fontsize="medium")
     for ax in grid:
