@@ -21,3 +21,7 @@ def shared_data(monkeypatch):
         pytest.skip("the public data sets are not here")
     monkeypatch.setenv("NEURALBANDIT_DATA", str(SHARED_DATA))
     return SHARED_DATA
+
+
+def pytest_addoption(parser):
+    parser.addoption("--mutations", type=int, default=25, help="damaged inputs in each fuzz test")

@@ -25,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(_USER_MISTAKE, f"{self.prog}: {message}\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="neuralbandit", description="Contextual bandits with neural networks.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -34,6 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(
             commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.print_help()
