@@ -210,10 +210,8 @@ def test_late_markers_in_several_columns_keep_their_rows(read):
 
 def test_decimal_commas_are_not_taken_for_the_separator(read):
     assert read("1,5;2,5;a\n3,5;4,5;b\n", label=-1)[0].tolist() == [[1.5, 2.5], [3.5, 4.5]]
-    either_way = "n,tags,class\n1,x;y,a\n2,z;w,b\n"
-    with pytest.raises(ValueError, match="separated by ';'.*separator="):
-        read(either_way)
-    assert read(either_way, separator=",")[1].tolist() == ["a", "b"]
+    assert read("n,tags,class\n1,x;y,a\n2,z;w,b\n")[1].tolist() == ["a", "b"]
+    assert read('tags\tclass\n["x","y"]\ta\n["z","w"]\tb\n')[1].tolist() == ["a", "b"]
 
 
 def test_a_wide_table_keeps_its_columns_apart(read):
@@ -277,7 +275,8 @@ def test_an_unclear_date_is_asked_for(read):
         (gzip.compress(text().encode())[:60], {"name": "t.gz"}, "damaged"),
         (b"PAR1 and no more", {"name": "t.parquet"}, "cannot be read"),
         (b"PK\x03\x04", {"name": "t.xlsx"}, "workbook"),
-        (text(separator=" "), {}, "name the separator"),
+        (text(separator=" "), {}, "one column; name its separator"),
+        (text(ROWS[:6]) + "Source: me\n", {}, "line 8 does not have 4 cells"),
         (text(top=()), {}, "no column 'class'.*no header.*header="),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

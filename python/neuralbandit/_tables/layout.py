@@ -24,8 +24,8 @@ from neuralbandit._tables.options import (
 )
 from neuralbandit._tables.spellings import NO_NUMBER, PLAIN_NUMBER, STARTS_AS_NUMBER, THOUSANDS
 
+SEPARATORS = "\t;,|"  # a tie goes to the first, so that commas may be decimal
 HEAD_ROWS = 500  # enough to see the layout; every row is checked when it is loaded
-SNIFFED_ROWS = 20
 MAX_TITLE_ROWS = 30
 MAX_REJECTS = 10_000  # DuckDB keeps each line that it cannot read in memory
 _QUICK_MISSING = ["?", "NA", "N/A", "n/a", "NULL", "null"]  # common, so read without a detour
@@ -54,7 +54,9 @@ def load_text(
         lines = list(islice(file, skipped, skipped + HEAD_ROWS))
     if not any(line.strip() for line in lines):
         raise ValueError("the table is empty")
-    separator = options.get("separator") or _sniff_separator(lines)
+    # The mark that the most lines hold. Sniffers take decimal commas or a list's for the separator.
+    commonest = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
+    separator = options.get("separator", commonest)
 
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -106,20 +108,6 @@ def load_text(
     layout.has_decimal_points = any("." in "".join(cells) for cells in plain.values())
     _load_rows(database, path, separator, skipped + start + has_header, len(names), set(plain))
     return layout
-
-
-def _sniff_separator(lines: list[str]) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;,|")  # decimal commas can split rows as evenly as the separator
-    filled = [line for line in lines if line.strip()]
-    sample = "".join(filled[len(filled) // 2 :][:SNIFFED_ROWS])  # where no title can mislead
-    try:
-        return sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
-    except csv.Error:
-        raise ValueError(
-            "no comma, semicolon, tab or bar splits the lines evenly; name the separator, "
-            f"such as {option('separator', ',')}"
-        ) from None
 
 
 def _row_naming(head: list[_Row], width: int, wanted: Sequence[Reference]) -> int | None:

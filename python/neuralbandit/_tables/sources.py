@@ -91,8 +91,11 @@ def _load_file(
         ) from None
     except LookupError:
         raise ValueError(f"there is no text encoding called {encoding!r}") from None
-    if not is_parquet:
-        return load_text(database, copy, options, wanted)
-    relation = database.read_parquet(glob.escape(str(copy)), hive_partitioning=False)
-    _store(relation)
-    return Layout(relation.columns, "Parquet")
+    if is_parquet:
+        relation = database.read_parquet(glob.escape(str(copy)), hive_partitioning=False)
+        _store(relation)
+        layout = Layout(relation.columns, "Parquet")
+    else:
+        layout = load_text(database, copy, options, wanted)
+    copy.unlink()  # now, before the columns take their own memory: a temporary folder may be in RAM
+    return layout
