@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
+from neuralbandit._offline import overlap
 from support import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -65,3 +66,10 @@ def test_a_log_that_does_not_match_teaches_nothing(logged, change, message):
 def test_a_policy_warmed_in_format_1_still_knows_its_log():
     log = nb.Log.from_table(FIXTURES / "warm_start_log.csv")
     assert is_flagged(nb.load(FIXTURES / "warm_start_v1.nb"), log)
+
+
+def test_a_short_slice_of_a_long_training_log_is_recognised(logged, monkeypatch):
+    monkeypatch.setattr(overlap, "MIN_MARK_SIZE", 8)  # so that this log counts as long
+    log = nb.Log.from_table(logged(30_000))
+    marks = [overlap.mark(log)]
+    assert all(overlap.overlaps(marks, log[at : at + 3000]) for at in range(0, 30_000, 3000))

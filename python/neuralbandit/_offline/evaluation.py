@@ -75,6 +75,11 @@ def score(
                 "this policy was trained on rows of this log, so the estimate flatters it; score "
                 "it on later rows, or score a fresh policy with learn=True",
             )
+        elif is_agent and (live := policy.stats().learnt):
+            leaks = (
+                f"this agent has learnt from {live:,} live decisions; if this log records any of "
+                "them, the estimate flatters it",
+            )
         chances = (_while_learning if learn else _as_it_stands)(learner, log, arms)
 
     weights, corrections = np.empty(len(log)), np.zeros(len(log))

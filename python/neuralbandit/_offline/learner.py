@@ -24,7 +24,10 @@ class Learner:
 
 @runtime_checkable
 class HoldsLearner(Protocol):
-    """The private side of an agent."""
+    """What is needed of an agent."""
+
+    def stats(self) -> Any:
+        """Its `learnt` counts the live decisions that have been learnt from."""
 
     def _copy_learner(self) -> Learner:
         """Copies that the caller may change without effect on the agent."""
