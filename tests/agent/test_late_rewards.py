@@ -85,6 +85,20 @@ def test_looking_does_not_change_the_run(either):
     assert watched.seen == quiet.seen
 
 
+def test_windows_teach_the_same_whether_they_close_one_by_one_or_together(clock):
+    watched, quiet = (nb.Agent(ARMS, seed=0, clock=clock) for _ in range(2))
+    for second in range(200):
+        clock.now = second
+        watched.choose({})
+        quiet.choose({})
+    for second in range(600, 801):
+        clock.now = second
+        watched.stats()
+    assert watched._copy_learner().policy._engine.write() == (
+        quiet._copy_learner().policy._engine.write()
+    )
+
+
 def test_a_clock_that_is_set_back_does_not_stall_the_windows(clock):
     agent = nb.Agent(ARMS, clock=clock, reward_window=10)
     clock.now = 1e9

@@ -2,6 +2,7 @@ import contextlib
 import functools
 import resource
 import shutil
+from datetime import date
 
 import pytest
 
@@ -9,7 +10,7 @@ import neuralbandit as nb
 from neuralbandit._agent.state import State
 from neuralbandit._policies.native import KINDS
 from serving import ARMS, Traffic, crash, query, serve
-from support import ROOT, run_python
+from support import FIXTURES, ROOT, run_python
 
 
 def opener(traffic, path, **options):
@@ -37,6 +38,23 @@ def test_a_reopened_agent_is_one_that_never_stopped(path, kind):
     assert stopped.seen == steady.seen
     with opener(stopped, path, **options)() as agent:
         assert everything(agent) == everything(twin)
+
+
+def test_a_journal_of_version_1_opens(path, clock):
+    """It has a checkpoint, events to replay, a removed arm, and dropped and pending decisions."""
+    shutil.copy(FIXTURES / "agent_journal_v1.db", path)
+    clock.now = 108
+    with nb.Agent(ARMS, path=path, clock=clock) as agent:
+        stats = agent.stats()
+        assert (stats.decisions, stats.rewarded, stats.expired, stats.pending) == (75, 15, 41, 19)
+        assert (stats.repeated, stats.late, stats.learnt, stats.dropped) == (1, 9, 43, 10)
+        assert (agent.config["reward_window"], agent.config["sync"]) == (20, True)
+        expected = {"shoes": 0.352023, "bags": 0.335960, "hats": 0.312017}
+        assert agent.probabilities({}) == pytest.approx(expected, abs=1e-5)
+        ids = dict(query(path, "SELECT status, id FROM outcomes"))
+        assert [agent.reward(ids[status], 1) for status in ("expired", "pending")] == [False, True]
+        clock.now = 200
+        assert agent.log().contexts[-2] == {"when": date(2024, 2, 29), "tags": ["é", "😀"]}
 
 
 def test_a_killed_writer_loses_nothing():

@@ -162,7 +162,7 @@ class Agent:
         # The rest is slow, and runs while other threads serve.
         state, last, held, remembered, arms = self._call(snapshot)
         if self._path is None:
-            rows = list(history.from_memory(remembered, start))
+            rows = sorted(row for row in remembered if row.time >= start)
             if len(rows) == history.KEPT_IN_MEMORY < state.counts.decisions - len(held):
                 warnings.warn(
                     f"an agent without a path logs only its latest {len(rows):,} decisions",

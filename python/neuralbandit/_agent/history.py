@@ -12,10 +12,11 @@ from neuralbandit._agent.backlog import Record
 from neuralbandit._encoding import load_context
 from neuralbandit._offline.log import Log
 
-KEPT_IN_MEMORY = 100_000  # decisions, by an agent without a journal: about 60 MB
+KEPT_IN_MEMORY = 100_000  # decisions, by an agent without a journal: 20 MB, plus their contexts
 
 
 class Row(NamedTuple):
+    number: int
     time: float
     context: str
     arm: Name
@@ -24,10 +25,8 @@ class Row(NamedTuple):
     offer: tuple[Name, ...]
 
 
-def from_memory(records: Iterable[Record], since: float) -> Iterator[Row]:
-    for one in sorted(records, key=lambda record: record.number):
-        if one.time >= since and one.reward is not None:
-            yield Row(one.time, one.context, one.arm.name, one.reward, one.probability, one.offer)
+def row_of(one: Record, reward: float) -> Row:
+    return Row(one.number, one.time, one.context, one.arm.name, reward, one.probability, one.offer)
 
 
 def from_journal(
@@ -45,7 +44,7 @@ def from_journal(
     for number, time, context, arm, reward, probability, available in decisions:
         if number not in held:
             offer = lineups.at(number) if available is None else tuple(json.loads(available))
-            yield Row(time, context, arm, reward, probability, offer)
+            yield Row(number, time, context, arm, reward, probability, offer)
 
 
 def as_log(

@@ -181,7 +181,7 @@ class Session:
         if self.journal is not None:
             return self.journal.prune(before, after)
         old = self.state.history or ()
-        self.state.history = deque((one for one in old if one.time >= before), KEPT_IN_MEMORY)
+        self.state.history = deque((row for row in old if row.time >= before), KEPT_IN_MEMORY)
         return len(old) - len(self.state.history), None
 
     def mend(self) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from neuralbandit._agent.arms import Name, Roster
 from neuralbandit._agent.backlog import Backlog, Record
+from neuralbandit._agent.history import Row, row_of
 from neuralbandit._agent.ids import Ids, new_key
 from neuralbandit._agent.results import Stats, Tally
 from neuralbandit._agent.settings import Settings
@@ -50,11 +51,12 @@ class State:
     counts: Counts = field(default_factory=Counts)
     backlog: Backlog = field(default_factory=Backlog)
     number: int = 0  # of the latest event
+    latest_decision: int = 0
     now: float = -math.inf
     expired_through: int = 0  # the number of the latest decision to expire
 
     # Not stored.
-    history: deque[Record] | None = None  # released decisions, if there is no journal
+    history: deque[Row] | None = None  # released decisions, if there is no journal
     _latest: tuple[Record, NDArray[np.float64]] | None = None  # a prompt reward reuses the vector
     _has_warned: bool = False
 
@@ -80,7 +82,7 @@ class State:
         self._latest = record, x
         self.counts.decisions += 1
         record.arm.decisions += 1
-        self.number += 1
+        self.number = self.latest_decision = record.number
 
     def reward(self, record: Record, reward: float) -> None:
         self.counts.rewarded += 1
@@ -137,7 +139,7 @@ class State:
 
     def _learn(self, record: Record, reward: float) -> None:
         if self.history is not None:
-            self.history.append(record)
+            self.history.append(row_of(record, reward))
         slot = record.arm.slot
         if slot is None:
             return
@@ -147,7 +149,7 @@ class State:
             x = self.encoder.encode(load_context(record.context))
         # AdaptiveBandit's ticket holds its forecasts, by which it weighs its models and detects
         # change. Those of a window ago would raise false alarms; without them it forecasts anew.
-        is_stale = record.number < self.number and type(self.policy) is AdaptiveBandit
+        is_stale = record.number < self.latest_decision and type(self.policy) is AdaptiveBandit
         ticket = b"" if is_stale else record.ticket
         low, high = self.settings.reward_range
         try:
