@@ -114,32 +114,38 @@ def compare(folder: Path, rounds: int) -> None:
         f"memory take {young * 1e6:.0f} µs each, {means[documented] / young:.2f} times as fast as "
         "VW's documented calls."
     )
+    report_journal(agents["Agent with a journal"], folder / "a.db", rounds)
     for agent in agents.values():
         agent.close()
-    report_journal(folder / "a.db", rounds)
 
 
-def report_journal(path: Path, rounds: int) -> None:
-    start = time.perf_counter()
-    with nb.Agent(path=path) as agent:
-        opening = time.perf_counter() - start
-        before = time.perf_counter()
-        log = agent.log()
-        reading = (time.perf_counter() - before) / len(log)
+def report_journal(agent: nb.Agent, path: Path, rounds: int) -> None:
+    crashed = path.with_name("crashed.db")  # a copy taken while serving is what a kill leaves
     with closing(sqlite3.connect(path)) as connection:
-        (policy,) = connection.execute(
-            "SELECT sum(length(bytes)) FROM checkpoint_policy"
+        connection.execute("VACUUM INTO ?", (str(crashed),))
+        checkpointed, size = connection.execute(
+            "SELECT number, (SELECT sum(length(bytes)) FROM checkpoint_policy) FROM checkpoint"
         ).fetchone()
+    reading, stopping = seconds_for(agent.log), seconds_for(agent.close)
+    reopening = seconds_for(lambda: nb.Agent(path=path))
+    recovery = seconds_for(lambda: nb.Agent(path=crashed))
     print(
-        f"The journal holds {(path.stat().st_size - policy) / rounds:.0f} bytes a decision and a "
-        f"checkpoint of {policy / 1e6:.0f} MB. It reopens in {opening:.2f} s after a close, and "
-        f"log() takes {reading * 1e6:.0f} µs a decision."
+        f"The journal holds {(crashed.stat().st_size - size) / rounds:.0f} bytes a decision and a "
+        f"checkpoint of {size / 1e6:.0f} MB. Closing takes {stopping:.2f} s and reopening "
+        f"{reopening:.2f} s; after a crash {2 * rounds - checkpointed:,} events past the "
+        f"checkpoint, {recovery:.2f} s. log() takes {reading / rounds * 1e6:.0f} µs a decision."
     )
+
+
+def seconds_for(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200_000)
+    parser.add_argument("--rounds", type=int, default=240_000)
     parser.add_argument("--folder", default=".", help="on the disk to be measured (default: .)")
     arguments = parser.parse_args()
     print(f"{machine()}, SQLite {sqlite3.sqlite_version}; {arguments.rounds:,} rounds")

@@ -75,6 +75,12 @@ def test_a_user_id_does_not_drown_the_other_features():
         assert agent.probabilities({"user": "new", "country": country})[arm] > 0.8
 
 
+def test_more_numbers_than_positions_are_accepted_at_any_size():
+    agent = nb.Agent(ARMS, n_features=8)
+    assert agent.reward(agent.choose({f"time {i}": 1e16 for i in range(20)}).id, 1)
+    assert agent.stats().learnt == 1
+
+
 def test_a_seed_gives_the_same_run_in_every_process():
     script = """
 import neuralbandit as nb
@@ -96,6 +102,7 @@ for i in range(200):
         (lambda a, _: a.choose({"age": math.inf}), ValueError, "'age'"),
         (lambda a, _: a.choose({"user": {"id": 1}}), TypeError, "'user'"),
         (lambda a, _: a.choose({"tags": [1]}), TypeError, "'tags'"),
+        (lambda a, _: a.choose({"stay": np.timedelta64(3, "s")}), TypeError, "'stay'"),
         (lambda a, _: a.choose({5: 1}), TypeError, "5"),
         (lambda a, _: a.choose([1.0]), TypeError, "dict"),
         (lambda a, _: a.choose({"a": 1, "body": "x" * 10**6}), ValueError, "'body'"),

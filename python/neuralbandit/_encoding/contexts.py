@@ -16,6 +16,7 @@ Context = Mapping[str, Any]
 Kind = Literal["number", "category", "date"]
 
 MAX_MAGNITUDE = 1e16  # the most that a policy accepts
+_NUMBERS = (float, int, np.bool_, numbers.Real, Decimal)  # NumPy calls its durations real too
 _LISTS = (list, tuple, set, frozenset)
 
 
@@ -30,7 +31,7 @@ def features_of(context: Context) -> Iterator[tuple[str, Kind, Any]]:
             continue
         if isinstance(value, str):
             yield key, "category", str.__str__(value)
-        elif isinstance(value, (float, int, np.bool_, numbers.Real, Decimal)):
+        elif isinstance(value, _NUMBERS) and not isinstance(value, np.timedelta64):
             yield key, "number", _number(key, value)
         elif isinstance(value, date):
             yield key, "date", _unix_seconds(key, value)

@@ -159,7 +159,8 @@ class Encoder:
         for key, value in numbers.items():
             position, centre, scale = self._number_position(key)
             if position >= 0:
-                x[position] += (value - centre) / scale
+                total = x[position] + (value - centre) / scale  # numbers may share a position
+                x[position] = min(max(total, -MAX_MAGNITUDE), MAX_MAGNITUDE)
         for key, position in self._missing.items():
             x[position] = key not in numbers
         return x
