@@ -34,6 +34,7 @@ foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
   set(module _${variant})
   pybind11_add_module(${module} NO_EXTRAS cpp/bindings/module.cpp ${core_sources})
   target_include_directories(${module} PRIVATE cpp)
+  target_precompile_headers(${module} PRIVATE <Eigen/Core> <memory> <optional> <sstream> <vector>)
   target_link_libraries(${module} PRIVATE Eigen3::Eigen Threads::Threads)
   target_compile_definitions(${module} PRIVATE
     NEURALBANDIT_VARIANT=${variant} NEURALBANDIT_MODULE=${module} EIGEN_MPL2_ONLY)
