@@ -19,12 +19,14 @@ inline void bind_options(py::module_& module) {
         .def_readwrite("network", &AdaptiveOptions::network)
         .def_readwrite("linear", &AdaptiveOptions::linear)
         .def_readwrite("exclusive_head", &AdaptiveOptions::exclusive_head)
+        .def_readwrite("caution", &AdaptiveOptions::caution)
         .def_readwrite("knots", &AdaptiveOptions::knots)
         .def_readwrite("jitter", &AdaptiveOptions::jitter)
         .def_readwrite("averaging", &AdaptiveOptions::averaging)
         .def_readwrite("rare_replay", &AdaptiveOptions::rare_replay)
         .def_readwrite("streaks", &AdaptiveOptions::streaks)
         .def_readwrite("optimism", &AdaptiveOptions::optimism)
+        .def_readwrite("neglect", &AdaptiveOptions::neglect)
         .def_readwrite("detector", &AdaptiveOptions::detector)
         .def_readwrite("former_heads", &AdaptiveOptions::former_heads);
 }

@@ -18,9 +18,9 @@ struct Test {
 };
 
 // A large shift gets many more tries at its threshold than a small one, so it needs a higher one.
-// A rise is the hardest to see, since the arm is seldom played, so its thresholds are the lowest.
+// A rise is harder to see than a fall, since the arm is seldom played.
 const Test kOverallTests[] = {{-0.3, 13}, {-1, 18}, {-3, 18}};
-const Test kArmTests[] = {{-1, 20}, {-3, 20}, {1, 14}, {3, 14}};
+const Test kArmTests[] = {{-1, 20}, {-3, 20}, {1, 18}, {3, 18}};
 
 // Rounds over which a steady error comes to count as usual.
 constexpr double kOverallMemory = 50000;

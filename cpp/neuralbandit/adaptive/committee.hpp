@@ -32,8 +32,9 @@ public:
     }
 
     // `age` counts rounds since the last change; `probability` is that of the arm played.
-    void learn(const Opinions& opinions, double reward, double probability, double noise,
-               std::int64_t age) {
+    void learn(const Opinions& opinions, double reward, double probability,
+               const RewardLevel& level, std::int64_t age) {
+        const double noise = level.noise();
         // Exponentiated gradient (Kivinen and Warmuth, 1997) on the blend's squared error.
         const double disagreement = opinions.linear - network_forecast(opinions);
         const double error = reward - network_forecast(opinions) - linear_share_ * disagreement;
@@ -46,8 +47,10 @@ public:
         const double advantage =
             square(reward - opinions.independent) - square(reward - opinions.exclusive);
         const bool fractional = reward > 0 && reward < 1;  // which no label ever is
+        // Rare rewards are more likely clicks than labels, so they earn less benefit of the doubt.
+        const double benefit = kBenefitOfDoubt * noise * square(level.commonness());
         exclusive_odds_ += kEvidenceRate * (std::min(1 / probability, kMaxImportance) * advantage +
-                                            kBenefitOfDoubt * noise - (fractional ? 1 : 0));
+                                            benefit - (fractional ? 1 : 0));
         exclusive_odds_ = bounded(exclusive_odds_, -kMaxExclusiveOdds, kMaxExclusiveOdds);
         update_shares();
     }
@@ -76,9 +79,9 @@ private:
     // it is wrong, that soon shows.
     static constexpr double kFirstExclusiveOdds = 4;
     static constexpr double kMaxExclusiveOdds = 30;
-    static constexpr double kBenefitOfDoubt = 0.02;
+    static constexpr double kBenefitOfDoubt = 0.007;
     static constexpr double kEvidenceRate = 0.3;
-    static constexpr double kMaxImportance = 4;
+    static constexpr double kMaxImportance = 20;
 
     void update_shares() {
         linear_share_ = options_.linear ? logistic(linear_odds_) : 0;

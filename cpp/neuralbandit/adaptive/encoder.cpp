@@ -35,7 +35,9 @@ Encoder::Encoder(int n_features, bool knots, std::uint64_t seed)
       slots_(1),
       knot_inputs_(1),
       slot_of_feature_(n_features),
-      is_set_(1) {}
+      is_set_(1) {
+    slots_.reserve(n_features + 1);
+}
 
 RawContext Encoder::look_up(const Context& context) {
     if (static_cast<int>(found_slots_.size()) < context.size) {
@@ -164,7 +166,8 @@ void Encoder::transfer(Archive& archive) {
     archive.random(random_);
     archive.count(rounds_);
     archive.value(typical_size_, 0, n_features + 1);
-    archive.resizable(knot_inputs_, 1 + n_features + kMaxKnotted * kKnots);
+    archive.resizable(knot_inputs_, most_inputs(n_features));
+    archive.require_within(knot_inputs_, 0, 1);
     const int n_columns = archive.length(columns_.size(), n_features, kKnots * sizeof(float));
     columns_.resize(n_columns, Column(1, 1, 0));
     for (Column& column : columns_) column.transfer(archive);
@@ -181,10 +184,12 @@ void Encoder::transfer(Archive& archive) {
         archive.value(slot.first_knot, 0, slot.column < 0 ? 0 : std::max(0, n_inputs() - kKnots));
         archive.value(slot.first_value, -kMaxMagnitude, kMaxMagnitude);
         archive.count(slot.count);
+        archive.require(slot_of_feature_[slot.feature] == 0 && slot.first_value != 0);
         slot_of_feature_[slot.feature] = index;
         n_knotted_ += static_cast<int>(slot.first_knot != 0);
         update_scale(index);
     }
+    archive.require(n_inputs() == n_slots() + n_knotted_ * kKnots && n_knotted_ <= kMaxKnotted);
 }
 
 }  // namespace adaptive

@@ -25,6 +25,8 @@ class Encoder {
 public:
     static constexpr int kMaxKnotted = 32;  // each such column triples its cost in the network
 
+    static int most_inputs(int n_features) { return 1 + n_features + kMaxKnotted * kKnots; }
+
     Encoder(int n_features, bool knots, std::uint64_t seed);
 
     // Slot 0 and input 0 are the constant 1.

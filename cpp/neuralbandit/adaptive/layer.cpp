@@ -17,6 +17,7 @@ constexpr float kTinySquare = 1e-14F;
 // examples. So this much of the typical row's squared gradient is added.
 constexpr double kTypicalShare = 0.5;
 constexpr float kTypicalBlend = 0.1F;
+constexpr float kMaxWeight = 1e9F;  // in a saved layer; training stays far below
 
 // Eigen's psqrt starts from an estimate that differs between makers of x86 CPUs.
 Packet exact_sqrt(Packet values) {
@@ -35,6 +36,11 @@ Packet exact_sqrt(Packet values) {
 
 Layer::Layer(int width, Optimiser optimiser)
     : width_(checked_width(width)), optimiser_(optimiser), gradient_(width) {}
+
+void Layer::reserve(int rows) {
+    weights_.reserve(start_of(rows));
+    average_.reserve(start_of(rows));
+}
 
 void Layer::grow(int rows) {
     weights_.resize(start_of(rows));
@@ -72,7 +78,7 @@ void Layer::step(const SparseBatch& batch, const float* dense, StepSize size) {
     int used = 0;
     for_each_gradient(batch, dense, [&](int row, const float* gradient) {
         visits_[row] = std::min(visits_[row] + 1, kSquaresMemory);
-        moved_[row] = 1;
+        if (std::exchange(moved_[row], 1) == 0) moved_rows_.push_back(row);
         const float blend = 1 / static_cast<float>(visits_[row]);
         if (optimiser_ == Optimiser::kAdam) {
             adam_step(row, gradient, blend, size);
@@ -123,8 +129,8 @@ void Layer::rms_step(int row, const float* gradient, float blend, StepSize size)
 
 void Layer::update_average(double share) {
     ++averagings_;
-    for (int row = 0; row < rows(); ++row) {
-        if (std::exchange(moved_[row], 0) == 0) continue;
+    for (const int row : moved_rows_) {
+        moved_[row] = 0;
         const auto missed = static_cast<double>(averagings_ - averaged_at_[row]);
         averaged_at_[row] = averagings_;
         const Packet blend = broadcast(static_cast<float>(std::min(1.0, share * missed)));
@@ -135,10 +141,13 @@ void Layer::update_average(double share) {
             store(average + j, simd::pmadd(blend, simd::psub(load(weights + j), old), old));
         }
     }
+    moved_rows_.clear();
 }
 
 void Layer::transfer(Archive& archive) {
     for (Floats* matrix : {&weights_, &average_, &momentum_, &squares_}) archive.values(*matrix);
+    for (const Floats* matrix : {&weights_, &average_, &momentum_})
+        archive.require_within(*matrix, -kMaxWeight, kMaxWeight);
     archive.require_within(squares_, 0.0F, static_cast<float>(kMaxSum));
     archive.values(visits_);
     archive.require_within(visits_, 0, kSquaresMemory);
@@ -147,6 +156,11 @@ void Layer::transfer(Archive& archive) {
     archive.values(averaged_at_);
     archive.require_within(averaged_at_, std::int64_t{0}, averagings_);
     archive.values(moved_);
+    archive.require_within(moved_, 0, 1);
+    if (!archive.loading()) return;
+    for (int row = 0; row < rows(); ++row) {
+        if (moved_[row] != 0) moved_rows_.push_back(row);
+    }
 }
 
 }  // namespace adaptive

@@ -31,6 +31,8 @@ public:
     const float* weights() const { return weights_.data(); }
     const float* average() const { return average_.data(); }
 
+    // Reserved memory is not resident until it is used, and growing into it never pauses to copy.
+    void reserve(int rows);
     void grow(int rows);  // new rows are zero
     void randomise_row(int row, double deviation, Random& random);
     // Makes `row` the mean of `sources`, or zero if there are none.
@@ -66,6 +68,7 @@ private:
     std::int64_t averagings_ = 0;
     std::vector<std::int64_t> averaged_at_;
     std::vector<std::uint8_t> moved_;
+    std::vector<int> moved_rows_;  // the same, as a list
 
     Transposer transposer_;
     Floats gradient_;

@@ -19,27 +19,27 @@ constexpr double kSharingFeatures = 16;  // more than this many, set at once, sh
 // The prior variance is averaged over a grid: 4, 1, 1/4, ... times the reference.
 constexpr int kGridSize = 8;
 constexpr double kGridRatio = 4;
-constexpr double kGridTilt =
-    0.3;  // log odds a step; a variance too small stops exploration, so favour large
+// In log odds a step. A variance that is too small stops exploration, so large ones are favoured.
+constexpr double kGridTilt = 0.3;
 constexpr double kMinVariance = 1e-30;
 
 // Priors are refitted as their count grows by a sixteenth, or by this much.
 constexpr std::int64_t kMaxFitPeriod = 256;
 
-// Old evidence fades, so that slow change is followed and idle arms are tried again.
-constexpr double kMemory = 500000;  // in rounds
-constexpr std::int64_t kFadePeriod = 256;
+constexpr std::int64_t kFadePeriod = 256;  // rounds between fadings, each of one arm in turn
 
 constexpr double kMaxWeight = 100;  // far beyond any fit to rewards in [0, 1]
 
 }  // namespace
 
-LinearModel::LinearModel(const RewardLevel& level) : level_(&level) {
+LinearModel::LinearModel(const RewardLevel& level, int most_slots)
+    : level_(&level), most_slots_(most_slots), n_tracked_(std::min(kTracked, most_slots)) {
+    priors_.reserve(most_slots);
     priors_.push_back({level.mean(), reference_variance(0), 0, 0});
 }
 
 double LinearModel::bytes_per_arm(int n_slots) {
-    return sizeof(double) * (1.0 * kTracked * kTracked + 3.0 * n_slots);
+    return sizeof(double) * (std::pow(std::min(kTracked, n_slots), 2) + 3.0 * n_slots);
 }
 
 double LinearModel::reference_variance(int slot) const {
@@ -63,7 +63,10 @@ void LinearModel::grow(int n_slots, double typical_size) {
 }
 
 void LinearModel::add_arm() {
-    arms_.emplace_back();
+    Arm& arm = arms_.emplace_back();
+    arm.weights.reserve(most_slots_);
+    arm.mass.reserve(most_slots_);
+    arm.moment.reserve(most_slots_);
     forget_arm(static_cast<int>(arms_.size()) - 1, rounds_ > 0);
 }
 
@@ -73,7 +76,7 @@ void LinearModel::forget_arm(int arm, bool newcomer) {
         newcomer ? kNewcomerVariance * level_->noise() * level_->commonness() : 0;
     target.mass.assign(n_slots(), 0);
     target.moment.assign(n_slots(), 0);
-    target.gram.assign(std::size_t{kTracked} * kTracked, 0);
+    target.gram.assign(static_cast<std::size_t>(n_tracked_) * n_tracked_, 0);
     target.weights.clear();
     for (const Prior& prior : priors_) {
         target.weights.push_back(
@@ -88,8 +91,8 @@ void LinearModel::forget_slot(int slot) {
         arm.mass[slot] = arm.moment[slot] = 0;
         solve(arm, slot);  // hands its part in past rewards to the other slots
         if (slot >= kTracked) continue;
-        for (int other = 0; other < kTracked; ++other) {
-            arm.gram[slot * kTracked + other] = arm.gram[other * kTracked + slot] = 0;
+        for (int other = 0; other < n_tracked_; ++other) {
+            arm.gram[slot * n_tracked_ + other] = arm.gram[other * n_tracked_ + slot] = 0;
         }
     }
 }
@@ -122,7 +125,7 @@ void LinearModel::solve(Arm& arm, int slot) const {
     const double move = static_cast<double>(mean) - arm.weights[slot].mean;
     arm.weights[slot] = {mean, static_cast<float>(level_->noise() * inverse)};
     if (slot >= kTracked) return;
-    const double* overlaps = &arm.gram[static_cast<std::size_t>(slot) * kTracked];
+    const double* overlaps = &arm.gram[static_cast<std::size_t>(slot) * n_tracked_];
     double* moments = arm.moment.data();
     for (int other = 0, count = std::min(kTracked, n_slots()); other < count; ++other) {
         moments[other] -= overlaps[other] * move;
@@ -133,23 +136,23 @@ void LinearModel::learn(Entries inputs, int arm, double reward) {
     Arm& played = arms_[arm];
     const Belief belief = forecast(inputs, arm);
     const double noise = level_->noise();
-    std::array<Entry, kTracked> tracked;  // NOLINT(*-member-init): filled up to n_tracked
-    int n_tracked = 0;
+    std::array<Entry, kTracked> tracked;  // NOLINT(*-member-init): filled up to n_set
+    int n_set = 0;
     for (const Entry input : inputs) {
         const double x = input.value;
         const Weight weight = played.weights[input.index];
         double trust = 1;
         if (input.index < kTracked) {
-            tracked[n_tracked++] = input;
+            tracked[n_set++] = input;
         } else {  // doubt about the other weights counts as noise
             trust = noise / (noise + std::max(0.0, belief.variance - x * x * weight.variance));
         }
         played.mass[input.index] += trust * x * x;
         played.moment[input.index] += trust * x * (reward - belief.mean + x * weight.mean);
     }
-    for (const Entry left : Entries(tracked.data(), n_tracked)) {
-        double* overlaps = &played.gram[static_cast<std::size_t>(left.index) * kTracked];
-        for (const Entry right : Entries(tracked.data(), n_tracked)) {
+    for (const Entry left : Entries(tracked.data(), n_set)) {
+        double* overlaps = &played.gram[static_cast<std::size_t>(left.index) * n_tracked_];
+        for (const Entry right : Entries(tracked.data(), n_set)) {
             overlaps[right.index] += static_cast<double>(left.value) * right.value;
         }
         overlaps[left.index] = 0;
@@ -233,8 +236,10 @@ void LinearModel::transfer(Archive& archive, int n_slots) {
         archive.require_within(arm.mass, 0.0, kMaxSum);
         archive.values(arm.moment);
         for (std::size_t row = 0; row < static_cast<std::size_t>(tracked); ++row) {
-            archive.values(&arm.gram[row * kTracked], tracked);
+            archive.values(&arm.gram[row * n_tracked_], tracked);
         }
+        archive.require_within(arm.moment, -kMaxSum, kMaxSum);
+        archive.require_within(arm.gram, -kMaxSum, kMaxSum);
     }
 }
 

@@ -24,9 +24,11 @@ struct Belief {
 class LinearModel {
 public:
     static constexpr int kTracked = 64;  // slots; their Gram matrix takes 32 KB an arm
+    // Old evidence fades, so that slow change is followed and idle arms are tried again.
+    static constexpr double kMemory = 500000;  // in rounds
 
     // `level` must outlive the model.
-    explicit LinearModel(const RewardLevel& level);
+    LinearModel(const RewardLevel& level, int most_slots);
 
     static double bytes_per_arm(int n_slots);
 
@@ -38,6 +40,7 @@ public:
     void forget_slot(int slot);
     void forget_all();
 
+    double plays(int arm) const { return arms_[arm].mass[0]; }  // that it still remembers
     Belief forecast(Entries inputs, int arm) const;
     void learn(Entries inputs, int arm, double reward);
 
@@ -53,7 +56,7 @@ private:
         // Per slot, Σx² and Σx·(reward less the other slots' part in it).
         std::vector<double> mass;
         std::vector<double> moment;
-        std::vector<double> gram;   // kTracked × kTracked, with a zero diagonal
+        std::vector<double> gram;   // n_tracked_ × n_tracked_, with a zero diagonal
         double extra_variance = 0;  // in the prior of slot 0
     };
     struct Prior {
@@ -70,6 +73,8 @@ private:
     void fade_one_arm();
 
     const RewardLevel* level_;
+    int most_slots_;
+    int n_tracked_;
     std::vector<Arm> arms_;
     std::vector<Prior> priors_;
     double typical_size_ = 0;

@@ -11,7 +11,7 @@ namespace adaptive {
 namespace {
 
 // Ten or so inputs of size 1 then start the units well inside the range that steps can move.
-constexpr double kInputDeviation = 0.1;
+constexpr double kInputDeviation = 0.17;
 // The upper layers learn best a little faster than the first.
 constexpr double kUpperRateFactor = 1.5;
 

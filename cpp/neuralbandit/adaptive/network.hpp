@@ -42,6 +42,7 @@ public:
     }
     const Layer& layer(LayerName name) const { return layers_[name]; }
 
+    void reserve_inputs(int count) { layers_[kFirst].reserve(count); }
     // An input with zero weights changes no forecast until it has been trained.
     void add_input(bool random_weights);
 

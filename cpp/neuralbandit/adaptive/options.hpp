@@ -11,12 +11,14 @@ struct AdaptiveOptions {
     bool network = true;
     bool linear = true;
     bool exclusive_head = true;
+    bool caution = true;  // with the exclusive head, about arms that have not yet paid
     bool knots = true;
     bool jitter = true;
     bool averaging = true;
     bool rare_replay = true;
     bool streaks = true;
     bool optimism = true;
+    bool neglect = true;
     bool detector = true;
     bool former_heads = true;
 };

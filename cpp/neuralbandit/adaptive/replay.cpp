@@ -1,47 +1,49 @@
 #include "neuralbandit/adaptive/replay.hpp"
 
 #include <algorithm>
+#include <memory>
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
 namespace {
 
-// A context is never split: one that starts in the ring may run on past its end. It holds at most
-// this many values, as does the stretch that it then leaves unused at the ring's start.
-constexpr int kOverhang = Replay::kMaxContextSize;
+constexpr std::size_t kBlockWords = 1U << 15U;
+constexpr std::size_t kContextsPerBlock = 8;  // at least, so that little of a block is wasted
 
 }  // namespace
 
 // Reserved memory is not resident until it is written, and growing in place never pauses to copy.
-Replay::Replay() {
-    rounds_.reserve(kMaxRounds);
-    slots_.reserve(kMaxValues + kOverhang);
-    values_.reserve(kMaxValues + kOverhang);
-}
+Replay::Replay() { rounds_.reserve(kMaxRounds); }
 
 void Replay::prefetch(const Round& round) const {
-    const RawContext stored = context(round);
-    for (const int i : {0, stored.size / 2, stored.size}) __builtin_prefetch(stored.values + i);
-    for (const int i : {0, stored.size}) __builtin_prefetch(stored.slots + i);
+    for (const int halves : {0, 1, 2, 3})
+        __builtin_prefetch(round.values + halves * round.size / 2);
+}
+
+const double* Replay::store(const RawContext& context) {
+    const std::size_t size = context.size;
+    const std::size_t needed = size + (size + 1) / 2;
+    if (blocks_.empty() || blocks_.back().words.size() + needed > blocks_.back().words.capacity())
+        blocks_.emplace_back().words.reserve(std::max(kBlockWords, kContextsPerBlock * needed));
+    Block& block = blocks_.back();
+    block.last_round = end_;
+    block.words.resize(block.words.size() + needed);
+    double* const values = block.words.data() + (block.words.size() - needed);
+    std::copy_n(context.values, size, values);
+    std::uninitialized_copy_n(context.slots, size, reinterpret_cast<int*>(values + size));
+    return values;
 }
 
 void Replay::add(const RawContext& context, int arm, float reward) {
     while (end_ - begin_ == kMaxRounds || held_values_ + context.size > kMaxValues) {
         held_values_ -= (*this)[begin_++].size;
     }
-    const int start = next_start_;
-    if (static_cast<int>(slots_.size()) < start + context.size) {
-        slots_.resize(start + context.size);
-        values_.resize(start + context.size);
-    }
-    std::copy_n(context.slots, context.size, slots_.data() + start);
-    std::copy_n(context.values, context.size, values_.data() + start);
-    next_start_ = (start + context.size) % kMaxValues;
+    while (!blocks_.empty() && blocks_.front().last_round < begin_) blocks_.pop_front();
     held_values_ += context.size;
-
     if (rounds_.size() < kMaxRounds) rounds_.emplace_back();
-    rounds_[place_of(end_++)] = {start, context.size, arm, reward};
+    rounds_[place_of(end_)] = {store(context), context.size, arm, reward};
+    ++end_;
 }
 
 // Most values are indicators' ones. Those are saved as a negated slot, in a third of the space.
@@ -64,7 +66,8 @@ void Replay::transfer(Archive& archive, int n_slots, int n_arms) {
         archive.require_within(slots, 1 - n_slots, n_slots - 1);
         values.resize(slots.size(), 1);
         for (std::size_t i = 0; i < slots.size(); ++i) {
-            if (slots[i] >= 0) archive.value(values[i], -kMaxMagnitude, kMaxMagnitude);
+            archive.require(slots[i] != 0);
+            if (slots[i] > 0) archive.value(values[i], -kMaxMagnitude, kMaxMagnitude);
             slots[i] = std::abs(slots[i]);
         }
         if (archive.loading()) {

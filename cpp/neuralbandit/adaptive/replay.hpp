@@ -1,7 +1,9 @@
 // The latest rounds, with contexts kept raw so that they stay right when a scale moves.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "neuralbandit/adaptive/archive.hpp"
@@ -18,7 +20,7 @@ public:
     static constexpr int kMaxContextSize = 1 << 20;
 
     struct Round {
-        int start;  // of its features, in the ring
+        const double* values;  // followed by the slots
         int size;
         int arm;
         float reward;
@@ -33,7 +35,7 @@ public:
     std::int64_t end() const { return end_; }
     const Round& operator[](std::int64_t round) const { return rounds_[place_of(round)]; }
     RawContext context(const Round& round) const {
-        return {round.size, slots_.data() + round.start, values_.data() + round.start};
+        return {round.size, reinterpret_cast<const int*>(round.values + round.size), round.values};
     }
 
     // A batch is scattered over more memory than any cache holds, so ask for all of it first.
@@ -45,6 +47,13 @@ public:
     void transfer(Archive& archive, int n_slots, int n_arms);
 
 private:
+    // Contexts lie end to end in blocks, and a block is freed when its last round is dropped.
+    struct Block {
+        std::vector<double> words;  // never grows beyond what it first reserved
+        std::int64_t last_round = 0;
+    };
+
+    const double* store(const RawContext& context);
     std::size_t place_of(std::int64_t round) const {
         return static_cast<std::size_t>(round - origin_) % kMaxRounds;
     }
@@ -53,10 +62,8 @@ private:
     std::int64_t begin_ = 0;
     std::int64_t end_ = 0;
     int held_values_ = 0;
-    int next_start_ = 0;
     std::vector<Round> rounds_;
-    std::vector<int> slots_;
-    std::vector<double> values_;
+    std::deque<Block> blocks_;
 };
 
 }  // namespace adaptive

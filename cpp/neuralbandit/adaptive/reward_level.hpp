@@ -24,8 +24,10 @@ public:
     // `age` counts rounds since the last change.
     void observe(double reward, double forecast, std::int64_t age) {
         const double blend = std::max(1 / static_cast<double>(age + 2), 1 / kMemory);
+        // The first forecasts can be off by far more than the noise, so their errors fade faster.
+        const double quick = std::max(blend, (1 - dispersion()) * 4 / static_cast<double>(age + 5));
         mean_ = std::max(mean_ + blend * (reward - mean_), kFloor);
-        noise_ = std::max(noise_ + blend * (square(reward - forecast) - noise_), kFloor);
+        noise_ = std::max(noise_ + quick * (square(reward - forecast) - noise_), kFloor);
         interior_ += blend * (reward * (1 - reward) - interior_);
     }
 

@@ -10,11 +10,12 @@ namespace {
 
 // Replays a round: many while data is scarce, falling as 1/√age to what speed allows.
 constexpr double kMaxReplays = 24;
-constexpr double kMinReplays = 3;
+constexpr double kMinReplays = 2;
 constexpr double kReplayScale = 800;
 // Where the linear model does the work, the network saves up to this share of its own.
 constexpr double kIdleSaving = 0.8;
 constexpr double kRoundsBeforeSaving = 10000;
+constexpr double kLeastNews = 0.3;
 
 // Small batches react sooner; large ones cost less a replay.
 constexpr int kSmallBatch = 32;
@@ -38,10 +39,10 @@ constexpr double kWarmUpSteps = 10;
 
 // Weight decay and jitter guard against overfitting, so both fade as rounds add up. Decay is raised
 // where rewards are noisy and the linear model forecasts them better.
-constexpr double kDecay = 0.2;
+constexpr double kDecay = 0.07;
 constexpr double kDecayRounds = 10000;
-constexpr double kOverfittingDecay = 50;
-constexpr double kJitter = 0.3;
+constexpr double kOverfittingDecay = 150;
+constexpr double kJitter = 0.15;
 constexpr double kJitterRounds = 3000;
 
 // The weights are averaged over this share of the steps since the last jump, up to a limit.
@@ -160,12 +161,18 @@ void Trainer::update_average(Network& network) {
     if (steps_ % period == 0) network.update_average(period / window);
 }
 
-void Trainer::train(Network& network, Encoder& encoder, const Committee& committee, double noise) {
+double Trainer::replays_a_round(const Committee& committee, const RewardLevel& level) const {
     const auto seen = static_cast<double>(rounds());
     const double idleness = square(committee.linear_share()) * seen / (seen + kRoundsBeforeSaving);
-    credit_ +=
-        bounded(kReplayScale / std::sqrt(static_cast<double>(age())), kMinReplays, kMaxReplays) *
-        (1 - kIdleSaving * idleness);
+    // A round of rare clicks holds little to learn.
+    const double news = std::max({level.commonness(), committee.exclusive_share(), kLeastNews});
+    return bounded(kReplayScale / std::sqrt(static_cast<double>(age())), kMinReplays, kMaxReplays) *
+           std::min(news, 1 - kIdleSaving * idleness);
+}
+
+void Trainer::train(Network& network, Encoder& encoder, const Committee& committee,
+                    const RewardLevel& level) {
+    credit_ += replays_a_round(committee, level);
     const int count = batch_size();
     if (credit_ < count) return;
     credit_ -= count;
@@ -177,7 +184,7 @@ void Trainer::train(Network& network, Encoder& encoder, const Committee& committ
     batch_.trains_exclusive =
         options_.exclusive_head &&
         (committee.exclusive_share() > kIdleExclusiveShare || steps_ % 4 == 0);
-    network.train(batch_, step_size(committee.linear_share() * std::min(noise, 0.25)));
+    network.train(batch_, step_size(committee.linear_share() * std::min(level.noise(), 0.25)));
     update_average(network);
 }
 

@@ -27,11 +27,13 @@ public:
 
     // A rare round, such as an exploring one, tells the most and is replayed more.
     void record(const RawContext& context, int arm, double reward, bool rare);
-    void train(Network& network, Encoder& encoder, const Committee& committee, double noise);
+    void train(Network& network, Encoder& encoder, const Committee& committee,
+               const RewardLevel& level);
 
     void transfer(Archive& archive, const Encoder& encoder, const Network& network);
 
 private:
+    double replays_a_round(const Committee& committee, const RewardLevel& level) const;
     int batch_size() const;
     std::int64_t draw(std::int64_t begin, std::int64_t end);
     bool is_valid(std::int64_t round) const { return round >= valid_from_[replay_[round].arm]; }

@@ -19,8 +19,9 @@ constexpr std::uint32_t kStateVersion = 1;
 
 // Standard deviations added to a forecast. The exclusive head learns about arms that it does not
 // play, so it needs only a part of them.
-constexpr double kOptimism = 1.7;
-constexpr double kExclusiveOptimism = 0.25;
+constexpr double kOptimism = 1.35;
+constexpr double kExclusiveOptimism = 0.5;
+constexpr double kNeglectWeight = 1.5;
 
 // A newcomer gets an equal share of traffic for up to this many plays, and a falling one after.
 constexpr double kMaxTrial = 100;
@@ -29,12 +30,17 @@ constexpr double kRoundsPerTrialPlay = 20;  // per arm: while all arms are young
 // model speaks for it, and its rounds count as rare.
 constexpr double kTrialsToLearn = 5;
 constexpr double kRareProbability = 0.1;
+// A softmax buries an arm that has not yet paid, so its opinion counts by half after this reward.
+constexpr double kRewardToTrust = 5;
 
 constexpr double kMinForecast = 1e-6;
 constexpr int kChangesKept = 1000;
 
-// What the models said of an arm when it was chosen. They are judged on that, however late the
-// reward comes.
+// A reward that is later than this many others is judged against a new forecast: the old one says
+// nothing of how good the models are now.
+constexpr double kMaxForecastAge = 16;
+
+// What the models said of an arm when it was chosen.
 struct Forecast {
     Opinions opinions;
     double blend;
@@ -45,7 +51,9 @@ struct ArmHistory {
     std::int64_t plays = 0;     // since its trial began
     double trial = 0;           // 0 for an arm that was there from the start
     std::uint8_t untaught = 0;  // added or reset, and not yet known to the network
+    double earned = 0;
 
+    double exclusive_trust() const { return earned / (earned + kRewardToTrust); }
     double trial_share() const {
         return square(std::min(1.0, trial / static_cast<double>(plays + 1)));
     }
@@ -64,9 +72,10 @@ public:
           random_(setup.seed, Purpose::kExploration),
           encoder_(setup.n_features, options.knots, setup.seed),
           network_(options.first_width, options.second_width, setup.seed),
-          linear_(level_),
+          linear_(level_, setup.n_features + 1),
           committee_(options),
           trainer_(options, setup.seed) {
+        network_.reserve_inputs(Encoder::most_inputs(setup.n_features));
         for (int arm = 0; arm < setup.n_arms; ++arm) append_arm();
         grow_models();
     }
@@ -98,23 +107,21 @@ private:
                          blend,
                          streak[0],
                          streak[1],
-                         static_cast<double>(n_changes_)};
+                         static_cast<double>(trainer_.rounds())};
     }
 
     void on_learn(const Context& context, const Decision& decision, double reward) override {
         const int arm = decision.arm;
         const Forecast forecast = recall(context, decision);
-        // A forecast from before the last reaction would only raise the same alarm again.
-        const bool current =
-            decision.memo.empty() || decision.memo.back() == static_cast<double>(n_changes_);
         const std::int64_t round = trainer_.rounds();
 
         ArmHistory& history = histories_[arm];
         const bool established = history.novelty() < 0.5;
         if (std::exchange(history.untaught, 0) != 0) network_.start_arm(arm);
         ++history.plays;
-        if (current && established) {
-            committee_.learn(forecast.opinions, reward, decision.probability, level_.noise(),
+        history.earned += reward;
+        if (established) {
+            committee_.learn(forecast.opinions, reward, decision.probability, level_,
                              trainer_.age());
         }
         if (options_.streaks) {
@@ -132,11 +139,11 @@ private:
         linear_.learn(inputs_.row(0), arm, reward);
         trainer_.record(raw, arm, reward, !established || decision.probability < kRareProbability);
 
-        if (options_.detector && current && established) {
+        if (options_.detector && established) {
             if (const auto alarm = detector_.observe(round, arm, forecast.blend, reward, level_))
                 react(*alarm);
         }
-        if (options_.network) trainer_.train(network_, encoder_, committee_, level_.noise());
+        if (options_.network) trainer_.train(network_, encoder_, committee_, level_);
     }
 
     void on_scores(const Context& context, double* scores) override {
@@ -188,6 +195,9 @@ private:
                               bounded(belief.mean, lowest, highest)};
             if (histories_[arm].untaught != 0)
                 opinions.independent = opinions.exclusive = opinions.linear;
+            const double trust = options_.caution ? histories_[arm].exclusive_trust() : 1;
+            opinions.exclusive +=
+                (1 - trust) * std::max(0.0, opinions.independent - opinions.exclusive);
             const double linear_share =
                 std::max(committee_.linear_share(), histories_[arm].novelty());
             const double blend =
@@ -198,8 +208,16 @@ private:
             scores_[arm] = streaks_.adjust(blend, arm);
             const double relief =
                 (1 - linear_share) * committee_.exclusive_share() * (1 - kExclusiveOptimism);
-            doubts_[arm] = (1 - relief) * std::sqrt(bounded(belief.variance, 0, 1));
+            doubts_[arm] = (1 - relief) * std::sqrt(bounded(belief.variance, 0, 1) * neglect(arm));
         }
+    }
+
+    // Widens the doubt about an arm that has had less than an equal share of the rounds, as MOSS
+    // does (Audibert and Bubeck, 2009). Otherwise a few unlucky plays would bury it.
+    double neglect(int arm) const {
+        const double rounds = std::min(static_cast<double>(trainer_.age()), LinearModel::kMemory);
+        const double shortfall = rounds / (n_arms() * (linear_.plays(arm) + 1));
+        return shortfall > 1 && options_.neglect ? 1 + kNeglectWeight * std::log(shortfall) : 1;
     }
 
     void find_probabilities(const Request& request, double* probabilities) {
@@ -208,9 +226,8 @@ private:
         const auto hope = [&](int arm) { return scores_[arm] + optimism * doubts_[arm]; };
         const int leader = *std::max_element(request.available.begin(), request.available.end(),
                                              [&](int a, int b) { return hope(a) < hope(b); });
-        const Exploration exploration(request.available.size(),
-                                      scores_[leader] * (1 - scores_[leader]) * level_.dispersion(),
-                                      trainer_.age());
+        const Exploration exploration(request.available.size(), scores_[leader], trainer_.age(),
+                                      level_, committee_.exclusive_share());
         double rest = 1;
         for (const int arm : request.available) {
             if (arm == leader) continue;
@@ -231,7 +248,13 @@ private:
         for (const int i : {0, 1, 2}) check_memo(memo[i] >= 0 && memo[i] <= 1);
         check_memo(memo[3] >= kMinForecast && memo[3] <= 1 - kMinForecast);
         for (const int i : {4, 5}) check_memo(std::abs(memo[i]) <= Streaks::kMaxStreak);
-        return {{memo[0], memo[1], memo[2]}, memo[3], {memo[4], memo[5]}};
+        check_memo(memo[6] >= 0);
+        // The streak stays as it was, so that it is trusted only as far as it survives the delay.
+        const Streak streak{memo[4], memo[5]};
+        if (static_cast<double>(trainer_.rounds()) - memo[6] <= kMaxForecastAge)
+            return {{memo[0], memo[1], memo[2]}, memo[3], streak};
+        forecast(context, {&decision.arm, 1});
+        return {forecasts_[decision.arm].opinions, forecasts_[decision.arm].blend, streak};
     }
 
     // The shared layers and the scales always stay. The heads do too, unless rewards have
@@ -246,7 +269,6 @@ private:
         } else {
             restart_arm(alarm.arm, alarm.since);
         }
-        ++n_changes_;
         if (changes_.size() == std::size_t{2} * kChangesKept)
             changes_.erase(changes_.begin(), changes_.begin() + 2);
         changes_.insert(changes_.end(), {trainer_.rounds(), alarm.arm});
@@ -262,7 +284,7 @@ private:
 
     ArmHistory newcomer() const {
         const double rounds_per_arm = static_cast<double>(trainer_.rounds()) / n_arms();
-        return {0, std::min<double>(kMaxTrial, rounds_per_arm / kRoundsPerTrialPlay), 0};
+        return {0, std::min<double>(kMaxTrial, rounds_per_arm / kRoundsPerTrialPlay), 0, 0};
     }
 
     void append_arm() {
@@ -303,7 +325,7 @@ private:
 
     // In bytes, once every feature has been used and the replay is full.
     double largest_size(const AdaptiveOptions& options, int arms) const {
-        const double inputs = 1.0 + n_features() + Encoder::kMaxKnotted * kKnots;
+        const double inputs = Encoder::most_inputs(n_features());
         const double upper_rows = options.first_width + 4.0 * arms;
         return Replay::kMaxBytes + n_features() * Column::kBytes +
                sizeof(float) *
@@ -328,11 +350,15 @@ private:
             ArmHistory& history = histories_[arm];
             archive.count(history.plays);
             archive.value(history.trial, 0, kMaxSum);
+            archive.value(history.earned, 0, kMaxSum);
             archive.value(history.untaught, network_.has_started(arm) ? 0 : 1, 1);
         }
-        archive.count(n_changes_);
         archive.resizable(changes_, 2 * kChangesKept);
         archive.require(changes_.size() % 2 == 0);
+        for (std::size_t i = 0; i < changes_.size(); i += 2) {
+            archive.require(changes_[i] >= 0 && changes_[i] <= trainer_.rounds() &&
+                            changes_[i + 1] >= kAllArms && changes_[i + 1] < n_arms());
+        }
     }
 
     AdaptiveOptions options_;
@@ -346,7 +372,6 @@ private:
     Trainer trainer_;
     ChangeDetector detector_;
     std::vector<ArmHistory> histories_;
-    std::int64_t n_changes_ = 0;
     std::vector<std::int64_t> changes_;  // the latest reactions, each as a round and an arm
 
     // Scratch; all but the first by arm.
