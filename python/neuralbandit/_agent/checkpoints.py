@@ -26,7 +26,6 @@ def write(connection: sqlite3.Connection, state: State, held: list[Record]) -> N
         "origin": state.origin,
         "key": state.ids.key,
         "trained_on": state.trained_on,
-        "latest_decision": state.latest_decision,
         "counts": asdict(state.counts),
         "arms": state.roster.to_data(),
         "encoder": state.encoder.to_data(),
@@ -68,7 +67,6 @@ def read(connection: sqlite3.Connection) -> State | None:
         counts=Counts(**data["counts"]),
         backlog=Backlog(_held(connection, roster, *entry) for entry in data["held"]),
         number=number,
-        latest_decision=data["latest_decision"],
         now=time,
         expired_through=expired_through,
     )

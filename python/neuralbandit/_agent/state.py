@@ -19,7 +19,6 @@ from neuralbandit._agent.ids import Ids, new_key
 from neuralbandit._agent.results import Stats, Tally
 from neuralbandit._agent.settings import Settings
 from neuralbandit._encoding import Encoder, load_context
-from neuralbandit._policies.adaptive import AdaptiveBandit
 from neuralbandit._policies.base import Policy
 
 logger = logging.getLogger("neuralbandit")
@@ -51,7 +50,6 @@ class State:
     counts: Counts = field(default_factory=Counts)
     backlog: Backlog = field(default_factory=Backlog)
     number: int = 0  # of the latest event
-    latest_decision: int = 0
     now: float = -math.inf
     expired_through: int = 0  # the number of the latest decision to expire
 
@@ -82,7 +80,7 @@ class State:
         self._latest = record, x
         self.counts.decisions += 1
         record.arm.decisions += 1
-        self.number = self.latest_decision = record.number
+        self.number += 1
 
     def reward(self, record: Record, reward: float) -> None:
         self.counts.rewarded += 1
@@ -147,14 +145,10 @@ class State:
             x = self._latest[1]
         else:
             x = self.encoder.encode(load_context(record.context))
-        # AdaptiveBandit's ticket holds its forecasts, by which it weighs its models and detects
-        # change. Those of a window ago would raise false alarms; without them it forecasts anew.
-        is_stale = record.number < self.latest_decision and type(self.policy) is AdaptiveBandit
-        ticket = b"" if is_stale else record.ticket
         low, high = self.settings.reward_range
         try:
             self.policy._engine.learn(
-                x, slot, record.probability, ticket, (reward - low) / (high - low)
+                x, slot, record.probability, record.ticket, (reward - low) / (high - low)
             )
         except ValueError as error:
             # A full table of counts, say. The caller of the moment did nothing wrong.
