@@ -20,7 +20,9 @@ std::string message(const Parts&... parts) {
     return text.str();
 }
 
+// By value, so that a hot caller need not keep the parts in memory.
 template <typename... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void reject(Parts... parts) {
     throw std::invalid_argument(message(parts...));
 }

@@ -44,7 +44,7 @@ public:
     void read(T* values, std::size_t count) {
         static_assert(std::is_arithmetic_v<T> && !std::is_same_v<T, bool>);
         require(count <= rest_.size() / sizeof(T), "it ends too soon");
-        if (count > 0) std::memcpy(values, rest_.data(), count * sizeof(T));
+        rest_.copy(reinterpret_cast<char*>(values), count * sizeof(T));
         rest_.remove_prefix(count * sizeof(T));
         if constexpr (std::is_floating_point_v<T>) {
             bool finite = true;
