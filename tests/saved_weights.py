@@ -20,6 +20,7 @@ def state_of(policy):
     data = io.BytesIO(policy._engine.write()[1])
     data.seek(12 + 8 * policy.n_arms)
     random = int.from_bytes(data.read(8), "little")
+    data.read(8 * policy.n_arms)  # each arm's count of steps
 
     def network(model):
         layers = pairwise((policy.n_features, *widths(model), 1))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
+from saved_weights import flat, state_of
 from support import N_ARMS, N_FEATURES, X, play, problem
 
 committees = pytest.mark.parametrize("cls", [nb.NeuralBandit2, nb.NeuralBandit3])
@@ -152,3 +153,16 @@ def test_a_bad_model_is_refused(options):
 def test_a_policy_too_large_for_memory_is_refused_with_its_size(cls):
     with pytest.raises(MemoryError, match=r"would need 21\d{3}\.\d GB"):
         cls(10_000_000, 1000)
+
+
+@pytest.mark.parametrize("steps, factor", [(152 * 2**15, 1), (153 * 2**15, 0.99)])
+def test_an_arms_weights_decay_only_after_five_million_steps(steps, factor):
+    young, old = (nb.NeuralBandit2(6, 2, threads=2, seed=0) for _ in range(2))
+    state = bytearray(old._engine.write()[1])
+    state[36:44] = (steps - 1).to_bytes(8, "little")  # arm 0's count
+    old._engine.read(state, 1e9)
+    for policy in (young, old):
+        policy.learn(np.ones(6), nb.Decision(0, 0.5), 1.0)
+    for arm, expected in enumerate((factor, 1)):
+        for before, after in zip(*(state_of(p).networks[arm] for p in (young, old)), strict=True):
+            np.testing.assert_allclose(flat(after), expected * flat(before), rtol=1e-6)

@@ -47,6 +47,8 @@ public:
     // One step on ½(reward - output)² for the arm's network in every model, of the model's
     // learning rate times `weight`.
     void train(const Context& context, int arm, double reward, double weight);
+    // Multiplies all of the arm's weights.
+    void shrink(int arm, float factor);
 
     // Arm by arm, model by model, layer by layer: a row per input, then the biases if any.
     void write(Writer& writer) const;

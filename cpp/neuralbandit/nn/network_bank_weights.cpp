@@ -84,6 +84,14 @@ void NetworkBank::add_arms(int count) {
 
 void NetworkBank::reset_arm(int arm, std::uint64_t generation) { draw_weights(arm, generation); }
 
+void NetworkBank::shrink(int arm, float factor) {
+    for (int slice = 0; slice < n_slices(); ++slice) {
+        Networks& networks = networks_[index_of(arm, slice)];
+        for (float& weight : networks.first) weight *= factor;
+        for (float& weight : networks.upper) weight *= factor;
+    }
+}
+
 // Uniform in (-0.5, 0.5], as in the paper.
 void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
     for (int model = 0; model < n_models(); ++model) {

@@ -9,6 +9,12 @@ namespace {
 // Bounds the memory of batch calls, whatever the number of rows.
 constexpr int kScoresPerBatch = 1 << 18;
 
+// Under endless drift the weights keep growing, until the sigmoids saturate and stop learning. So
+// an arm's weights decay slowly, but only after more steps than any of the paper's runs takes.
+constexpr std::uint64_t kStepsBeforeDecay = 5'000'000;
+constexpr std::uint64_t kStepsPerDecay = 1 << 15;
+constexpr float kDecay = 0.99F;
+
 }  // namespace
 
 NeuralPolicy::NeuralPolicy(const Setup& setup, const NeuralOptions& options)
@@ -17,7 +23,8 @@ NeuralPolicy::NeuralPolicy(const Setup& setup, const NeuralOptions& options)
       exploration_{options.gamma},
       greedy_weighting_(options.greedy_weighting),
       max_weight_(options.max_weight),
-      random_(setup.seed, Purpose::kExploration) {
+      random_(setup.seed, Purpose::kExploration),
+      steps_(setup.n_arms) {
     require_memory_for(n_arms());
     networks_.add_arms(n_arms());
 }
@@ -49,7 +56,11 @@ void NeuralPolicy::play_with(const int* models, const Request& request, Decision
 
 void NeuralPolicy::teach_networks(const Context& context, const Decision& decision, double reward) {
     const double weight = step_weight(decision);
-    if (weight > 0) networks_.train(context, decision.arm, reward, weight);
+    if (weight == 0) return;
+    networks_.train(context, decision.arm, reward, weight);
+    const std::uint64_t steps = ++steps_[decision.arm];
+    if (steps > kStepsBeforeDecay && steps % kStepsPerDecay == 0)
+        networks_.shrink(decision.arm, kDecay);
 }
 
 double NeuralPolicy::step_weight(const Decision& decision) const {
@@ -116,18 +127,24 @@ void NeuralPolicy::require_memory_for(int arms) const {
 
 void NeuralPolicy::on_add_arm() {
     require_memory_for(n_arms() + 1);
+    steps_.resize(n_arms() + 1);
     networks_.add_arms(1);
 }
 
-void NeuralPolicy::on_reset_arm(int arm) { networks_.reset_arm(arm, resets()); }
+void NeuralPolicy::on_reset_arm(int arm) {
+    steps_[arm] = 0;
+    networks_.reset_arm(arm, resets());
+}
 
 void NeuralPolicy::on_write(Writer& writer) const {
     writer.write(random_.state());
+    writer.write(steps_.data(), n_arms());
     networks_.write(writer);
 }
 
 void NeuralPolicy::on_read(Reader& reader) {
     random_.set_state(reader.read<std::uint64_t>());
+    reader.read(steps_.data(), n_arms());
     networks_.read(reader);
 }
 

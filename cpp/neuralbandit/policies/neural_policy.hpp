@@ -58,6 +58,7 @@ private:
     bool greedy_weighting_;
     double max_weight_;
     Random random_;
+    std::vector<std::uint64_t> steps_;  // of training, per arm
 
     std::vector<float> drawn_scores_;
     std::vector<double> probabilities_;
