@@ -23,7 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--policy",
-        "--policies",
         nargs="+",
         action="extend",
         metavar="NAME",

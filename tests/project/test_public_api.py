@@ -1,0 +1,74 @@
+"""What is public is released for good, so it changes only on purpose.
+
+After adding to it, run `python tests/project/test_public_api.py`, and check in the diff that nothing
+was lost: a line may gain optional arguments, and no more.
+"""
+
+import dataclasses
+import inspect
+import re
+from pathlib import Path
+
+import neuralbandit as nb
+from neuralbandit._cli import build_parser
+
+LISTED = Path(__file__).with_name("public_api.txt")
+
+
+def signature(function):
+    """Without annotations and default values, which may change."""
+    parameters = [
+        parameter.replace(
+            annotation=parameter.empty,
+            default=parameter.empty if parameter.default is parameter.empty else ...,
+        )
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self" and not parameter.name.startswith("_")
+    ]
+    return str(inspect.Signature(parameters)).replace("Ellipsis", "...")
+
+
+def members(cls):
+    """Those that it does not inherit from another public class, or from another library's."""
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("neuralbandit")]
+    own = [base for base in ours if base is cls or base is not nb.Policy]
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    names = {*(name for base in own for name in vars(base)), *(field.name for field in fields)}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def describe(path, value):
+    if inspect.ismodule(value):
+        for name in value.__all__:
+            yield from describe(f"{path}.{name}", getattr(value, name))
+    elif inspect.isclass(value):
+        yield path + (signature(value.__init__) if inspect.isfunction(value.__init__) else "")
+        for name in members(value):
+            yield from describe(f"{path}.{name}", getattr(value, name, None))
+    else:
+        yield path + (signature(value) if callable(value) else "")
+
+
+def commands():
+    for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
+        for action in parser._actions[1:]:
+            yield from (f"neuralbandit {name} {flag}" for flag in action.option_strings)
+
+
+def public_api():
+    return [*describe("nb", nb), *commands()]
+
+
+def test_the_public_api_is_the_listed_one():
+    assert public_api() == LISTED.read_text().splitlines()
+
+
+def test_the_docs_name_all_that_is_public():
+    pages = (LISTED.parents[2] / "docs").glob("*.md")
+    words = set(re.findall(r"[\w-]+", " ".join(page.read_text("utf-8") for page in pages)))
+    names = {re.split(r"[. ]", line.partition("(")[0])[-1]: line for line in public_api()}
+    assert [line for name, line in names.items() if name not in words] == []
+
+
+if __name__ == "__main__":
+    LISTED.write_text("\n".join(public_api()) + "\n")
