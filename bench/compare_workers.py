@@ -7,7 +7,7 @@ import neuralbandit as nb
 from bench.common import machine, print_table
 
 POLICIES = {"NeuralBandit2": nb.NeuralBandit2, "LinUCB": nb.baselines.LinUCB}
-ROUNDS, SEEDS = 1_000_000, 4
+ROUNDS, SEEDS = 250_000, 20
 
 
 def main() -> None:

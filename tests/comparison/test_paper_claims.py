@@ -52,7 +52,7 @@ def test_recovery_is_timed_from_each_drift(rounds, expected):
 def test_a_lead_is_judged_seed_by_seed_under_each_reading():
     rewards = {"NeuralBandit2 (uncapped)": 0.499, "NeuralBandit2 (default)": 0.501}
     found = verdicts(experiments.synthetic(1), rewards)
-    assert found["NeuralBandit2 beats the best single model"] == [
+    assert found["NeuralBandit2 beats every single model"] == [
         "Does not hold",
         "Unclear",
         "Holds",

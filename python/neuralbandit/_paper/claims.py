@@ -43,7 +43,7 @@ def _synthetic(results: Results) -> Iterator[Finding]:
     yield Finding("C=5 is the best single model", *_beats(results, five, singles))
     yield Finding("C=25 is very close to it", *_close(results, [five, single(25)]))
     for committee in COMMITTEES:
-        claim = f"{committee} beats the best single model"
+        claim = f"{committee} beats every single model"
         yield Finding(claim, *_beats(results, committee, singles))
     yield Finding("Ten models of C=5 beat one", *_beats(results, TEN_ALIKE, [five]))
 
@@ -79,10 +79,11 @@ def _drift(results: Results) -> Iterator[Finding]:
         yield Finding(f"{name} does not survive the first drift", verdict, _describe(times[name]))
     for name in COMMITTEES:
         yield Finding(f"{name} beats Banditron", *_beats(results, name, ["Banditron"]))
-    yield Finding(
-        "NeuralBandit3 loses less to drift than NeuralBandit2",
-        *_beats(results, "NeuralBandit3", ["NeuralBandit2"]),
-    )
+    second, third = (statistics.median(times[name]) for name in COMMITTEES)
+    measured = f"medians of {_describe([third])} and {_describe([second])}"
+    verdict = UNCLEAR if third == second else HOLDS if third < second else FAILS
+    claim = "NeuralBandit3 recovers sooner than NeuralBandit2"
+    yield Finding(claim, verdict, measured)
 
 
 FINDINGS: dict[str, Callable[[Results], Iterator[Finding]]] = {
@@ -110,7 +111,7 @@ def recovery_times(results: Sequence[Result], period: int) -> list[float]:
 def _describe(times: Sequence[float]) -> str:
     finite = [time for time in times if math.isfinite(time)]
     if not finite:
-        return "never recovers"
+        return "never"
     span = " to ".join(f"{time:,.0f}" for time in sorted({min(finite), max(finite)}))
     return (
         span if len(finite) == len(times) else f"{span}, after {len(finite)} of {len(times)} drifts"
@@ -142,18 +143,20 @@ def _above_zero(differences: Sequence[Mean]) -> str:
 
 
 def _beats(results: Results, name: str, rivals: Iterable[str]) -> tuple[str, str]:
-    """The verdict, and the regret beside that of the strongest rival."""
+    """The verdict, and the regret beside that of the strongest rival who decides it."""
     leads = {
         rival: _difference(results[rival], results[name], _regret)
         for rival in rivals
         if rival != name
     }
-    strongest = min(leads, key=lambda rival: leads[rival].value)
+    verdict = _above_zero(list(leads.values()))
+    deciding = [rival for rival, lead in leads.items() if _above_zero([lead]) == verdict]
+    strongest = min(deciding, key=lambda rival: leads[rival].value)
     lead = leads[strongest]
     size = Mean(abs(lead.value), lead.margin).text(",.0f")
     side = "less" if lead.value > 0 else "more"
     rival = strongest.removeprefix("NeuralBandit1 ")
-    return _above_zero(list(leads.values())), f"{size} {side} regret than {rival}"
+    return verdict, f"{size} {side} regret than {rival}"
 
 
 def _close(results: Results, names: Iterable[str]) -> tuple[str, str]:

@@ -73,9 +73,10 @@ def _draw(
     is_square = len(panels) == 4
     figure = plots.new_figure((11, 7.5) if is_square else (11, 4.8))
     grid = figure.subplots(*((2, 2) if is_square else (1, len(panels))), squeeze=False).ravel()
-    # The readings share a scale, so that they can be compared by eye.
-    for ax in grid[1 : len(READINGS)]:
-        ax.sharey(grid[0])
+    # One scale, to compare by eye; but in figure 1 the first reading would flatten the others.
+    first, *others = grid if is_square else grid[1:]
+    for ax in others:
+        ax.sharey(first)
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
     legend = {}
     for ax, (title, lines) in zip(grid, panels.items(), strict=True):
