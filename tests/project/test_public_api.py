@@ -1,6 +1,6 @@
 """What is public is released for good, so it changes only on purpose.
 
-After adding to it, run `python tests/project/test_public_api.py`, and check in the diff that nothing
+After adding to it, run `python tests/project/test_public_api.py`. Check in the diff that nothing
 was lost: a line may gain optional arguments, and no more.
 """
 
