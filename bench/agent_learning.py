@@ -3,7 +3,7 @@
 import argparse
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import neuralbandit as nb
 from bench.common import machine, print_table
 
 MAX_DELAY = 1000
-TRAINING, TRIAL, WINDOW = 100_000, 20_000, 1000
+TRAINING, TRIAL, LAST = 100_000, 20_000, 1000
 PROBLEMS: dict[str, Callable[..., tuple[NDArray[Any], NDArray[Any]]]] = {
     "clicks": nb.datasets.clicks,
     "synthetic": nb.datasets.synthetic,
@@ -58,66 +58,54 @@ def regret(means: NDArray[Any], played: NDArray[np.intp]) -> float:
 
 
 def trial(problem: str, max_delay: int, seed: int) -> tuple[float, int, float, float]:
-    """Regret and alarms in training; then the newcomer's share, at the trial's end and in all."""
+    """Regret and alarms in training, then the newcomer's share of the trial's last visitors:
+    of all, and of those for whom it is strictly the best."""
     X, means = PROBLEMS[problem](rows=TRAINING + TRIAL, seed=seed)
     site = Site(means.shape[1], max_delay, seed)
     lost = regret(means[:TRAINING], site.serve(X[:TRAINING], means[:TRAINING]))
     alarms = site.alarms()
     site.agent.add_arm(means.shape[1])
-    # For every visitor, a quarter better than the best of the others.
-    better = np.minimum(1.25 * means[TRAINING:].max(axis=1, keepdims=True), 1)
-    is_new = site.serve(X[TRAINING:], np.hstack([means[TRAINING:], better])) == means.shape[1]
-    return lost, alarms, is_new[-WINDOW:].mean(), is_new.mean()
+    # A quarter better than the best of the others, so it only ties with one that always pays.
+    best = means[TRAINING:].max(axis=1)
+    played = site.serve(X[TRAINING:], np.column_stack([means[TRAINING:], (1.25 * best).clip(0, 1)]))
+    is_new = played[-LAST:] == means.shape[1]
+    return lost, alarms, is_new.mean(), is_new[best[-LAST:] < 1].mean()
 
 
-def delay_rows(results: dict[tuple[str, int], NDArray[Any]]) -> Iterator[list[str]]:
-    for problem in PROBLEMS:
-        prompt, late = results[problem, 0], results[problem, MAX_DELAY]
-        extra = (late[:, 0] - prompt[:, 0]) / prompt[:, 0].mean()
-        error = statistics.stdev(extra) / len(extra) ** 0.5
-        yield [
-            problem,
-            f"{prompt[:, 0].mean():.0f}",
-            f"{late[:, 0].mean():.0f}",
-            f"{extra.mean():+.0%} ± {error:.0%}",
-            f"{prompt[:, 1].sum():.0f}, {late[:, 1].sum():.0f}",
-        ]
+def delay_row(prompt: NDArray[Any], late: NDArray[Any]) -> list[str]:
+    extra = (late[:, 0] - prompt[:, 0]) / prompt[:, 0].mean()
+    error = statistics.stdev(extra) / len(extra) ** 0.5
+    return [
+        f"{prompt[:, 0].mean():.0f}",
+        f"{late[:, 0].mean():.0f}",
+        f"{extra.mean():+.0%} ± {error:.0%}",
+        f"{prompt[:, 1].sum():.0f}, {late[:, 1].sum():.0f}",
+    ]
+
+
+def summary(shares: NDArray[Any]) -> str:
+    return f"{shares.mean():.0%} (worst {shares.min():.0%}; {(shares > 0.5).sum()} seeds over half)"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    seeds = range(max(2, parser.parse_args().seeds))
+    parser.add_argument("--seeds", type=int, default=16)
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    arguments = parser.parse_args()
+    seeds = range(max(2, arguments.seeds))
     print(f"{machine()}; {len(seeds)} seeds")
-    results = {
+    runs = {
         (problem, delay): np.array([trial(problem, delay, seed) for seed in seeds])
-        for problem in PROBLEMS
+        for problem in arguments.problems
         for delay in (0, MAX_DELAY)
     }
     print_table(
         ["Problem", "Regret, no delay", "Delayed", "Change ± s.e.", "False alarms in each"],
-        delay_rows(results),
+        ([name, *delay_row(runs[name, 0], runs[name, MAX_DELAY])] for name in arguments.problems),
     )
     print_table(
-        [
-            "Problem",
-            "Delay",
-            "Newcomer's last 1,000",
-            "Worst seed",
-            "Seeds over half",
-            "All 20,000",
-        ],
-        (
-            [
-                problem,
-                delay,
-                f"{runs[:, 2].mean():.0%}",
-                f"{runs[:, 2].min():.0%}",
-                f"{(runs[:, 2] > 0.5).sum()} of {len(runs)}",
-                f"{runs[:, 3].mean():.0%}",
-            ]
-            for (problem, delay), runs in results.items()
-        ),
+        ["Problem", "Delay", "Newcomer's share", "Where it is strictly the best"],
+        ([*case, summary(table[:, 2]), summary(table[:, 3])] for case, table in runs.items()),
     )
 
 

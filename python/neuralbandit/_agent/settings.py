@@ -25,7 +25,7 @@ class Settings:
     reward_range: tuple[float, float] = (0.0, 1.0)
     expire_while_down: bool = False
     sync: bool = False
-    # Replaying this many events takes about two seconds, and a checkpoint up to half a second.
+    # Replaying this many events takes about a second, and a checkpoint about half of one.
     checkpoint_every: int = 100_000
 
     def updated(self, given: dict[str, Any]) -> Settings:
