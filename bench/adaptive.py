@@ -5,6 +5,7 @@ most of it VW's on Covertype.
 """
 
 import argparse
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping
 
@@ -72,10 +73,11 @@ def compare(section: str, sides: Mapping[str, Mapping[str, Learner]], seeds: int
     print_table([section, *sides], (row(*item) for item in SECTIONS[section].items()))
 
 
-def covertype_rows(sides: Mapping[str, object], seeds: int) -> Iterator[list[str]]:
+def covertype_rows(sides: Mapping[str, object], seeds: int, rounds: int) -> Iterator[list[str]]:
     learners = {"AdaptiveBandit": nb.AdaptiveBandit, "LinUCB": LIN_UCB["α=0.5"], "VW": VW["cubic"]}
     for side in sides:
-        for name, problem in problems.COVERTYPE.items():
+        for name, whole in problems.COVERTYPE.items():
+            problem = dataclasses.replace(whole, rounds=rounds)
             scaled = side != "AdaptiveBandit"
             results = [play(problem, learners[side], seed, scaled) for seed in range(seeds)]
             spans = ({"first": FIRST_PASS}, {}, {"last": 100_000})
@@ -89,6 +91,7 @@ def main() -> None:
     parser.add_argument("--sections", nargs="+", choices=[*SECTIONS, "covertype"])
     parser.add_argument("--learners", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--seeds", type=int, help="default: 5, or 3 on covertype")
+    parser.add_argument("--rounds", type=int, default=5_000_000, help="on covertype")
     arguments = parser.parse_args()
     sides = {name: everyone[name] for name in arguments.learners}
 
@@ -96,7 +99,7 @@ def main() -> None:
     for section in arguments.sections or [*SECTIONS, "covertype"]:
         if section == "covertype":
             header = ["Covertype", "Learner", "First pass", "All rounds", "Last 100,000"]
-            print_table(header, covertype_rows(sides, arguments.seeds or 3))
+            print_table(header, covertype_rows(sides, arguments.seeds or 3, arguments.rounds))
         else:
             compare(section, sides, arguments.seeds or 5)
 

@@ -52,9 +52,7 @@ def log_loss(weights, examples, independent_share, exclusive_share):
     return total
 
 
-@pytest.mark.parametrize("layer", range(3))
-@pytest.mark.parametrize("exclusive_share", [0, 0.3, 1])
-def test_gradients_match_finite_differences(layer, exclusive_share):
+def network_with_batch(exclusive_share):
     rng = np.random.default_rng(0)
     options = core.AdaptiveOptions()
     options.first_width = options.second_width = WIDTH
@@ -69,6 +67,13 @@ def test_gradients_match_finite_differences(layer, exclusive_share):
         for i in range(12)
     ]
     network.add_batch(examples, exclusive_share)
+    return network, examples
+
+
+@pytest.mark.parametrize("layer", range(3))
+@pytest.mark.parametrize("exclusive_share", [0, 0.3, 1])
+def test_gradients_match_finite_differences(layer, exclusive_share):
+    network, examples = network_with_batch(exclusive_share)
     for _ in range(5):  # the heads start at zero, which would hide the layers below
         network.train(0.02, 0)
     weights = [np.reshape(network.weights(i), (-1, WIDTH)) for i in range(3)]
@@ -81,7 +86,30 @@ def test_gradients_match_finite_differences(layer, exclusive_share):
         return log_loss(moved, examples, *shares)
 
     assert np.abs(gradient).max() > 1e-3
-    for _ in range(10):
-        direction = rng.normal(size=gradient.shape)
+    for direction in np.random.default_rng(1).normal(size=(10, *gradient.shape)):
         slope = (loss_after(1e-7 * direction) - loss_after(-1e-7 * direction)) / 2e-7
         assert np.sum(gradient * direction) == pytest.approx(slope, rel=1e-3, abs=1e-4)
+
+
+def test_steps_match_plain_adam_and_rms_prop():
+    network, _ = network_with_batch(0.5)
+    rate, decay = 0.01, 0.02
+    momentum, squares, typical = [0, 0, 0], [0, 0, 0], 0
+    for step in range(1, 5):
+        before = [np.reshape(network.weights(i), (-1, WIDTH)) for i in range(3)]
+        gradients = [np.reshape(network.gradient(0, i), (-1, WIDTH)) for i in range(3)]
+        network.train(rate, decay)
+        for i, gradient in enumerate(gradients):
+            if i == 0:
+                squares[i] += (np.mean(gradient**2, axis=1, keepdims=True) - squares[i]) / step
+                move = gradient / np.sqrt(squares[i] + 0.5 * typical + 1e-14)
+                typical += 0.1 * (squares[i].mean() - typical)
+            else:
+                momentum[i] += 0.1 * (gradient - momentum[i])
+                squares[i] += (gradient**2 - squares[i]) / step
+                move = 1.5 * momentum[i] / np.sqrt(squares[i] + 1e-14)
+            # Of the second layer, only the bias's row is sure to be used in every step.
+            rows = slice(-1, None) if i == 1 else slice(None)
+            after = np.reshape(network.weights(i), (-1, WIDTH))
+            expected = (1 - decay) * before[i] - rate * move
+            np.testing.assert_allclose(after[rows], expected[rows], atol=1e-5)

@@ -19,14 +19,6 @@ constexpr double kMaxSizeForKnots = 100;
 constexpr double kKnotFadeIn = 20000;
 constexpr double kKnotStrength = 0.6;
 
-// Nearly normal, and far cheaper: the sum of four uniform draws, with deviation 1.
-double rough_normal(Random& random) {
-    const std::uint64_t bits = random.bits();
-    const std::uint64_t sum =
-        (bits & 0xFFFFU) + ((bits >> 16U) & 0xFFFFU) + ((bits >> 32U) & 0xFFFFU) + (bits >> 48U);
-    return (static_cast<int>(sum) - 131070) * (1.7320508 / 65536);
-}
-
 }  // namespace
 
 Encoder::Encoder(int n_features, bool knots, std::uint64_t seed)
@@ -143,7 +135,7 @@ void Encoder::encode_plain(const RawContext& context, SparseBatch& batch) {
     batch.close_row(end);
 }
 
-void Encoder::encode_with_knots(const RawContext& context, double jitter, SparseBatch& batch) {
+void Encoder::encode_with_knots(const RawContext& context, SparseBatch& batch) {
     const auto rounds = static_cast<double>(rounds_);
     const auto strength = static_cast<float>(kKnotStrength * rounds / (rounds + kKnotFadeIn));
     Entry* end = batch.open_row(1 + 3 * (context.size + static_cast<int>(centred_.size())));
@@ -151,7 +143,6 @@ void Encoder::encode_with_knots(const RawContext& context, double jitter, Sparse
     for_each_standardised(context, [&](int index, double value) {
         const Slot& slot = slots_[index];
         if (slot.first_knot != 0) {
-            if (jitter > 0) value += jitter * rough_normal(random_);
             const KnotPosition position = columns_[slot.column].locate(value);
             *end++ = {slot.first_knot + position.below, strength * (1 - position.fraction)};
             *end++ = {slot.first_knot + position.below + 1, strength * position.fraction};

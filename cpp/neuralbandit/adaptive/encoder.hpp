@@ -41,10 +41,9 @@ public:
     void observe(const Context& context);
     Span<int> rescaled() const { return rescaled_; }
 
-    // Each appends a row: indexed by slot, or by input of the network. For the latter, `jitter` is
-    // the deviation of the noise added to columns with knots.
+    // Each appends a row: indexed by slot, or by input of the network.
     void encode_plain(const RawContext& context, SparseBatch& batch);
-    void encode_with_knots(const RawContext& context, double jitter, SparseBatch& batch);
+    void encode_with_knots(const RawContext& context, SparseBatch& batch);
 
     void transfer(Archive& archive);
 

@@ -1,6 +1,8 @@
-// The network's arithmetic. A trained first layer leaves about one unit in six active, so every
+// The network's arithmetic. A trained first layer leaves most of its units at zero, so every
 // product has a sparse side, and three kernels do nearly all the work.
 #pragma once
+
+#include <cstddef>
 
 #include "neuralbandit/adaptive/sparse_batch.hpp"
 #include "neuralbandit/base/errors.hpp"
@@ -16,6 +18,10 @@ inline int checked_width(int width) {
         reject("a width must be 1 to 64 times ", kWidthStep, ", but is ", width);
     }
     return width;
+}
+
+inline const float* row_of(const float* matrix, int row, int width) {
+    return matrix + static_cast<std::ptrdiff_t>(row) * width;
 }
 
 // sum = Σ value * matrix[index], over the entries.

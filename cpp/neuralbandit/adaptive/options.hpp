@@ -13,9 +13,7 @@ struct AdaptiveOptions {
     bool exclusive_head = true;
     bool caution = true;  // with the exclusive head, about arms that have not yet paid
     bool knots = true;
-    bool jitter = true;
     bool averaging = true;
-    bool rare_replay = true;
     bool streaks = true;
     bool optimism = true;
     bool neglect = true;

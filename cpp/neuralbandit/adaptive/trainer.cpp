@@ -22,11 +22,8 @@ constexpr int kSmallBatch = 32;
 constexpr std::int64_t kSmallBatchAge = 1500;
 constexpr std::int64_t kMediumBatchAge = 30000;
 
-constexpr double kRareReplays = 8;
-constexpr double kFresh = 0.5;
-constexpr int kRareRounds = 4096;
-constexpr int kRareBatchDivisor = 8;  // at most an eighth of a batch
-constexpr int kRedraws = 8;           // for a round whose arm has been forgotten
+constexpr double kFresh = 0.5;  // the most of a batch that the latest rounds may take
+constexpr int kRedraws = 8;     // for a round whose arm has been forgotten
 
 // The rate starts low, which generalises best from a few rounds, peaks, and then falls as 1/√rounds
 // to a floor that keeps the network able to move.
@@ -37,13 +34,11 @@ constexpr double kFallRounds = 30000;
 constexpr double kMinRateShare = 0.1;
 constexpr double kWarmUpSteps = 10;
 
-// Weight decay and jitter guard against overfitting, so both fade as rounds add up. Decay is raised
-// where rewards are noisy and the linear model forecasts them better.
+// Weight decay guards against overfitting, so it fades as rounds add up. It is raised where
+// rewards are noisy and the linear model forecasts them better.
 constexpr double kDecay = 0.07;
 constexpr double kDecayRounds = 10000;
 constexpr double kOverfittingDecay = 150;
-constexpr double kJitter = 0.15;
-constexpr double kJitterRounds = 3000;
 
 // The weights are averaged over this share of the steps since the last jump, up to a limit.
 constexpr double kAveragedShare = 0.05;
@@ -56,9 +51,7 @@ constexpr double kIdleExclusiveShare = 0.02;
 }  // namespace
 
 Trainer::Trainer(const AdaptiveOptions& options, std::uint64_t seed)
-    : options_(options), random_(seed, Purpose::kReplay) {
-    rare_rounds_.reserve(kRareRounds);
-}
+    : options_(options), random_(seed, Purpose::kReplay) {}
 
 void Trainer::forget_arm(int arm, std::int64_t before) {
     valid_from_[arm] = std::max(valid_from_[arm], before);
@@ -72,15 +65,6 @@ void Trainer::start_era(std::int64_t since) {
     credit_ = 0;
 }
 
-void Trainer::record(const RawContext& context, int arm, double reward, bool rare) {
-    if (rare && options_.rare_replay) {
-        if (rare_rounds_.size() < kRareRounds) rare_rounds_.emplace_back();
-        rare_rounds_[n_rare_++ % kRareRounds] = rounds();
-        rare_credit_ = std::min<std::int64_t>(rare_credit_ + kRareReplays, kRareRounds);
-    }
-    replay_.add(context, arm, static_cast<float>(reward));
-}
-
 int Trainer::batch_size() const {
     if (age() < kSmallBatchAge) return kSmallBatch;
     return age() < kMediumBatchAge ? 2 * kSmallBatch : 4 * kSmallBatch;
@@ -90,7 +74,7 @@ std::int64_t Trainer::draw(std::int64_t begin, std::int64_t end) {
     return begin + random_.below(static_cast<int>(end - begin));
 }
 
-// A batch holds the rounds since the last step, some rare ones, and a random draw of the rest, of
+// A batch holds the rounds since the last step, and a random draw of the rest, of
 // which at most half is from the former era.
 void Trainer::pick_rounds(int count) {
     const std::int64_t end = rounds();
@@ -103,13 +87,6 @@ void Trainer::pick_rounds(int count) {
         picked_.push_back(round);
     }
     last_step_round_ = end;
-    for (int i = 0; i < count / kRareBatchDivisor && rare_credit_ > 0; ++i, --rare_credit_) {
-        // Squaring the draw favours the latest, so that a newcomer's few rounds are found.
-        const auto back = static_cast<std::int64_t>(square(square(random_.uniform())) *
-                                                    static_cast<double>(rare_rounds_.size()));
-        const std::int64_t round = rare_rounds_[(n_rare_ - 1 - back) % kRareRounds];
-        if (round >= present) picked_.push_back(round);
-    }
 
     const auto drawn_from = static_cast<int>(picked_.size());
     const std::int64_t former_count = std::min<std::int64_t>(
@@ -129,16 +106,13 @@ void Trainer::pick_rounds(int count) {
 }
 
 void Trainer::fill_batch(Encoder& encoder) {
-    const double jitter =
-        options_.jitter ? kJitter / std::sqrt(1 + static_cast<double>(rounds()) / kJitterRounds)
-                        : 0;
     batch_.inputs.clear();
     batch_.targets.clear();
     for (const std::int64_t number : picked_) replay_.prefetch(replay_[number]);
     for (const std::int64_t number : picked_) {
         if (!is_valid(number)) continue;
         const Replay::Round& round = replay_[number];
-        encoder.encode_with_knots(replay_.context(round), jitter, batch_.inputs);
+        encoder.encode_with_knots(replay_.context(round), batch_.inputs);
         batch_.targets.push_back({round.arm, round.reward, number < era_});
     }
 }
@@ -202,11 +176,6 @@ void Trainer::transfer(Archive& archive, const Encoder& encoder, const Network& 
     archive.value(era_, 0, rounds());
     archive.value(former_era_, 0, era_);
     archive.value(last_step_round_, 0, rounds());
-    archive.count(n_rare_);
-    rare_rounds_.resize(std::min<std::int64_t>(n_rare_, kRareRounds));
-    archive.values(rare_rounds_);
-    archive.require_within(rare_rounds_, std::int64_t{0}, rounds() - 1);
-    archive.value(rare_credit_, 0, n_rare_ > 0 ? kRareRounds : 0);
     archive.value(credit_, 0, 1000);
     archive.count(steps_);
     archive.count(steady_steps_);

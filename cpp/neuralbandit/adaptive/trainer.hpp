@@ -25,8 +25,9 @@ public:
     // Rounds before `since` now train the former heads, and those of the era before are dropped.
     void start_era(std::int64_t since);
 
-    // A rare round, such as an exploring one, tells the most and is replayed more.
-    void record(const RawContext& context, int arm, double reward, bool rare);
+    void record(const RawContext& context, int arm, double reward) {
+        replay_.add(context, arm, static_cast<float>(reward));
+    }
     void train(Network& network, Encoder& encoder, const Committee& committee,
                const RewardLevel& level);
 
@@ -48,9 +49,6 @@ private:
     std::vector<std::int64_t> valid_from_;  // per arm
     std::int64_t era_ = 0;
     std::int64_t former_era_ = 0;
-    std::vector<std::int64_t> rare_rounds_;  // a ring
-    std::int64_t n_rare_ = 0;
-    std::int64_t rare_credit_ = 0;
     double credit_ = 0;
     std::int64_t steps_ = 0;
     std::int64_t steady_steps_ = 0;  // since the targets last jumped

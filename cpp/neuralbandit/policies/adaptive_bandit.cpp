@@ -21,15 +21,14 @@ constexpr std::uint32_t kStateVersion = 1;
 // play, so it needs only a part of them.
 constexpr double kOptimism = 1.35;
 constexpr double kExclusiveOptimism = 0.5;
-constexpr double kNeglectWeight = 1.5;
+constexpr double kNeglectWeight = 1.5;  // see neglect()
 
 // A newcomer gets an equal share of traffic for up to this many plays, and a falling one after.
 constexpr double kMaxTrial = 100;
 constexpr double kRoundsPerTrialPlay = 20;  // per arm: while all arms are young, none needs a trial
 // The network takes this many trials' worth of plays to learn a newcomer; until then, the linear
-// model speaks for it, and its rounds count as rare.
+// model speaks for it.
 constexpr double kTrialsToLearn = 5;
-constexpr double kRareProbability = 0.1;
 // A softmax buries an arm that has not yet paid, so its opinion counts by half after this reward.
 constexpr double kRewardToTrust = 5;
 
@@ -137,7 +136,7 @@ private:
         inputs_.clear();
         encoder_.encode_plain(raw, inputs_);
         linear_.learn(inputs_.row(0), arm, reward);
-        trainer_.record(raw, arm, reward, !established || decision.probability < kRareProbability);
+        trainer_.record(raw, arm, reward);
 
         if (options_.detector && established) {
             if (const auto alarm = detector_.observe(round, arm, forecast.blend, reward, level_))
@@ -183,7 +182,7 @@ private:
         inputs_.clear();
         encoder_.encode_plain(raw, inputs_);
         if (options_.network) {
-            encoder_.encode_with_knots(raw, 0, inputs_);
+            encoder_.encode_with_knots(raw, inputs_);
             network_.forecast(inputs_.row(1), independent_.data(), exclusive_.data());
         }
         // A straight line overshoots; keep it a little way inside [0, 1].

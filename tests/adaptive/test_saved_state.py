@@ -1,0 +1,60 @@
+"""AdaptiveBandit's saved state: what was released, what is exact, and what is damaged."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import neuralbandit as nb
+from neuralbandit._policies import file_format
+from support import FIXTURES
+
+
+def stream(rounds, n_arms=3, seed=0):
+    """A number, a category and a Unix time, with a change at round 500."""
+    rng = np.random.default_rng(seed)
+    number, category = rng.normal(size=rounds), rng.integers(0, 2, rounds)
+    X = np.column_stack([number, category, 1.7e9 + rng.integers(0, 86400, rounds)])
+    rewards = np.eye(n_arms)[(number > 0) + category]
+    return nb.Stream.from_rewards(X, rewards, shuffle=False, drift=nb.drift.Abrupt(500))
+
+
+def test_the_first_release_s_file_opens_and_goes_on_learning():
+    expected = json.loads((FIXTURES / "adaptive_v1.json").read_text())
+    policy = nb.load(FIXTURES / "adaptive_v1.nb")
+    np.testing.assert_allclose(policy.scores(expected["contexts"]), expected["scores"], atol=1e-4)
+    assert [[change.round, change.arm] for change in policy.changes] == expected["changes"]
+    assert nb.run(policy, stream(1500, n_arms=4, seed=1)).mean_reward(last=300) > 0.85
+
+
+def test_a_reload_is_exact_after_a_change():
+    policy = nb.AdaptiveBandit(3, 3, seed=0)
+    nb.run(policy, stream(700))
+    twin = pickle.loads(pickle.dumps(policy))
+    for each in (policy, twin):
+        nb.run(each, stream(200, seed=1))
+    assert policy.changes
+    assert pickle.dumps(twin) == pickle.dumps(policy)
+
+
+def test_damage_under_a_valid_checksum_is_refused_or_harmless(tmp_path):
+    policy = nb.AdaptiveBandit(3, 3, seed=0, _switches={"first_width": 64, "second_width": 64})
+    nb.run(policy, stream(600))
+    path = tmp_path / "policy.nb"
+    policy.save(path)
+    header, state = file_format.unpack(path.read_bytes())
+    rng, refused, short = np.random.default_rng(0), 0, stream(20)
+    for place in rng.integers(0, len(state) - 4, 300):
+        damaged = bytearray(state)
+        damaged[place : place + 4] = rng.bytes(4)
+        path.write_bytes(b"".join(file_format.pack(header, bytes(damaged))))
+        try:
+            loaded = nb.load(path)
+        except ValueError as error:
+            assert "damaged" in str(error)
+            refused += 1
+        else:
+            nb.run(loaded, short)
+            assert loaded.probabilities([0.5, 1, 1.7e9]).sum() == pytest.approx(1)
+    assert 30 < refused < 300
