@@ -78,6 +78,16 @@ inline Contexts view_contexts(py::handle object) {
     return {rows, dimensions == 1};
 }
 
+inline Rows slice_of(Rows rows, std::int64_t first, std::int64_t count) {
+    if (rows.layout == Rows::Layout::kSparse) {
+        rows.row_starts += first;
+    } else {
+        rows.data += first * rows.row_stride;
+    }
+    rows.count = count;
+    return rows;
+}
+
 // The private part of a decision, as Python holds and stores it: the policy's identity (4 bytes),
 // its count of resets (8), then the memo (8 each). A bare decision has no bytes.
 constexpr std::size_t kTicketHeader = sizeof(Decision::identity) + sizeof(Decision::resets);

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <mutex>
-#include <optional>
+#include <stdexcept>
 #include <utility>
 
 #include "bindings/conversions.hpp"
+#include "bindings/gil.hpp"
 #include "neuralbandit/base/denormals.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/simulation/round_loop.hpp"
@@ -22,12 +24,12 @@ public:
     explicit Engine(PolicyPointer policy) : policy_(std::move(policy)) {}
 
     int n_arms() {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         return policy_->n_arms();
     }
 
     py::tuple choose(py::handle x, py::handle available) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         std::vector<int> some_arms;
         Decision& decision = decision_;
         {
@@ -38,7 +40,7 @@ public:
     }
 
     void learn(py::handle x, int arm, double probability, std::string_view ticket, double reward) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         decision_.arm = arm;
         decision_.probability = probability;
         unpack_ticket(ticket, decision_);
@@ -47,18 +49,18 @@ public:
     }
 
     Array<double> scores(py::handle x) {
-        const auto lock = take_turn();
+        auto turn = take_turn();
         return per_arm(
-            x, [&](const Context& context, double* out) { policy_->scores(context, out); },
+            turn, x, [&](const Context& context, double* out) { policy_->scores(context, out); },
             [&](const Rows& rows, double* out) { policy_->scores(rows, out); });
     }
 
     Array<double> probabilities(py::handle x, py::handle available) {
-        const auto lock = take_turn();
+        auto turn = take_turn();
         std::vector<int> some_arms;
         const Arms arms = arms_from(available, some_arms);
         return per_arm(
-            x,
+            turn, x,
             [&](const Context& context, double* out) {
                 policy_->probabilities({context, arms}, out);
             },
@@ -66,45 +68,47 @@ public:
     }
 
     int add_arm() {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
+        // The call that is under way has sized its arrays for the arms that there were.
+        if (turns_ > 1) reject("add_arm() cannot be called from within one of the policy's calls");
         const FlushDenormals flush(policy_->is_native());
         return policy_->add_arm();
     }
 
     void reset_arm(int arm) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         const FlushDenormals flush(policy_->is_native());
         policy_->reset_arm(arm);
     }
 
     Array<double> inspect(std::string_view name) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         const std::vector<double> values = policy_->inspect(name);
         return Array<double>(static_cast<py::ssize_t>(values.size()), values.data());
     }
 
     // Signed, as SQLite's integers are.
     std::int64_t random_state() {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         const Random* random = policy_->choice_generator();
         return random != nullptr ? static_cast<std::int64_t>(random->state()) : 0;
     }
 
     void set_random_state(std::int64_t state) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         Random* random = policy_->choice_generator();
         if (random != nullptr) random->set_state(static_cast<std::uint64_t>(state));
     }
 
     py::tuple write() {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         Writer writer;
         policy_->write(writer);
         return py::make_tuple(policy_->n_arms(), py::bytes(writer.bytes()));
     }
 
     void read(const py::buffer& state, double memory_limit) {
-        const auto lock = take_turn();
+        const auto turn = take_turn();
         const py::buffer_info bytes = state.request();
         Reader reader({static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)});
         const FlushDenormals flush;
@@ -135,34 +139,48 @@ public:
         double* sums = borrow<double>(running_totals, 4).mutable_data();
         Totals totals{sums[0], sums[1], sums[2], sums[3]};
 
-        const auto lock = take_turn();
+        auto turn = take_turn();
         std::int64_t next = begin;
         without_gil(
-            [&] { next = neuralbandit::play(*policy_, block, begin, end, totals, records); });
+            turn, [&] { next = neuralbandit::play(*policy_, block, begin, end, totals, records); });
         std::memcpy(sums, &totals, sizeof(totals));
         return next;
     }
 
 private:
-    // Recursive, because a Python policy's hook may call the policy's own methods.
-    using Lock = std::unique_lock<std::recursive_mutex>;
+    // A matrix is scored in slices, so that Ctrl-C is noticed within about this time.
+    static constexpr std::int64_t kSliceRows = 512;
+    static constexpr std::chrono::milliseconds kTimeSlice{50};
 
-    // Waiting with the GIL held would deadlock with a holder that needs it to finish.
-    Lock take_turn() {
-        Lock lock(mutex_, std::try_to_lock);
-        if (!lock) {
-            const py::gil_scoped_release release;
-            lock.lock();
+    // Recursive, because a Python policy's hook may call the policy's own methods.
+    class Turn {
+    public:
+        explicit Turn(Engine& engine)
+            : lock_(engine.mutex_, std::try_to_lock), turns_(engine.turns_) {
+            // Waiting with the GIL held would deadlock with a holder that needs it to finish.
+            if (!lock_) with_gil_released(lock_, [&] { lock_.lock(); });
+            ++turns_;
         }
-        return lock;
-    }
+        ~Turn() { --turns_; }
+        Turn(const Turn&) = delete;
+        Turn& operator=(const Turn&) = delete;
+
+        std::unique_lock<std::recursive_mutex>& lock() { return lock_; }
+
+    private:
+        std::unique_lock<std::recursive_mutex> lock_;
+        int& turns_;
+    };
+
+    Turn take_turn() { return Turn(*this); }
 
     template <typename Work>
-    void without_gil(const Work& work) {
-        std::optional<py::gil_scoped_release> release;
-        if (policy_->is_native()) release.emplace();
-        const FlushDenormals flush(policy_->is_native());
-        work();
+    void without_gil(Turn& turn, const Work& work) {
+        if (!policy_->is_native()) return work();
+        with_gil_released(turn.lock(), [&] {
+            const FlushDenormals flush;
+            work();
+        });
     }
 
     Context one_context(py::handle x) {
@@ -190,7 +208,8 @@ private:
     }
 
     template <typename OneRow, typename ManyRows>
-    Array<double> per_arm(py::handle x, const OneRow& one_row, const ManyRows& many_rows) {
+    Array<double> per_arm(Turn& turn, py::handle x, const OneRow& one_row,
+                          const ManyRows& many_rows) {
         const Contexts contexts = view_contexts(x);
         policy_->check_features(contexts.rows);
         if (contexts.single) {
@@ -201,12 +220,36 @@ private:
         }
         Array<double> values(std::array<py::ssize_t, 2>{contexts.rows.count, policy_->n_arms()});
         double* out = values.mutable_data();
-        without_gil([&] { many_rows(contexts.rows, out); });
+        for (std::int64_t next = 0; next < contexts.rows.count;) {
+            without_gil(turn, [&] { next = score_slices(contexts.rows, next, many_rows, out); });
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+        }
         return values;
+    }
+
+    // Scores rows from `first` on until the time is up, and returns the first that is left.
+    template <typename ManyRows>
+    std::int64_t score_slices(const Rows& rows, std::int64_t first, const ManyRows& many_rows,
+                              double* out) {
+        const auto deadline = std::chrono::steady_clock::now() + kTimeSlice;
+        for (; first < rows.count && std::chrono::steady_clock::now() < deadline;
+             first += kSliceRows) {
+            const Rows slice = slice_of(rows, first, std::min(kSliceRows, rows.count - first));
+            try {
+                many_rows(slice, out + first * policy_->n_arms());
+            } catch (const std::invalid_argument&) {
+                // If a row is at fault, this names it by its number in the whole matrix.
+                for (std::int64_t row = 0; row < slice.count; ++row)
+                    reader_.read(rows, first + row);
+                throw;
+            }
+        }
+        return first;
     }
 
     PolicyPointer policy_;
     std::recursive_mutex mutex_;
+    int turns_ = 0;  // calls under way, one inside the other
     // Kept between calls, so that a round allocates nothing.
     RowReader reader_;
     Decision decision_;

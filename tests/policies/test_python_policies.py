@@ -77,3 +77,17 @@ def test_a_hook_may_ask_the_policy_about_another_context():
             return nb.Decision(self.scores(request.context).argmin(), 1.0)
 
     assert Curious().choose(X).arm == 1
+
+
+def test_a_hook_cannot_add_an_arm_under_the_running_call():
+    class Grower(Spy):
+        def on_learn(self, request, decision, reward):
+            self.add_arm()
+
+        def on_add_arm(self):
+            pass
+
+    grower = Grower()
+    with pytest.raises(ValueError, match=r"add_arm\(\) cannot be called from within"):
+        nb.run(grower, nb.Stream.from_labels(*problem(50)))
+    assert grower.add_arm() == N_ARMS
