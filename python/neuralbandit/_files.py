@@ -12,6 +12,8 @@ def replace_file(path: PathLike, parts: Iterable[bytes]) -> None:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
     draft = target.with_name(f".neuralbandit-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:

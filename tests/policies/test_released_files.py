@@ -27,3 +27,8 @@ def test_a_pickled_decision_still_credits_its_pickled_policys_models():
     before = policy.model_probabilities
     policy.learn(X, decision, 1.0)
     assert (policy.model_probabilities != before).all()
+
+
+def test_saving_over_a_folder_says_so(tmp_path):
+    with pytest.raises(IsADirectoryError, match="it is a folder"):
+        nb.NeuralBandit1(2, 2).save(tmp_path)
