@@ -32,6 +32,25 @@ def test_a_log_keeps_names_offers_and_times(read):
     assert (log.rewards.tolist(), log.probabilities.tolist()) == ([1, 0, 12.5], [0.5, 0.25, 1])
 
 
+@pytest.mark.parametrize("offer", ["7|9|", '"(7, 9,)"', '"{7,9}"', "7.0|9.0"])
+def test_offers_read_alike_however_they_are_written(read, offer):
+    log = read(CSV.replace("7|9", offer).replace("50,,", "50,  ,"))
+    assert log.available == [(7, 9), (7, 8, 9), (7, 8, 9)]
+
+
+def test_an_offered_arm_keeps_its_commas_and_brackets(read):
+    offer = '"hat, red|bag (new)"'
+    rows = f'1,{offer},"hat, red",1,0.5\n2,{offer},bag (new),0,0.5\n'
+    log = read("when,offer,action,reward,probability\n" + rows)
+    assert log.available == [("bag (new)", "hat, red")] * 2
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("t", "f")])
+def test_a_reward_may_be_an_answer(read, yes, no):
+    content = CSV.replace("7,1,", f"7,{yes},").replace("9,0,", f"9,{no},").replace("12.5", no)
+    assert read(content).rewards.tolist() == [1, 0, 0]
+
+
 def test_arms_fixes_their_names_and_order(read):
     log = read(arms=["9", "8", "7", "6"])
     assert (log.n_arms, log.actions, log.available[0]) == (4, ["7", "9", "7"], ("9", "7"))
@@ -54,7 +73,8 @@ def test_numbers_pass_through_in_the_order_of_their_columns(logged):
         ),
         ("9,0,25%", "9,,25%", "row 2: column 'reward'.*missing"),
         ("9,0,25%", ",0,25%", "row 2: column 'action'.*missing"),
-        ("7|9", "8|9", "row 1: .*one of the arms in 'offer'"),
+        ("7|9", "8|9", r"row 1: .*one of the arms in 'offer' \(8, 9\)"),
+        ("7|9", "[]", r"row 1: .*one of the arms in 'offer' \(none\)"),
     ],
 )
 def test_a_row_that_cannot_be_trusted_is_refused_by_number(read, old, new, message):

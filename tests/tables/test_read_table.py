@@ -1,11 +1,14 @@
 import gzip
+import signal
 import sys
+import threading
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 
 from neuralbandit._tables import labelled
+from neuralbandit._tables.cells import Cells
 from neuralbandit.datasets import read_table
 
 pytest.importorskip("duckdb")
@@ -61,12 +64,16 @@ SAVED = {
     "titles as wide as the table": text(top=[["By", "me", "on", "Monday"], HEADER]),
     "spaces": text(separator=" , "),
     "quotes": text([[f'"{cell}"' for cell in row] for row in ROWS], separator=", "),
+    "quotes after several spaces": text(changed(3, lambda c: f'"{c}"'), separator=",   "),
+    "tabs after commas": text(separator=",\t"),
     "header case": text(top=[["AGE", "Unit Price", "City", "CLASS"]]),
     "blank rows": text([[], *ROWS[:5], [""] * 4, ["  "], *ROWS[5:], []]),
     "title": text(top=[["Sales, May"], [], HEADER]),
     "title and decimal commas": text(changed(1, european), [["Sales, May"], HEADER], ";"),
     "padded title": text(top=[["Sales", "", "", ""], [""] * 4, HEADER]),
     "trailing separator": text(end=",\n"),
+    "trailing separator in the rows": text([[*row, ""] for row in ROWS]),
+    "trailing separator in the header": text(top=[[*HEADER, ""]]),
     **{f"missing {m}": text(changed(0, lambda c, m=m: c or m)) for m in ("?", "NA", "nan", "-")},
 }
 
@@ -163,6 +170,8 @@ def test_what_is_left_out_gets_a_warning(read):
     [
         (["unknown"] * 2500 + ["1.5", "2.5"], "mostly holds numbers.*because of 'unknown'"),
         (["1 kg", "2 kg"] * 20, "mostly holds numbers.*because of '1 kg', '2 kg'"),
+        (['="01"', '="02"'] * 20, "mostly holds numbers"),
+        (["R$ 1.50", "R$ 2.50"] * 20, "mostly holds numbers"),
         ([f"user{i % 1500}" for i in range(3000)], "1,500 different values.*ignore='x'"),
     ],
 )
@@ -171,6 +180,26 @@ def test_doubtful_categories_get_a_warning_until_they_are_confirmed(read, cells,
     with pytest.warns(UserWarning, match=note):
         X, _ = read(content)
     np.testing.assert_array_equal(read(content, categorical="x")[0], X)
+
+
+def test_a_categorical_column_keeps_what_looks_missing(read):
+    content = text([["NA", "NA", "1"], ["?", "EU", "?"], ["", "EU", "3"]], [["c", "class", "n"]])
+    X, y = read(content, categorical=["c", "class"])
+    assert y.tolist() == ["NA", "EU", "EU"]
+    assert X.tolist() == [[0, 1, 1, 0], [1, 0, 0, 1], [0, 0, 3, 0]]
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_joined_files_lose_their_further_headers_with_a_warning(read, start):
+    with pytest.warns(UserWarning, match="1 row with the header's cells"):
+        assert_clean(read(start + text(ROWS[:9]) + start + text(ROWS[9:])))
+    words = text([row[2:] for row in ROWS], top=[HEADER[2:]])
+    with pytest.warns(UserWarning, match="2 rows with the header's cells"):
+        assert set(read((start + words) * 3)[1]) == {"a", "b"}
+
+
+def test_a_position_may_be_a_numpy_integer(read):
+    assert read(text(), ignore=np.int64(0))[0].shape == (30, 4)
 
 
 def test_a_row_of_totals_or_an_unrecognised_header_gets_a_warning(read):
@@ -277,6 +306,7 @@ def test_an_unclear_date_is_asked_for(read):
         (b"PK\x03\x04", {"name": "t.xlsx"}, "workbook"),
         (text(separator=" "), {}, "one column; name its separator"),
         (text(ROWS[:6]) + "Source: me\n", {}, "line 8 does not have 4 cells"),
+        (text(top=[HEADER[1:]]), {}, "line 1 has 3 cells.*header.*row names"),
         (text(top=()), {}, "no column 'class'.*no header.*header="),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -284,6 +314,21 @@ def test_an_unclear_date_is_asked_for(read):
 def test_a_table_that_cannot_be_used_says_why(read, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
+
+
+def test_ctrl_c_during_a_query_is_a_keyboard_interrupt(read, monkeypatch):
+    def slow(cells):
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        for _ in range(500):
+            cells._one("SELECT sum(hash(range)) FROM range(20_000_000)")
+
+    monkeypatch.setattr(Cells, "count", slow)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            read(text())
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_misspelt_option_is_refused(read):

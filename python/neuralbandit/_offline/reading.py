@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -64,7 +65,9 @@ def read_log(
             offers = _offers(table.lists(at), names)
             pairs = zip(actions, offers, strict=True)
             on_offer = np.array([offer is None or arm in offer for arm, offer in pairs])
-            _require(table, on_offer, actions, action, f"one of the arms in {table.names[at]!r}")
+            shown = listed(offers[on_offer.argmin()] or ()) or "none"
+            expected = f"one of the arms in {table.names[at]!r} ({shown})"
+            _require(table, on_offer, actions, action, expected)
             names = sorted({*names, *(arm for offer in offers for arm in offer or ())}, key=_order)
         if arms is not None:
             names, actions, offers = _rename(names, list(arms), actions, offers)
@@ -113,7 +116,8 @@ def _offers(lists: list[Any], names: Sequence[Any]) -> list[Any]:
     whole = all(isinstance(name, int) for name in names)
 
     def named(item: str) -> Any:
-        return written.get(item, int(item) if whole and item.isdecimal() else item)
+        number = re.fullmatch(r"(-?\d+)(\.0+)?", item)
+        return written.get(item, int(number[1]) if whole and number else item)
 
     return [None if row is None else tuple(named(str(item)) for item in row) for row in lists]
 

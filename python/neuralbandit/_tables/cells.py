@@ -14,6 +14,7 @@ from neuralbandit._tables.options import ReadOptions, brief, option
 SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
 BATCHES, MIN_BATCH = 32, 8
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "interval")
+_PADDED_QUOTES = re.compile(r'^\s+"(.*)"\s*$')
 
 
 class Cells:
@@ -52,6 +53,14 @@ class Cells:
             for at in sorted(range(len(self._types)), key=self.is_text)
         )
         return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(blank)}")[0])
+
+    def drop_copies(self, row: list[str]) -> int:
+        """Drops the rows that hold just these cells, as a header's are when files are joined."""
+        if not all(self.is_text(at) for at, cell in enumerate(row) if cell):
+            return 0
+        named = {f"v{at}": cell for at, cell in enumerate(row) if cell}
+        same = (f"stripped(ltrim(c{key[1:]}, '\ufeff')) = ${key}" for key in named)
+        return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(same)}", **named)[0])
 
     def drop_rows(self, rows: NDArray[Any]) -> None:
         ids = self._fetch("rowid")[rows].tolist()
@@ -148,7 +157,7 @@ class Cells:
             casts = (
                 f"coalesce({cell}::DOUBLE, 'nan'::DOUBLE) AS n{k}" for k, cell in cells.items()
             )
-            found = self._database.execute(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy()
+            found = self._database.sql(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy()
             self._fetched = {k: found[f"n{k}"] for k in batch}
         return self._fetched.pop(at)
 
@@ -198,7 +207,8 @@ class Cells:
         )
         (written,) = self._one("SELECT enum_range(NULL::levels)")
         absent = {""} if literal or self._types[at] == "enum" else self._no_value
-        cleaned = [cell.strip() for cell in written]
+        # DuckDB keeps the quotes of a cell that starts with a tab or several spaces.
+        cleaned = [_PADDED_QUOTES.sub(r"\1", cell).strip() for cell in written]
         levels = sorted({cell for cell in cleaned if cell.lower() not in absent})
         code_of = {level: code for code, level in enumerate(levels)}
         codes = np.array([code_of.get(cell, -1) for cell in cleaned], np.int32)
@@ -231,4 +241,4 @@ class Cells:
         return np.asarray(result.fetchnumpy()["value"])
 
     def _one(self, query: str, **parameters: Any) -> Any:
-        return self._database.execute(query, parameters).fetchone()
+        return self._database.execute(query, parameters).fetchall()[0]

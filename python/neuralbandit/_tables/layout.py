@@ -55,7 +55,8 @@ def load_text(
     if not any(line.strip() for line in lines):
         raise ValueError("the table is empty")
     # The mark that the most lines hold. Sniffers take decimal commas or a list's for the separator.
-    commonest = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
+    unpadded = [line.replace(",\t", ",").replace(";\t", ";") for line in lines]
+    commonest = max(SEPARATORS, key=lambda mark: sum(mark in line for line in unpadded))
     separator = options.get("separator", commonest)
 
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -66,6 +67,7 @@ def load_text(
     if len(head) > 1 and "\n" in "".join(head[-1]):
         head.pop()  # a quoted cell that runs past the sample
     width = mode([len(row) for row in reversed(head) if any(row)] or [1])
+    _match_trailing_separators(head, width)
     told = "skip_lines" in options
     start = None if told or options.get("header") is False else _row_naming(head, width, wanted)
     if start is None:
@@ -94,6 +96,8 @@ def load_text(
         start += 1
 
     # Numbers are parsed as they are loaded where that is safe, which is several times quicker.
+    # DuckDB blanks these markers in every column, but a categorical one must keep them.
+    markers = [""] if options["categorical"] else ["", *_QUICK_MISSING]
     named = [name or f"column{at}" for at, name in enumerate(names)]
     try:
         as_text = {find_column(named, column) for column in (*wanted, *options["categorical"])}
@@ -103,11 +107,25 @@ def load_text(
     plain = {
         at: cells
         for at, cells in enumerate(zip(*body, strict=True))
-        if at not in as_text and options.get("decimal") != "," and _are_plain_numbers(cells)
+        if at not in as_text
+        and options.get("decimal") != ","
+        and _are_plain_numbers(cells, markers)
     }
     layout.has_decimal_points = any("." in "".join(cells) for cells in plain.values())
-    _load_rows(database, path, separator, skipped + start + has_header, len(names), set(plain))
+    _load_rows(
+        database, path, separator, skipped + start + has_header, len(names), set(plain), markers
+    )
     return layout
+
+
+def _match_trailing_separators(head: list[_Row], width: int) -> None:
+    """Some programs end the header with a separator but not the rows, or the other way round."""
+    rows_have_one = not any(row[-1] for row in head if len(row) == width)
+    for row in head[:MAX_TITLE_ROWS]:
+        if not any(row[width:]):
+            del row[width:]
+        if rows_have_one and len(row) == width - 1:
+            row.append("")
 
 
 def _row_naming(head: list[_Row], width: int, wanted: Sequence[Reference]) -> int | None:
@@ -131,7 +149,8 @@ def _first_table_row(head: list[_Row], width: int, told: bool) -> int:
                 return at
             if filled > 2:
                 raise ValueError(
-                    f"line {at + 1} has {len(row)} cells but most lines have {width}; mend it or, "
+                    f"line {at + 1} has {len(row)} cells but most lines have {width}; if it is the "
+                    "header, give it a cell for each column, row names included; "
                     f"if it is a title, pass {option('skip_lines', at + 1)}"
                 )
         elif width == 2 and len(row) == 2 and row[1]:  # an unnamed index and one column
@@ -175,15 +194,21 @@ def _is_units(row: _Row, body: list[_Row], options: ReadOptions) -> bool:
     return any(_holds_numbers(cells) for _, cells in filled)
 
 
-def _are_plain_numbers(cells: Sequence[str]) -> bool:
-    present = set(cells) - {"", *_QUICK_MISSING}
+def _are_plain_numbers(cells: Sequence[str], markers: list[str]) -> bool:
+    present = set(cells) - set(markers)
     if all(map(THOUSANDS.fullmatch, present)) and any("." in cell for cell in present):
         return False  # 1.234 may be a thousand and more
     return bool(present) and all(map(PLAIN_NUMBER.fullmatch, present))
 
 
 def _load_rows(
-    database: Any, path: Path, separator: str, skip: int, width: int, numeric: set[int]
+    database: Any,
+    path: Path,
+    separator: str,
+    skip: int,
+    width: int,
+    numeric: set[int],
+    markers: list[str],
 ) -> None:
     types = {f"c{at}": "DOUBLE" if at in numeric else "VARCHAR" for at in range(width)}
     text = [name for name, kind in types.items() if kind == "VARCHAR"]
@@ -197,7 +222,7 @@ def _load_rows(
         "separator": separator,
         "skip": skip,
         "types": types,
-        "missing": ["", *_QUICK_MISSING],
+        "missing": markers,
     }
     database.execute(query, parameters)
     rejects = database.execute(
@@ -215,4 +240,4 @@ def _load_rows(
     # A column with more than plain numbers further down is text, for `Cells` to look into.
     if worded := {int(name[1:]) for _, problem, _, name in rejects if problem == "CAST"}:
         numeric = numeric - worded if len(rejects) < MAX_REJECTS else set()
-        _load_rows(database, path, separator, skip, width, numeric)
+        _load_rows(database, path, separator, skip, width, numeric, markers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypedDict
 
 Reference = str | int  # a column's name, or its position from 0
@@ -46,7 +46,7 @@ def checked(options: dict[str, Any]) -> ReadOptions:
 
 
 def as_list(values: Any) -> list[Any]:
-    return [values] if isinstance(values, (str, int)) else list(values)
+    return [values] if isinstance(values, (str, Real)) else list(values)
 
 
 def option(name: str, value: Any) -> str:

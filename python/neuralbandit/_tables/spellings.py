@@ -6,11 +6,20 @@ import re
 NO_VALUE = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 NO_NUMBER = (*NO_VALUE, "none", "nat", "-", "--", "\u2013", "\u2014", ".")
 TRUTH = {"true": 1.0, "false": 0.0}
+ANSWERS = {
+    "yes": 1.0,
+    "no": 0.0,
+    "y": 1.0,
+    "n": 0.0,
+    "t": 1.0,
+    "f": 0.0,
+}  # only if it must be a number
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
 STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
 NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"
+NUMBER_PREFIX = r"""=?"|'|([A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF) ?"""  # text marks and currencies
 SYMBOLS = "[$€£¥%]"
 SPACED_GROUP = "[' \u00a0\u202f\u2019](\\d{3})"  # as in 1 000 and 1'000
 

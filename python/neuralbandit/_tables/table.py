@@ -29,11 +29,12 @@ from neuralbandit._tables.options import (
     listed,
     option,
 )
-from neuralbandit._tables.spellings import NUMBER_WITH_UNIT, PLAIN_NUMBER
+from neuralbandit._tables.spellings import ANSWERS, NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
 _ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
+_LIKE_NUMBER = re.compile(f"({NUMBER_PREFIX})?{NUMBER_WITH_UNIT}")
 
 
 @contextmanager
@@ -57,6 +58,10 @@ def open_table(
         except duckdb.Error as error:
             reason = str(error).splitlines()[0]
             raise ValueError(f"{prefix}the table cannot be read: {reason}") from error
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise
+            raise KeyboardInterrupt from None
         except ValueError as error:
             raise ValueError(f"{prefix}{error}") from None
 
@@ -76,6 +81,8 @@ class Table:
         self.cells = Cells(database, self.names, options)
         if layout.is_text:  # in a frame, a row of missing values is still a row
             self.cells.drop_blank_rows()
+            if any(layout.names) and (copies := self.cells.drop_copies(layout.names)):
+                self.notes.append(f"left out {counted(copies, 'row')} with the header's cells")
         if not self.cells.count():
             raise ValueError("the table has no rows")
         self._kind_of = [
@@ -94,6 +101,10 @@ class Table:
             return self.cells.dates(at)
         if self._kind_of[at] == "truth":
             return self.cells.truths(at)
+        if self._kind_of[at] == "category":
+            levels, codes = self.cells.categories(at)
+            if all(level.lower() in ANSWERS for level in levels):
+                return np.take([*(ANSWERS[level.lower()] for level in levels), np.nan], codes)
         return self.cells.numbers(at, point_is_usual=self._layout.separator != ";")
 
     def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
@@ -184,15 +195,11 @@ class Table:
         return levels, codes
 
     def lists(self, at: int) -> list[Any]:
-        """Each row's list, or None. In text, the items are separated by bars or commas."""
+        """Each row's list, or None. In text, the items are separated by bars, or else by commas."""
         rows = self.cells.stored(at)
         if self._kind_of[at] == "list":
             return rows
-        split = {
-            row: [item.strip(" '\"") for item in re.split("[|,]", str(row).strip("[]() "))]
-            for row in set(rows)
-            if row not in (None, "")
-        }
+        split = {row: _items(text) for row in set(rows) - {None} if (text := str(row).strip())}
         return [split.get(row) for row in rows]
 
     def _is_id(self, at: int, column: Column, n_rows: int) -> bool:
@@ -224,7 +231,7 @@ class Table:
             return
         levels, key = column.levels, column.key
         confirm = f"to confirm that they are categories, pass {option('categorical', key)}"
-        words = [level for level in levels if not re.fullmatch(NUMBER_WITH_UNIT, level)]
+        words = [level for level in levels if not _LIKE_NUMBER.fullmatch(level)]
         if len(words) < len(levels) / 2:
             odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
             self.notes.append(
@@ -254,3 +261,10 @@ class Table:
             kinds.append(counted(self._kinds["missing"], "missing cell"))
         rows = counted(self.cells.count(), "row")
         return f"{rows} ({how}); feature columns: {', '.join(kinds) or 'none'}"
+
+
+def _items(text: str) -> list[str]:
+    if text[0] + text[-1] in ("[]", "()", "{}"):
+        text = text[1:-1]
+    items = (item.strip(" '\"") for item in text.split("|" if "|" in text else ","))
+    return [item for item in items if item]
