@@ -1,7 +1,9 @@
+import tracemalloc
+
 import pytest
 
 import neuralbandit as nb
-from serving import ARMS, crash, serve
+from serving import ARMS, crash, query, serve
 
 
 def test_only_available_arms_are_played():
@@ -76,3 +78,70 @@ def test_a_better_newcomer_takes_the_traffic(replaces):
         choice = agent.choose({})
         agent.reward(choice.id, {"socks": 0.7, "shoes": 0.5}.get(choice.arm, 0.2))
     assert agent.probabilities({})["socks"] > 0.9
+
+
+@pytest.fixture
+def short_trial(monkeypatch):
+    monkeypatch.setattr("neuralbandit._agent.arms.TRIAL_PLAYS", 50)
+
+
+def unrewarded(agent, rounds):
+    return [agent.choose({"country": "FR"}) for _ in range(rounds)]
+
+
+def test_a_newcomer_is_rationed_until_its_results_are_in(either, clock, short_trial):
+    with nb.Agent(ARMS, seed=0, path=either, clock=clock, policy=nb.baselines.UCB) as agent:
+        serve(agent, 300)
+        agent.add_arm("socks")  # UCB plays an untried arm whenever it may
+        assert {choice.arm for choice in unrewarded(agent, 51)} == {"socks"}
+        choices = []
+        for _ in range(400):
+            chances = agent.probabilities({"country": "FR"})
+            choices += unrewarded(agent, 1)
+            assert choices[-1].probability == chances[choices[-1].arm]
+        assert sum(choice.arm == "socks" for choice in choices) == pytest.approx(100, abs=3)
+        assert all(agent.choose({}, ["socks"]).arm == "socks" for _ in range(10))
+
+        clock.now = 601
+        offers = agent.log().available[351:751]
+        assert ["socks" in offer for offer in offers] == [one.arm == "socks" for one in choices]
+        serve(agent, 20)
+        assert all("socks" in offer for offer in agent.log().available[-20:])
+
+
+def test_arms_that_are_all_new_are_not_rationed(clock, short_trial):
+    agent = nb.Agent(["first"], seed=0, clock=clock)
+    agent.add_arm("second")
+    agent.add_arm("third")
+    assert sum(choice.arm == "first" for choice in unrewarded(agent, 600)) < 250
+
+
+@pytest.mark.parametrize("stop", [crash, nb.Agent.close])
+def test_rationing_survives_a_restart_and_ends_with_the_arm(path, clock, short_trial, stop):
+    options = {"seed": 0, "clock": clock, "policy": nb.baselines.UCB}
+    agent, twin = nb.Agent(ARMS, path=path, **options), nb.Agent(ARMS, **options)
+    for each in (agent, twin):
+        serve(each, 300)
+        each.add_arm("socks")
+        unrewarded(each, 80)
+    stop(agent)
+    with nb.Agent(path=path, clock=clock) as agent:
+        played, expected = ([one.arm for one in unrewarded(each, 40)] for each in (agent, twin))
+        assert played == expected
+        assert 0 < played.count("socks") < 15
+        agent.remove_arm("socks")
+        agent.add_arm("socks")
+        assert {choice.arm for choice in unrewarded(agent, 20)} == {"socks"}
+    assert query(path, "SELECT available FROM decisions ORDER BY number DESC LIMIT 1") == [(None,)]
+
+
+def test_a_journal_keeps_long_offers_out_of_memory(path):
+    with nb.Agent(range(500), path=path, policy=nb.baselines.Exp3) as agent:
+        tracemalloc.start()
+        try:
+            for _ in range(100):
+                agent.choose({}, range(400))
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held < 100 * 1000

@@ -19,6 +19,13 @@ Name = str | int
 MAX_NAME_LENGTH = 10_000
 _SHOWN = 8
 
+# A policy that is hopeful about a new arm plays it until results come in, which takes a window.
+# So once this many of its plays wait, the arm is rationed until as many have been learnt from.
+TRIAL_PLAYS = 1000
+_GOLDEN = 0x9E3779B1  # 2³² over the golden ratio: its multiples spread evenly and have no rhythm
+
+Offer = tuple[tuple[Name, ...], NDArray[np.int64] | None]  # names and slots; None is every slot
+
 
 @dataclass(slots=True)
 class Arm:
@@ -29,6 +36,7 @@ class Arm:
     rewarded: int = 0
     expired: int = 0
     total_reward: float = 0.0
+    released: int = 0  # of its decisions, for learning
 
 
 class Roster:
@@ -38,7 +46,10 @@ class Roster:
         self.by_name = {arm.name: arm for arm in arms}
         self.by_slot = {arm.slot: arm for arm in self.by_name.values()}
         self._n_slots = n_slots
-        self._lineup: tuple[tuple[Name, ...], NDArray[np.int64] | None] | None = None
+        self._lineup: Offer | None = None
+        self.rationed: set[Name] = set()
+        for arm in self.by_name.values():
+            self.review(arm)
 
     def find(self, name: Any) -> Arm:
         arm = self.by_name.get(name if type(name) is str else check_name(name))
@@ -46,14 +57,37 @@ class Roster:
             raise ValueError(f"unknown arm {name!r:.80}; the arms are {listed(self.by_name)}")
         return arm
 
-    def offer(self, available: Any) -> tuple[tuple[Name, ...], NDArray[np.int64] | None]:
-        """The names and the slots of the arms that a request may play. None is every slot."""
+    def offer(self, available: Any) -> Offer:
+        """The arms that a request may play."""
         if available is None:
             return self._lineup or self._line_up()
         slots = {arm.name: arm.slot for arm in map(self.find, _each("available", available))}
         if not slots:
             raise ValueError("available is empty, but at least one arm must be available")
         return tuple(slots), np.array(list(slots.values()), np.int64)
+
+    def ration(self, offer: Offer, n_decisions: int) -> Offer:
+        """Leaves each rationed arm in an equal share of the offers that have a tried arm too."""
+        if not self.rationed:
+            return offer
+        names, _ = offer
+        withheld = set()
+        for name in self.rationed:
+            turn = n_decisions + (self.by_name[name].slot or 0)  # newcomers take different turns
+            if turn * _GOLDEN % 2**32 >= 2**32 // len(names):
+                withheld.add(name)
+        if withheld.isdisjoint(names):
+            return offer
+        if all(self.by_name[name].released < TRIAL_PLAYS for name in names):
+            return offer
+        return self.offer(name for name in names if name not in withheld)
+
+    def review(self, arm: Arm) -> None:
+        """To be called for an arm in service when one of its decisions is made or released."""
+        if arm.added and arm.released < TRIAL_PLAYS < arm.decisions - arm.released:
+            self.rationed.add(arm.name)
+        else:
+            self.rationed.discard(arm.name)
 
     def add(self, name: Name, number: int, policy: Policy) -> None:
         if len(self.by_slot) == self._n_slots:
@@ -68,6 +102,7 @@ class Roster:
     def remove(self, name: Name) -> None:
         arm = self.by_name.pop(name)
         del self.by_slot[arm.slot]
+        self.rationed.discard(name)
         arm.slot = self._lineup = None
 
     def played_in(self, number: int, name: Name) -> Arm:
@@ -81,7 +116,7 @@ class Roster:
     def to_data(self) -> list[tuple[Any, ...]]:
         return [astuple(arm) for arm in self.by_name.values()]
 
-    def _line_up(self) -> tuple[tuple[Name, ...], NDArray[np.int64] | None]:
+    def _line_up(self) -> Offer:
         if not self.by_name:
             raise ValueError("every arm has been removed; add one first")
         is_full = len(self.by_slot) == self._n_slots

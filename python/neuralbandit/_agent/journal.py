@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neuralbandit._agent import checkpoints
+from neuralbandit._agent.arms import Name
 from neuralbandit._agent.backlog import Record
 from neuralbandit._agent.database import Database, JournalError
 from neuralbandit._agent.state import State, logger
@@ -25,7 +26,7 @@ class Journal:
         self.needed: set[int] = set()  # earlier decisions that it refers to
         self.checkpoint_due = 0
 
-    def decision(self, state: State, record: Record, is_restricted: bool) -> None:
+    def decision(self, state: State, record: Record, offer: tuple[Name, ...] | None) -> None:
         self.database.write(
             "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
@@ -36,7 +37,7 @@ class Journal:
                 record.arm.name,
                 record.probability,
                 record.context,
-                _as_json(record.offer) if is_restricted else None,
+                None if offer is None else _as_json(offer),
                 record.default_reward,
                 record.ticket,
                 state.policy._engine.random_state(),

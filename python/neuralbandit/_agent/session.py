@@ -60,8 +60,9 @@ class Session:
                 f"a context may take {MAX_CONTEXT_LENGTH:,} characters as JSON, but this one takes "
                 f"{len(text):,}; its longest feature is {longest!r:.80}"
             )
-        offer, slots = state.roster.offer(available)
+        asked = state.roster.offer(available)
         state.advance(self._read_clock())
+        offer, slots = state.roster.ration(asked, state.counts.decisions)
 
         engine = state.policy._engine
         random_state = 0 if journal is None else engine.random_state()
@@ -76,11 +77,12 @@ class Session:
             text,
             state.settings.default_reward,
             ticket,
-            offer,
+            offer if journal is None else (),
         )
         if journal is not None:
+            is_everyone = available is None and offer is asked[0]
             try:
-                journal.decision(state, record, available is not None)
+                journal.decision(state, record, None if is_everyone else offer)
             except JournalError:
                 engine.set_random_state(random_state)
                 raise
@@ -128,8 +130,9 @@ class Session:
         self._record("remove_arm", name)
 
     def probabilities(self, context: Context, available: Any) -> dict[Name, float]:
-        x, (_, slots) = self.state.encoder.encode(context), self.state.roster.offer(available)
+        x, asked = self.state.encoder.encode(context), self.state.roster.offer(available)
         state = self.catch_up()
+        _, slots = state.roster.ration(asked, state.counts.decisions)
         chances = state.policy._engine.probabilities(x, slots).tolist()
         return {name: chances[slot] for name, slot in state.roster.slots().items()}
 

@@ -80,6 +80,8 @@ class State:
         self._latest = record, x
         self.counts.decisions += 1
         record.arm.decisions += 1
+        if record.arm.added:
+            self.roster.review(record.arm)
         self.number += 1
 
     def reward(self, record: Record, reward: float) -> None:
@@ -141,6 +143,9 @@ class State:
         slot = record.arm.slot
         if slot is None:
             return
+        record.arm.released += 1
+        if self.roster.rationed:
+            self.roster.review(record.arm)
         if self._latest is not None and self._latest[0] is record:
             x = self._latest[1]
         else:
