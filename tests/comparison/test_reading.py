@@ -129,6 +129,19 @@ def test_one_runs_trust_is_drawn(comparison, ax):
         comparison.plot_models("committee", seed=3)
 
 
+def test_models_of_one_shape_are_told_apart(make_stream, ax):
+    def committee(n_features, n_arms, seed):
+        models = [nb.Model(2), nb.Model(2), nb.Model(2, bias=True)]
+        return nb.NeuralBandit2(n_features, n_arms, models=models, seed=seed)
+
+    nb.compare({"alike": committee}, make_stream, seeds=1, n_jobs=1).plot_models("alike", ax=ax)
+    assert legend_of(ax)[:3] == [
+        "model 0: hidden 2, rate 0.1",
+        "model 1: hidden 2, rate 0.1",
+        "model 2: hidden 2, rate 0.1, bias",
+    ]
+
+
 def test_names_are_drawn_as_written(make_stream, ax):
     names = ["_hidden", r"$\nonsense{$"]
     nb.compare(dict.fromkeys(names, nb.baselines.Exp3), make_stream, seeds=1, n_jobs=1).plot(ax=ax)

@@ -136,4 +136,10 @@ def _model_names(policy: Policy) -> tuple[str, ...]:
     models: Any = config.get("models", config.get("experts"))
     if not isinstance(policy, NativePolicy) or not isinstance(models, list):
         return ()
-    return tuple(f"hidden {each['hidden']}, rate {each['learning_rate']:g}" for each in models)
+    names = [
+        f"hidden {each['hidden']}, rate {each['learning_rate']:g}{', bias' if each['bias'] else ''}"
+        for each in models
+    ]
+    if len(set(names)) < len(names):  # as when they differ only in their seeds
+        names = [f"model {number}: {name}" for number, name in enumerate(names)]
+    return tuple(names)
