@@ -48,6 +48,12 @@ def test_a_table_is_compared_into_every_kind_of_file(table, tmp_path, capsys):
     assert len(list((tmp_path / "runs").iterdir())) == 4
 
 
+def test_outputs_may_go_in_the_folder_that_the_command_makes(tmp_path):
+    outputs = ["--folder", "out/runs", "--csv", "out/runs/a.csv", "--save", "out/a.nbr"]
+    assert main(["compare", "--policy", "exp3", "--rounds", "100", *outputs, *SMALL]) == 0
+    assert (tmp_path / "out/runs/a.csv").is_file() and (tmp_path / "out/a.nbr").is_file()
+
+
 def test_a_policy_that_fails_is_named_and_the_others_are_shown(table, capsys):
     assert main(["compare", *table, "--policy", "uct", "linucb", *SMALL]) == 2
     out, err = capsys.readouterr()
@@ -65,6 +71,7 @@ def test_a_policy_that_fails_is_named_and_the_others_are_shown(table, capsys):
         (["compare", "--plot", "a.doc"], ".png, .svg, .pdf"),
         (["compare", "--csv", "nowhere/a.csv"], "no folder"),
         (["compare", "--csv", "."], "is a folder"),
+        (["compare", "--folder", "out", "--save", "out"], "is a folder"),
         (["compare", "table.csv", "--label", "kind", "--csv", "table.csv"], "would overwrite"),
         (["reproduce", "6"], "1, 2, 3, 4, 5"),
     ],

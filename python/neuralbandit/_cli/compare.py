@@ -57,13 +57,15 @@ def execute(arguments: argparse.Namespace) -> None:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """Before the runs, which may take hours."""
     taken = {Path(arguments.data).expanduser().resolve(): "DATA"}
+    folder = None if arguments.folder is None else Path(arguments.folder).expanduser().resolve()
+    to_be_made = [] if folder is None else [folder, *folder.parents]
     for option in ("plot", "csv", "save"):
         if (name := getattr(arguments, option)) is None:
             continue
         path = Path(name).resolve()
-        if path.is_dir():
+        if path.is_dir() or path in to_be_made:
             raise ValueError(f"--{option} must name a file, but {name} is a folder")
-        if not path.parent.is_dir():
+        if not path.parent.is_dir() and path.parent not in to_be_made:
             raise ValueError(f"cannot write {name}: there is no folder {path.parent}")
         if (owner := taken.setdefault(path, f"--{option}")) != f"--{option}":
             raise ValueError(f"--{option} would overwrite {name}, which is also {owner}")
