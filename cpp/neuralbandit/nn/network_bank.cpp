@@ -11,8 +11,8 @@ NEURALBANDIT_BEGIN
 namespace {
 
 // Multiply-adds in one pass from which a second thread saves more than handing over costs.
-// With this at 0, the speed benchmark breaks even near 13,000.
-constexpr std::size_t kSharedWork = 20000;
+// In the speed benchmark, sharing 27,000 gains nothing, and sharing 54,000 pays.
+constexpr std::size_t kSharedWork = 40000;
 
 // An importance weight has no bound of its own. This one keeps the weights within float32.
 constexpr double kMaxStep = 1e6;

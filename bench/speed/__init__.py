@@ -1,0 +1,1 @@
+"""The speed benchmark. __main__.py runs its parts."""
