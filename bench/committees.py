@@ -1,4 +1,4 @@
-"""The paper's policies on binned Covertype: speed, reward and peak memory. About four minutes."""
+"""The paper's policies on binned Covertype: speed, reward and peak memory. About five minutes."""
 
 import json
 import os

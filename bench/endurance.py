@@ -1,4 +1,4 @@
-"""A very long run under drift: reward and memory in each tenth. About ten minutes a policy."""
+"""A very long run under drift: reward and memory in each tenth. About 15 minutes a policy."""
 
 import argparse
 import resource

@@ -1,4 +1,4 @@
-"""Speed against the peers and the machine's bound, and how cost grows. About eight minutes."""
+"""Speed against the peers and the machine's bound, and how cost grows. About five minutes."""
 
 import argparse
 from pathlib import Path

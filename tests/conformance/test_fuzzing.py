@@ -1,6 +1,6 @@
 """Files and decisions that were altered, checksum and all, are refused or harmless.
 
-`scripts/sanitize address --mutations 5000 -k fuzz` runs many more, under the sanitizers.
+`scripts/sanitize address --mutations 1000 -k fuzz` runs many more, under the sanitizers.
 """
 
 import contextlib
