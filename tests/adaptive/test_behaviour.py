@@ -42,8 +42,8 @@ def test_it_learns_a_non_linear_rule_within_a_thousand_rounds():
 def test_it_goes_on_improving_on_a_fine_pattern():
     X = np.random.default_rng(0).uniform(0, 8, (120_000, 2))
     _, result = run(X, X.astype(int).sum(axis=1) % 2, build=nb.Stream.from_labels)
-    early, middle, late = 1 - result.trace.rewards.reshape(3, -1).mean(axis=1)
-    assert late < 0.9 * middle < 0.8 * early
+    mistakes = 1 - result.trace.rewards
+    assert mistakes[80_000:].mean() < min(0.75 * mistakes[20_000:40_000].mean(), 0.015)
     assert late < 0.1
 
 
