@@ -44,7 +44,6 @@ def test_it_goes_on_improving_on_a_fine_pattern():
     _, result = run(X, X.astype(int).sum(axis=1) % 2, build=nb.Stream.from_labels)
     mistakes = 1 - result.trace.rewards
     assert mistakes[80_000:].mean() < min(0.75 * mistakes[20_000:40_000].mean(), 0.015)
-    assert late < 0.1
 
 
 def test_it_scales_raw_columns_by_itself():

@@ -313,7 +313,7 @@ private:
     }
 
     // Runs before any part is built.
-    const AdaptiveOptions& checked(const AdaptiveOptions& options) const {
+    AdaptiveOptions checked(const AdaptiveOptions& options) const {
         require_memory(largest_size(options, n_arms()));
         if (n_features() > Replay::kMaxContextSize) {
             reject("AdaptiveBandit takes at most ", Replay::kMaxContextSize, " features, but got ",
