@@ -13,6 +13,7 @@ import numpy as np
 import neuralbandit as nb
 from bench import peers
 from bench.common import interleaved, machine, print_table
+from bench.speed.timers import covertype
 
 AGES = (0, 20_000, 100_000, 500_000)
 ROUNDS, VW_ROUNDS = 10_000, 2_000
@@ -31,9 +32,7 @@ def call_times(policy: nb.Policy, X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    X, y = nb.datasets.covertype()
-    order = np.random.default_rng(0).permutation(len(y))
-    X, y = X[order], y[order]
+    X, y = covertype()
     texts = [peers.features_text(x) for x in X[:VW_ROUNDS]]
     rewards = np.eye(7)[y[:VW_ROUNDS]].tolist()
     vw = {

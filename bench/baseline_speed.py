@@ -10,6 +10,7 @@ from scipy import sparse
 import neuralbandit as nb
 from bench.common import interleaved, machine, print_table
 from bench.python_peers import LINUCB, seconds_a_round
+from bench.speed.timers import covertype
 
 PEER_ROUNDS, OUR_ROUNDS = 1000, 50_000
 
@@ -39,9 +40,7 @@ def sparse_stream(columns: int, values: int, rows: int = 20_000) -> nb.Stream:
 
 def main() -> None:
     print(machine())
-    X, y = nb.datasets.covertype()
-    rows = np.random.default_rng(0).permutation(len(X))[:OUR_ROUNDS]
-    X, y = X[rows], y[rows]
+    X, y = (array[:OUR_ROUNDS] for array in covertype())
 
     timers = {"neuralbandit": partial(from_python, X, y)}
     timers |= {name: partial(f, X[:PEER_ROUNDS], y[:PEER_ROUNDS]) for name, f in LINUCB.items()}

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 import neuralbandit as nb
-from bench.common import interleaved, machine, print_table
+from bench.common import interleaved, machine, peak_bytes, print_table
 from bench.speed import timers
 
 ROUNDS = 5_000_000
@@ -45,7 +45,7 @@ def peak_memory(rounds: int) -> list[str]:
     command = f"-m neuralbandit run covertype --policy nb2 --json --rounds {rounds}".split()
     with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
         assert json.load(process.stdout)["rounds"] == rounds
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        peak = peak_bytes(os.wait4(process.pid, 0)[2])
     return [f"Peak memory, {rounds:,} rounds", "under 600 MB", f"{peak / 1e6:.0f} MB"]
 
 

@@ -3,7 +3,9 @@
 import os
 import platform
 import re
+import resource
 import statistics
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +17,11 @@ def machine() -> str:
     found = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     cpu = found[1] if found else platform.machine()
     return f"{cpu}, {os.cpu_count()} cores, {nb.simd()}, Python {platform.python_version()}"
+
+
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    """macOS counts the peak memory in bytes, and Linux in kibibytes."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,13 +2,12 @@
 
 import argparse
 import resource
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 
 import neuralbandit as nb
-from bench.common import machine, print_table
+from bench.common import machine, peak_bytes, print_table
 
 SMALL_MODELS = [nb.Model(hidden, rate) for hidden in (5, 11) for rate in (0.1, 1.0)]
 CASES = {
@@ -26,12 +25,12 @@ def tenths(name: str) -> Iterator[list[str]]:
         drift = nb.drift.Rotate(ROTATION)
         stream = nb.Stream.from_means(X, means, rounds=rounds // 10, drift=drift, seed=tenth)
         result = nb.run(policy, stream)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
         yield [
             f"{tenth * result.rounds:,}",
             f"{result.mean_reward():.4f}",
             f"{result.oracle_reward / result.rounds:.4f}",
-            f"{peak * (1 if sys.platform == 'darwin' else 1024) / 1e6:.0f} MB",
+            f"{peak / 1e6:.0f} MB",
             "yes" if np.isfinite(policy.scores(X[:1000])).all() else "NO",
         ]
 

@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 import neuralbandit as nb
-from bench.common import machine
+from bench.common import machine, peak_bytes
 
 DISTINCT_ROWS = 20_000  # written over and over; neither reader caches rows
 LABELS = {
@@ -74,7 +74,7 @@ def measure(reader: str, path: Path) -> tuple[float, float, float, np.ndarray]:
     wall, cpu = time.perf_counter(), time.process_time()
     matrix = READERS[reader](path)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, matrix[-100:]
+    return wall, cpu, peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 2**30, matrix[-100:]
 
 
 def speed(sizes: list[int], repeats: int, readers: list[str]) -> None:

@@ -1,6 +1,5 @@
 """Two threads against one: by the size of a round, on MNIST, and for a matrix of contexts."""
 
-import gzip
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import neuralbandit as nb
+from bench.adaptive_problems import read_mnist
 from bench.common import interleaved, print_table
 from bench.speed import growth, timers
 
@@ -17,10 +17,8 @@ def mnist(rows: int) -> tuple[np.ndarray, np.ndarray] | None:
     folder = Path(os.environ.get("NEURALBANDIT_DATA", ".")) / "mnist"
     if not folder.is_dir():
         return None
-    images = gzip.decompress((folder / "train-images-idx3-ubyte.gz").read_bytes())
-    labels = gzip.decompress((folder / "train-labels-idx1-ubyte.gz").read_bytes())
-    X = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784)[:rows] / np.float32(255)
-    return X, np.frombuffer(labels, np.uint8, offset=8)[:rows]
+    images, labels = read_mnist()
+    return images[:rows] / np.float32(255), labels[:rows]
 
 
 def compare(name: str, timer_for: Callable[[int], timers.Timer]) -> list[str]:
