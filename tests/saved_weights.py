@@ -9,6 +9,8 @@ import numpy as np
 from neuralbandit._policies.model import widths
 from neuralbandit._policies.neural_options import models_in
 
+SECTION_HEADER = 22
+
 
 class State(NamedTuple):
     random: int
@@ -18,7 +20,7 @@ class State(NamedTuple):
 
 def state_of(policy):
     data = io.BytesIO(policy._engine.write()[1])
-    data.seek(12 + 8 * policy.n_arms)
+    data.seek(SECTION_HEADER + 12 + 8 * policy.n_arms)
     random = int.from_bytes(data.read(8), "little")
     data.read(8 * policy.n_arms)  # each arm's count of steps
 

@@ -100,19 +100,22 @@ public:
         if (random != nullptr) random->set_state(static_cast<std::uint64_t>(state));
     }
 
-    py::tuple write() {
+    py::tuple write(bool snapshot) {
         const auto turn = take_turn();
         Writer writer;
-        policy_->write(writer);
+        Archive archive(writer, snapshot ? Extent::kSnapshot : Extent::kWhole);
+        policy_->transfer(archive);
         return py::make_tuple(policy_->n_arms(), py::bytes(writer.bytes()));
     }
 
-    void read(const py::buffer& state, double memory_limit) {
+    void read(const py::buffer& state, double memory_limit, bool snapshot, bool has_sections) {
         const auto turn = take_turn();
         const py::buffer_info bytes = state.request();
         Reader reader({static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)});
         const FlushDenormals flush;
-        policy_->read(reader);
+        Archive archive(reader, snapshot ? Extent::kSnapshot : Extent::kWhole, has_sections);
+        policy_->transfer(archive);
+        Reader::require(reader.remaining() == 0, "it is longer than the configuration calls for");
         policy_->set_memory_limit(memory_limit);
     }
 

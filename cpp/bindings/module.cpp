@@ -54,7 +54,7 @@ void bind_engine(py::module_& module) {
         .def("inspect", &Engine::inspect)
         .def("random_state", &Engine::random_state)
         .def("set_random_state", &Engine::set_random_state)
-        .def("write", &Engine::write)
+        .def("write", &Engine::write, py::arg("snapshot") = false)
         .def("read", &Engine::read)
         .def("play", &Engine::play);
 }

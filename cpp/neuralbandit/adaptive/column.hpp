@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "neuralbandit/adaptive/archive.hpp"
+#include "neuralbandit/base/archive.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {

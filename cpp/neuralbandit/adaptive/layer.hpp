@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "neuralbandit/adaptive/archive.hpp"
 #include "neuralbandit/adaptive/kernels.hpp"
+#include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/nn/packet.hpp"
 
 NEURALBANDIT_BEGIN

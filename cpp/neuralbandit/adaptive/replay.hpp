@@ -6,8 +6,8 @@
 #include <deque>
 #include <vector>
 
-#include "neuralbandit/adaptive/archive.hpp"
 #include "neuralbandit/adaptive/encoder.hpp"
+#include "neuralbandit/base/archive.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {

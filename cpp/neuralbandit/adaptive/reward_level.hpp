@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "neuralbandit/adaptive/archive.hpp"
 #include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/base/archive.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <vector>
 
-#include "neuralbandit/adaptive/archive.hpp"
 #include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/base/archive.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {

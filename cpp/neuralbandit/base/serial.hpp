@@ -29,7 +29,7 @@ public:
         write(&value, 1);
     }
 
-    const std::string& bytes() const { return bytes_; }
+    std::string& bytes() { return bytes_; }
 
 private:
     std::string bytes_;

@@ -39,26 +39,115 @@ void Policy::check_arm(std::int64_t arm) const {
     }
 }
 
-void Policy::choose(const Request& request, Decision& decision) {
+void Policy::check_candidate(int arm, const Context& description) const {
+    if ((arm == kNoArm || description.size > 0) && !takes_descriptions()) {
+        reject("this policy knows arms only by name, and cannot use candidates or their features; ",
+               "AdaptiveBandit, LinUCB and ContextualThompson can");
+    }
+    if (arm != kNoArm) check_arm(arm);
+    if (description.size > 0 &&
+        description.indices[description.size - 1] >= kMaxDescriptionFeatures) {
+        reject("a candidate can have at most ", kMaxDescriptionFeatures, " features");
+    }
+}
+
+void Policy::begin(Decision& decision, std::int64_t number, int position) const {
     decision.probability = 1;
     decision.memo.clear();
     decision.identity = identity_;
     decision.resets = resets_;
+    decision.number = number == 0 ? 0 : number + position;
+    decision.position = position;
+}
+
+void Policy::choose(const Request& request, Decision& decision) {
+    begin(decision, request.number, 0);
     on_choose(request, decision);
     decision.probability = std::min(decision.probability, 1.0);  // sums can round to just above
 }
 
+void Policy::rank(const Offer& offer, int n_slots, Decision* decisions) {
+    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
+    for (int slot = 0; slot < n_slots; ++slot) begin(decisions[slot], offer.number, slot);
+    on_rank(offer, n_slots, decisions);
+    for (int slot = 0; slot < n_slots; ++slot) {
+        Decision& decision = decisions[slot];
+        decision.arm = offer.candidates[decision.candidate].arm;
+        decision.probability = std::min(decision.probability, 1.0);
+    }
+}
+
 void Policy::learn(const Context& context, const Decision& decision, double reward) {
     check_arm(decision.arm);
+    learn(context, {}, decision, reward);
+}
+
+void Policy::learn(const Context& context, const Context& description, const Decision& decision,
+                   double reward) {
+    check_candidate(decision.arm, description);
     if (!(reward >= 0 && reward <= 1)) reject("reward must be in [0, 1], but is ", reward);
     if (!(decision.probability > 0 && decision.probability <= 1)) {
         reject("a decision's probability must be in (0, 1], but is ", decision.probability);
     }
-    if (decision.identity != identity_) {
-        on_learn(context, {decision.arm, decision.probability, {}, 0, resets_}, reward);
-    } else if (!was_reset_since(decision, decision.arm)) {
-        on_learn(context, decision, reward);
+    if (decision.position < 0 || decision.position >= kMaxSlots) {
+        reject("a position must be from 0 to ", kMaxSlots - 1, ", but is ", decision.position);
     }
+    if (decision.identity != identity_) {
+        const Decision bare{
+            decision.arm,       decision.probability, {}, 0, resets_, decision.number,
+            decision.candidate, decision.position};
+        on_learn_described(context, description, bare, reward);
+    } else if (decision.arm == kNoArm || !was_reset_since(decision, decision.arm)) {
+        on_learn_described(context, description, decision, reward);
+    }
+}
+
+void Policy::scores(const Offer& offer, double* scores) {
+    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
+    on_offer_scores(offer, scores);
+}
+
+void Policy::probabilities(const Offer& offer, double* probabilities) {
+    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
+    on_offer_probabilities(offer, probabilities);
+    for (int i = 0; i < offer.candidates.size(); ++i)
+        probabilities[i] = std::min(probabilities[i], 1.0);
+}
+
+Arms Policy::arms_of(const Offer& offer) {
+    offered_arms_.clear();
+    for (const Candidate& one : offer.candidates) offered_arms_.push_back(one.arm);
+    std::sort(offered_arms_.begin(), offered_arms_.end());
+    return offered_arms_;
+}
+
+void Policy::on_rank(const Offer& offer, int n_slots, Decision* decisions) {
+    arms_of(offer);
+    for (int slot = 0; slot < n_slots; ++slot) {
+        Decision& decision = decisions[slot];
+        on_choose({offer.context, offered_arms_, offer.needs_probability, decision.number},
+                  decision);
+        offered_arms_.erase(std::find(offered_arms_.begin(), offered_arms_.end(), decision.arm));
+        decision.candidate = 0;
+        while (offer.candidates[decision.candidate].arm != decision.arm) ++decision.candidate;
+    }
+}
+
+void Policy::on_learn_described(const Context& context, const Context& /*description*/,
+                                const Decision& decision, double reward) {
+    on_learn(context, decision, reward);
+}
+
+void Policy::on_offer_scores(const Offer& offer, double* scores) {
+    per_arm_.resize(n_arms());
+    on_scores(offer.context, per_arm_.data());
+    for (const Candidate& one : offer.candidates) *scores++ = per_arm_[one.arm];
+}
+
+void Policy::on_offer_probabilities(const Offer& offer, double* probabilities) {
+    per_arm_.assign(n_arms(), 0.0);
+    on_probabilities({offer.context, arms_of(offer)}, per_arm_.data());
+    for (const Candidate& one : offer.candidates) *probabilities++ = per_arm_[one.arm];
 }
 
 void Policy::scores(const Rows& rows, double* scores) {
@@ -109,19 +198,18 @@ void Policy::reset_arm(int arm) {
     last_reset_[arm] = resets_;
 }
 
-void Policy::write(Writer& writer) const {
-    writer.write(identity_);
-    writer.write(resets_);
-    writer.write(last_reset_.data(), last_reset_.size());
-    on_write(writer);
+void Policy::transfer(Archive& archive) {
+    archive.section("policy", 1, [&](std::uint32_t /*version*/) {
+        archive.value(identity_, 1, UINT32_MAX);
+        archive.value(resets_, 0, INT64_MAX);
+        for (std::uint64_t& reset : last_reset_) archive.value(reset, 0, resets_);
+        on_transfer(archive);
+    });
 }
 
-void Policy::read(Reader& reader) {
-    identity_ = reader.read_within<std::uint32_t>(1, UINT32_MAX);
-    resets_ = reader.read_within<std::uint64_t>(0, INT64_MAX);
-    for (std::uint64_t& reset : last_reset_) reset = reader.read_within<std::uint64_t>(0, resets_);
-    on_read(reader);
-    Reader::require(reader.remaining() == 0, "it is longer than the configuration calls for");
+void Policy::on_transfer(Archive& archive) {
+    if (archive.loading()) return on_read(archive.reader());
+    on_write(archive.writer());
 }
 
 std::vector<double> Policy::inspect(std::string_view name) const {

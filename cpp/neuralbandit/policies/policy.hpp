@@ -6,14 +6,20 @@
 #include <string_view>
 #include <vector>
 
+#include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/rows.hpp"
-#include "neuralbandit/base/serial.hpp"
 #include "neuralbandit/base/span.hpp"
 
 NEURALBANDIT_BEGIN
 
 constexpr int kMaxArms = 100000;
+constexpr int kMaxSlots = 100;                    // in one ranking
+constexpr int kMaxDescriptionFeatures = 1 << 20;  // the indices of a description stay below this
+constexpr int kNoArm = -1;
+
+// Contexts and descriptions each number their features from 0.
+enum class Space : std::uint8_t { kContext, kDescription };
 
 // What every policy is built from.
 struct Setup {
@@ -28,6 +34,24 @@ struct Request {
     Context context;
     Arms available;
     bool needs_probability = true;
+    // The caller's own number for the decision, from 1. Such a caller brings outcomes in a fit
+    // order, so the policy learns each at once, and may change only its generator in choosing.
+    std::int64_t number = 0;
+};
+
+// Something on offer: one of the policy's arms, a description, or both.
+struct Candidate {
+    int arm = kNoArm;
+    Context description;
+    std::uint64_t edition = 0;  // if not 0, equal editions have equal descriptions
+};
+
+// A request whose arms have descriptions, or that has several slots to fill.
+struct Offer {
+    Context context;
+    Span<Candidate> candidates;  // never empty, in any order, and with no arm twice
+    bool needs_probability = true;
+    std::int64_t number = 0;  // as in a Request; each slot takes the next
 };
 
 struct Decision {
@@ -38,6 +62,10 @@ struct Decision {
     // Filled in by Policy::choose().
     std::uint32_t identity = 0;
     std::uint64_t resets = 0;  // of any arm, before this decision
+
+    std::int64_t number = 0;  // the caller's, if it gave one
+    int candidate = 0;        // its index in an Offer
+    int position = 0;         // its slot in a ranking
 };
 
 class Policy {
@@ -63,12 +91,29 @@ public:
     void probabilities(const Request& request, double* probabilities);
     void probabilities(const Rows& rows, Arms available, double* probabilities);
 
+    // Fills `n_slots` decisions, without replacement; there are at least as many candidates. Each
+    // probability is conditional on the slots before it.
+    void rank(const Offer& offer, int n_slots, Decision* decisions);
+    void learn(const Context& context, const Context& description, const Decision& decision,
+               double reward);
+    // Each writes a value for each candidate. The probabilities are those of the first slot.
+    void scores(const Offer& offer, double* scores);
+    void probabilities(const Offer& offer, double* probabilities);
+    virtual bool takes_descriptions() const { return false; }
+
+    // The feature's index is about to stand for something else. False if the policy cannot forget.
+    virtual bool forget_feature(Space /*space*/, int /*index*/) { return false; }
+    // Wipes what is kept of the rounds that the caller gave these numbers, which are ascending.
+    virtual void erase_rounds(Span<std::int64_t> /*numbers*/) {}
+    // The same for every round that has a caller's number below this one.
+    virtual void erase_rounds_before(std::int64_t /*number*/) {}
+
     int add_arm();
     void reset_arm(int arm);
 
-    void write(Writer& writer) const;
-    // For a policy just built with the saved configuration; after an error, discard it.
-    void read(Reader& reader);
+    // Load only into a policy just built with the saved configuration; after an error, discard it.
+    // One that was loaded from a snapshot is fit only to choose.
+    void transfer(Archive& archive);
     void set_memory_limit(double bytes) { memory_limit_ = bytes; }
 
     // Numbers that only some policies have, by name, such as "model_probabilities".
@@ -101,6 +146,9 @@ protected:
 
 private:
     [[noreturn]] static void reject_memo();
+    void begin(Decision& decision, std::int64_t number, int position) const;
+    void check_candidate(int arm, const Context& description) const;
+    Arms arms_of(const Offer& offer);
 
     virtual void on_choose(const Request& request, Decision& decision) = 0;
     // Not called for a decision from before its arm's reset. Another policy's comes without memo.
@@ -112,8 +160,17 @@ private:
     virtual void on_add_arm() = 0;
     // resets() already counts this one.
     virtual void on_reset_arm(int arm) = 0;
-    virtual void on_write(Writer& writer) const = 0;
-    virtual void on_read(Reader& reader) = 0;
+    virtual void on_transfer(Archive& archive);
+    virtual void on_write(Writer& /*writer*/) const {}
+    virtual void on_read(Reader& /*reader*/) {}
+
+    // These fall back on the hooks above, which suits a policy that takes no descriptions.
+    // on_rank() sets each decision's candidate, probability and memo.
+    virtual void on_rank(const Offer& offer, int n_slots, Decision* decisions);
+    virtual void on_learn_described(const Context& context, const Context& description,
+                                    const Decision& decision, double reward);
+    virtual void on_offer_scores(const Offer& offer, double* scores);
+    virtual void on_offer_probabilities(const Offer& offer, double* probabilities);
 
     // Row by row, unless the policy knows a faster way.
     virtual void on_row_scores(const Rows& rows, double* scores);
@@ -125,6 +182,10 @@ private:
     double memory_limit_;
     std::uint64_t resets_ = 0;
     std::vector<std::uint64_t> last_reset_;  // per arm: the value of resets_ after its last reset
+
+    // Scratch.
+    std::vector<int> offered_arms_;
+    std::vector<double> per_arm_;
 };
 
 NEURALBANDIT_END

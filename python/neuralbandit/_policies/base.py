@@ -19,7 +19,7 @@ from neuralbandit._policies.hooks import Hooks, Request
 
 Available = Sequence[int] | NDArray[np.integer[Any]] | None
 
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 
 
 @exported
@@ -149,12 +149,12 @@ class Policy:
         return {"version": _PICKLE_VERSION, "attributes": attributes, "core": self._engine.write()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] != _PICKLE_VERSION:
+        if state["version"] > _PICKLE_VERSION:
             raise ValueError("this policy was pickled by a newer neuralbandit; upgrade to read it")
         vars(self).update(state["attributes"])
         n_arms, core_state = state["core"]
         self.__start_engine(n_arms)
-        self._engine.read(core_state, memory_limit())
+        self._engine.read(core_state, memory_limit(), False, state["version"] > 1)
 
     def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
         return core.python_policy(setup, Hooks(self, n_arms))

@@ -6,7 +6,7 @@ import struct
 from typing import Any, NamedTuple
 
 MAGIC = b"\x89NBANDIT"
-VERSION = 1
+VERSION = 2
 
 _PREFIX = struct.Struct("<8sII")  # magic, version, length of the header
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -35,6 +35,12 @@ def check_magic(start: bytes, form: Format = _POLICY) -> None:
         raise ValueError(f"it is not a saved neuralbandit {form.holds}")
 
 
+def version_of(data: bytes) -> int:
+    """Of data that `unpack` has accepted."""
+    version: int = _PREFIX.unpack_from(data)[1]
+    return version
+
+
 def unpack(data: bytes, form: Format = _POLICY) -> tuple[Any, memoryview]:
     check_magic(data, form)
     if len(data) < _PREFIX.size + _CHECKSUM_SIZE:
@@ -43,7 +49,7 @@ def unpack(data: bytes, form: Format = _POLICY) -> tuple[Any, memoryview]:
     body = memoryview(data)[:-_CHECKSUM_SIZE]
     if hashlib.sha256(body).digest() != data[-_CHECKSUM_SIZE:]:
         raise ValueError("its checksum does not match, so it is truncated or altered")
-    if version != form.version:
+    if not 1 <= version <= form.version:
         raise ValueError(
             f"it has format version {version}, and this release reads version {form.version}; "
             "upgrade neuralbandit"

@@ -81,7 +81,7 @@ def from_bytes(data: bytes) -> NativePolicy:
     except TypeError as error:
         raise ValueError(f"its configuration is damaged: {error}") from None
     del policy._allowance
-    policy._engine.read(state, memory_limit())
+    policy._engine.read(state, memory_limit(), False, file_format.version_of(data) > 1)
     policy._notes = notes
     return policy
 

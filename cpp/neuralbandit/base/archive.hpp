@@ -1,25 +1,63 @@
-// Each part of AdaptiveBandit lists its state once, in transfer(), for both saving and loading.
+// The serialiser. Each part lists its state once, in transfer(), for both saving and loading,
+// inside a section whose version is its own.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/serial.hpp"
 
 NEURALBANDIT_BEGIN
-namespace adaptive {
 
 // No real count or sum comes near this, and arithmetic on it cannot overflow.
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 56U;
 constexpr double kMaxSum = 1e30;
 
+// A snapshot holds only what choosing needs: no replay, and no visitor's context.
+enum class Extent : std::uint8_t { kWhole, kSnapshot };
+
+// The version that a section is given when it comes from a file of format 1, which had none.
+constexpr std::uint32_t kUnsectioned = 0;
+
 class Archive {
 public:
-    explicit Archive(Writer& writer) : writer_(&writer) {}
-    explicit Archive(Reader& reader) : reader_(&reader) {}
+    explicit Archive(Writer& writer, Extent extent = Extent::kWhole)
+        : writer_(&writer), extent_(extent) {}
+    explicit Archive(Reader& reader, Extent extent = Extent::kWhole, bool has_sections = true)
+        : reader_(&reader), extent_(extent), has_sections_(has_sections) {}
+
+    bool is_snapshot() const { return extent_ == Extent::kSnapshot; }
+    Reader& reader() { return *reader_; }
+    Writer& writer() { return *writer_; }
+
+    // Calls body(version): `latest` when saving, and the stored version when loading.
+    template <typename Body>
+    void section(std::string_view name, std::uint32_t latest, const Body& body) {
+        if (!has_sections_) return body(kUnsectioned);
+        std::string stored(name);
+        text(stored);
+        require(stored == name);
+        std::uint32_t version = latest;
+        value(version, 1, UINT32_MAX);
+        if (version > latest) {
+            reject("its section '", name, "' has version ", version,
+                   ", and this release reads up to version ", latest, "; upgrade neuralbandit");
+        }
+        std::uint64_t size = 0;
+        values(&size, 1);
+        const std::size_t start = position();
+        body(version);
+        if (loading()) return require(start - position() == size);
+        size = position() - start;
+        std::memcpy(&writer_->bytes()[start - sizeof(size)], &size, sizeof(size));
+    }
+
+    void text(std::string& text) { resizable(text, INT32_MAX); }
 
     bool loading() const { return reader_ != nullptr; }
 
@@ -82,9 +120,14 @@ public:
     }
 
 private:
+    std::size_t position() const {
+        return loading() ? reader_->remaining() : writer_->bytes().size();
+    }
+
     Writer* writer_ = nullptr;
     Reader* reader_ = nullptr;
+    Extent extent_;
+    bool has_sections_ = true;
 };
 
-}  // namespace adaptive
 NEURALBANDIT_END
