@@ -1,6 +1,10 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from scratch_postgres import URL_VARIABLE, ScratchPostgres, find_programs, fresh_database
 from support import SHARED_DATA
 
 settings.register_profile(
@@ -23,5 +27,37 @@ def shared_data(monkeypatch):
     return SHARED_DATA
 
 
+def need(request, found, reason):
+    if not found:
+        (pytest.fail if request.config.getoption("require_programs") else pytest.skip)(reason)
+    return found
+
+
+@pytest.fixture
+def postgres_url(request):
+    """An empty database on the server that the tests share."""
+    reason = f"{URL_VARIABLE} names no server; scripts/test starts one if PostgreSQL is installed"
+    with fresh_database(need(request, os.environ.get(URL_VARIABLE), reason)) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_server(request):
+    """A server of the test's own, which it may stop and start."""
+    need(request, find_programs(), "PostgreSQL is not installed")
+    with ScratchPostgres(fsync="off") as server:
+        yield server
+
+
+@pytest.fixture
+def chromium(request):
+    return need(request, shutil.which("chromium"), "chromium is not installed")
+
+
 def pytest_addoption(parser):
+    parser.addoption(
+        "--require-programs",
+        action="store_true",
+        help="fail, rather than skip, the tests that need PostgreSQL or chromium",
+    )
     parser.addoption("--mutations", type=int, default=25, help="damaged inputs in each fuzz test")
