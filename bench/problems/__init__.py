@@ -1,0 +1,1 @@
+"""What the suites play: simulated worlds, and public data sets."""
