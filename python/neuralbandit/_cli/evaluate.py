@@ -13,6 +13,7 @@ from neuralbandit._offline.log import Log
 from neuralbandit._offline.reading import Roles, read_log
 from neuralbandit._offline.report import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
+from neuralbandit._tables.options import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,8 +62,10 @@ def execute(arguments: argparse.Namespace) -> None:
 
 def _read(arguments: argparse.Namespace) -> Log:
     roles = Roles(*(getattr(arguments, role) for role in Roles._fields))
-    log, description, notes = read_log(
+    decisions, description, notes = read_log(
         arguments.log, roles, tables.options(arguments), features=arguments.features
     )
+    log = Log._of(decisions)
+    description += f"; encoded as {counted(log.n_features, 'feature')}; {log.n_arms} arms"
     tables.report(arguments.log, description, notes)
     return log

@@ -84,8 +84,8 @@ def score(
 
     weights, corrections = np.empty(len(log)), np.zeros(len(log))
     for at, block in chances:
-        played = np.arange(len(block)), log._rows.actions[at]
-        weights[at] = block[played] / log.probabilities[at]
+        played = np.arange(len(block)), log._decisions.actions[at]
+        weights[at] = block[played] / matching.probabilities(log)[at]
         if model is not None:
             predicted = model.predict(at)
             corrections[at] = (block * predicted).sum(axis=1) - weights[at] * predicted[played]
@@ -102,10 +102,10 @@ def _blocks(log: Log) -> Iterator[slice]:
 
 
 def _uniform(log: Log) -> _Chances:
-    offers = log._rows.offers or [tuple(range(log.n_arms))]
+    offers = log._decisions.offers
     for at in _blocks(log):
         chances = np.zeros((at.stop - at.start, log.n_arms))
-        offered = log._rows.offered[at]
+        offered = log._decisions.offered[at]
         for offer in np.unique(offered):
             chances[np.ix_(offered == offer, offers[offer])] = 1 / len(offers[offer])
         yield at, chances
@@ -123,11 +123,11 @@ def _given(probabilities: Any, log: Log) -> _Chances:
 
 def _offers(log: Log, arms: NDArray[np.intp]) -> list[list[int]]:
     """Each distinct set of available arms, in the learner's indices."""
-    offers = [arms[list(offer)] for offer in log._rows.offers] or [arms]
+    offers = [arms[log._decisions.offers[at]] for at in range(len(log._decisions.offers))]
     usable = [offer[offer >= 0].tolist() for offer in offers]
-    for offer in np.unique(log._rows.offered):
+    for offer in np.unique(log._decisions.offered):
         if not usable[offer]:
-            row = int((log._rows.offered == offer).argmax()) + 1
+            row = int((log._decisions.offered == offer).argmax()) + 1
             raise ValueError(f"row {row}: the agent has removed every arm that was on offer")
     return usable
 
@@ -138,9 +138,9 @@ def _in_log_order(chances: NDArray[Any], arms: NDArray[np.intp]) -> NDArray[Any]
 
 def _as_it_stands(learner: Learner, log: Log, arms: NDArray[np.intp]) -> _Chances:
     policy, offers = learner.policy, _offers(log, arms)
-    for at, block in learner.encoder.blocks(log._rows.columns):
+    for at, block in learner.encoder.blocks(log._decisions.columns):
         chances = np.empty((len(block), policy.n_arms))
-        offered = log._rows.offered[at]
+        offered = log._decisions.offered[at]
         for offer in np.unique(offered):
             alike = offered == offer
             chances[alike] = policy.probabilities(block[alike], available=offers[offer])
@@ -149,9 +149,9 @@ def _as_it_stands(learner: Learner, log: Log, arms: NDArray[np.intp]) -> _Chance
 
 def _while_learning(learner: Learner, log: Log, arms: NDArray[np.intp]) -> _Chances:
     policy, offers = copy.deepcopy(learner.policy), _offers(log, arms)
-    played, logged = arms[log._rows.actions].tolist(), log.probabilities.tolist()
-    rewards, offered = matching.unit_rewards(learner, log), log._rows.offered.tolist()
-    for at, block in learner.encoder.blocks(log._rows.columns):
+    played, logged = arms[log._decisions.actions].tolist(), matching.probabilities(log).tolist()
+    rewards, offered = matching.unit_rewards(learner, log), log._decisions.offered.tolist()
+    for at, block in learner.encoder.blocks(log._decisions.columns):
         chances = np.empty((len(block), policy.n_arms))
         for row, x in enumerate(block, at.start):
             chances[row - at.start] = policy.probabilities(x, available=offers[offered[row]])

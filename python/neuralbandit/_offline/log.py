@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import reprlib
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuralbandit._encoding import Columns, Context, Encoder
+from neuralbandit._encoding import Context, Encoder
 from neuralbandit._exports import exported
+from neuralbandit._offline.decisions import Decisions, Served
+from neuralbandit._offline.learner import check_reward_range
+from neuralbandit._offline.offers import NAMELESS
+from neuralbandit._offline.reading import Roles, read_log
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -20,43 +24,15 @@ if TYPE_CHECKING:
     from neuralbandit._tables.options import ReadOptions, Reference
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A log's content, with arms as indices."""
-
-    columns: Columns
-    actions: NDArray[np.intp]
-    rewards: NDArray[np.float64]
-    probabilities: NDArray[np.float64]
-    times: NDArray[np.float64] | None
-    offers: Sequence[tuple[int, ...]]  # the distinct sets of available arms; empty if unknown
-    offered: NDArray[np.intp]  # which of them each row had
-    contexts: Sequence[Context] | None = None  # as they were passed, if they came as dicts
-
-    def between(self, start: int, stop: int) -> Rows:
-        rows = slice(start, stop)
-        return replace(
-            self,
-            columns=self.columns.between(start, stop),
-            actions=self.actions[rows],
-            rewards=self.rewards[rows],
-            probabilities=self.probabilities[rows],
-            times=None if self.times is None else self.times[rows],
-            offered=self.offered[rows],
-            contexts=None if self.contexts is None else self.contexts[rows],
-        )
-
-
 @exported
 class Log:
     """Logged decisions, for `evaluate` and `warm_start`.
 
-    Get one from `Log.from_table` or `Agent.log`. A slice, such as `log[:5000]`, is a log with
-    the same arms and the same encoding.
+    Get one from `Log.from_table` or `Agent.log`. A slice, such as `log[:5000]`, or a mask, such
+    as `log[log.times > start]`, is a log with the same arms and the same encoding.
     """
 
-    _rows: Rows
-    _arms: tuple[Any, ...]
+    _decisions: Decisions
     _encoder: Encoder
     _reward_range: tuple[float, float]
     _origin: str | None
@@ -87,59 +63,50 @@ class Log:
         default they are the sorted actions. Numbers pass through as they are unless `scale` is
         true. The other options are those of `datasets.read_table`.
         """
-        from neuralbandit._offline.reading import Roles, read_log
-
+        reward_range = None if reward_range is None else check_reward_range(reward_range)
         roles = Roles(action, reward, probability, available, time)
-        log, _, notes = read_log(
-            source,
-            roles,
-            dict(options),
-            features=features,
-            arms=arms,
-            reward_range=reward_range,
-            scale=scale,
+        decisions, _, notes = read_log(
+            source, roles, dict(options), features=features, arms=arms, reward_range=reward_range
         )
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return log
+        return cls._of(decisions, reward_range, scale=scale)
+
+    @classmethod
+    def _from_served(
+        cls,
+        rows: Sequence[Served],
+        *,
+        arms: Iterable[Any],
+        reward_range: tuple[float, float],
+        origin: str,
+    ) -> Log:
+        """An agent's log. Its arms are `arms`, then the other names that the rows offer."""
+        return cls._of(Decisions.of_served(rows, arms), reward_range, origin)
 
     @classmethod
     def _from_records(
         cls,
-        contexts: Sequence[Context] | Columns,
-        actions: Sequence[Any],
-        rewards: ArrayLike,
-        probabilities: ArrayLike,
-        *,
-        arms: Iterable[Any],
-        available: Sequence[Iterable[Any] | None] | None = None,
-        times: ArrayLike | None = None,
+        *records: Any,
         reward_range: tuple[float, float] | None = None,
         origin: str | None = None,
+        **options: Any,
+    ) -> Log:
+        """A log of plain arms, from the arguments of `Decisions.of_arms`."""
+        return cls._of(Decisions.of_arms(*records, **options), reward_range, origin)
+
+    @classmethod
+    def _of(
+        cls,
+        decisions: Decisions,
+        reward_range: tuple[float, float] | None = None,
+        origin: str | None = None,
+        *,
         scale: bool = False,
     ) -> Log:
-        """A log of checked rows. `arms` names every arm; None in `available` stands for all."""
-        self = object.__new__(cls)
-        self._arms, self._origin = tuple(arms), origin
-        index = {arm: position for position, arm in enumerate(self._arms)}
-        columns = contexts if isinstance(contexts, Columns) else Columns.from_contexts(contexts)
-        offers: dict[tuple[Any, ...], int] = {}
-        offered = [
-            offers.setdefault(self._arms if offer is None else tuple(offer), len(offers))
-            for offer in available or ()
-        ]
-        self._rows = Rows(
-            columns,
-            _frozen([index[action] for action in actions], np.intp),
-            _frozen(rewards, np.float64),
-            _frozen(probabilities, np.float64),
-            None if times is None else _frozen(times, np.float64),
-            [tuple(sorted({index[arm] for arm in offer})) for offer in offers],
-            _frozen(offered or np.zeros(columns.n_rows), np.intp),
-            None if isinstance(contexts, Columns) else contexts,
-        )
-        self._encoder = Encoder.fit(columns, scale=scale)
-        paid = self._rows.rewards
+        self, paid = object.__new__(cls), decisions.rewards
+        self._decisions, self._origin = decisions, origin
+        self._encoder = Encoder.fit(decisions.columns, scale=scale)
         self._reward_range = reward_range or (
             float(paid.min(initial=0)),
             float(paid.max(initial=1)),
@@ -147,22 +114,26 @@ class Log:
         return self
 
     def __len__(self) -> int:
-        return self._rows.columns.n_rows
+        return len(self._decisions)
 
-    def __getitem__(self, rows: slice) -> Log:
-        if not isinstance(rows, slice) or rows.step not in (None, 1):
-            raise TypeError(f"a log takes a slice of adjacent rows, like log[:100], got {rows!r}")
-        start, stop, _ = rows.indices(len(self))
-        return self._with(self._rows.between(start, max(start, stop)), self._encoder)
+    def __getitem__(self, rows: slice | ArrayLike) -> Log:
+        if isinstance(rows, slice) and rows.step in (None, 1):
+            start, stop, _ = rows.indices(len(self))
+            return self._with(self._decisions.select(slice(start, max(start, stop))), self._encoder)
+        mask = np.asarray(rows)
+        if mask.ndim != 1 or (mask.dtype != bool and mask.size):
+            raise TypeError(
+                "a log takes a slice of adjacent rows, like log[:100], or a mask of True and "
+                f"False, got {reprlib.repr(rows)}"
+            )
+        if len(mask) != len(self):
+            raise ValueError(f"the mask has {len(mask):,} rows, but the log has {len(self):,}")
+        return self._with(self._decisions.select(mask.astype(bool)), self._encoder)
 
-    def _with(self, rows: Rows, encoder: Encoder) -> Log:
+    def _with(self, decisions: Decisions, encoder: Encoder) -> Log:
         other = object.__new__(Log)
-        other._arms, other._origin, other._reward_range = (
-            self._arms,
-            self._origin,
-            self._reward_range,
-        )
-        other._rows, other._encoder = rows, encoder
+        other._origin, other._reward_range = self._origin, self._reward_range
+        other._decisions, other._encoder = decisions, encoder
         return other
 
     def __repr__(self) -> str:
@@ -171,11 +142,11 @@ class Log:
     @property
     def arms(self) -> tuple[Any, ...]:
         """The arms' names. A policy's arm k is `arms[k]`."""
-        return self._arms
+        return self._decisions.arms
 
     @property
     def n_arms(self) -> int:
-        return len(self._arms)
+        return len(self._decisions.arms)
 
     @property
     def n_features(self) -> int:
@@ -185,41 +156,77 @@ class Log:
     @cached_property
     def contexts(self) -> Sequence[Context]:
         """Each row's named features, unencoded."""
-        return self._rows.contexts or self._rows.columns.to_contexts()
+        return self._decisions.contexts or self._decisions.columns.to_contexts()
 
     @cached_property
     def actions(self) -> list[Any]:
-        """The name of the arm played in each row."""
-        return [self._arms[action] for action in self._rows.actions.tolist()]
+        """The name of the arm played in each row; for a nameless candidate, its index."""
+        played = zip(self._decisions.actions.tolist(), self._decisions.played.tolist(), strict=True)
+        return [self._name(arm, place) for arm, place in played]
 
     @cached_property
     def available(self) -> list[tuple[Any, ...]] | None:
         """The arms on offer in each row, if known."""
-        named = [tuple(self._arms[arm] for arm in offer) for offer in self._rows.offers]
-        return [named[offer] for offer in self._rows.offered.tolist()] if named else None
+        candidates = self._decisions.candidates
+        arms, are_plain = candidates.arms.tolist(), candidates.are_plain
+
+        def named(offer: dict[int, int]) -> tuple[Any, ...]:
+            places = sorted(offer, key=offer.__getitem__) if are_plain else offer
+            return tuple(self._name(arms[offer[place]], place) for place in places)
+
+        return self._for_each_offer(named) if self._decisions.offers_are_known else None
+
+    @cached_property
+    def candidates(self) -> list[dict[Any, Context]] | None:
+        """Each row's offer, as {arm: description}. None if the arms are only names."""
+        candidates = self._decisions.candidates
+        if candidates.are_plain:
+            return None
+        arms, descriptions = candidates.arms.tolist(), candidates.descriptions.to_contexts()
+        return self._for_each_offer(
+            lambda offer: {
+                self._name(arms[one], at): descriptions[one] for at, one in offer.items()
+            }
+        )
+
+    def _name(self, arm: int, place: int) -> Any:
+        return place if arm == NAMELESS else self.arms[arm]
+
+    def _for_each_offer(self, show: Callable[[dict[int, int]], Any]) -> list[Any]:
+        """`show({place: candidate})` for each row. Rows with the same offer share the result."""
+        offers, taken = self._decisions.offers, self._decisions.taken
+
+        @cache
+        def shown(offer: int, gone: frozenset[int]) -> Any:
+            members = enumerate(offers[offer].tolist())
+            return show({place: one for place, one in members if place not in gone})
+
+        return [
+            shown(offer, frozenset(taken[row].tolist() if taken else ()))
+            for row, offer in enumerate(self._decisions.offered.tolist())
+        ]
+
+    @property
+    def positions(self) -> NDArray[np.intp] | None:
+        """Each row's slot in its ranking, from 0. None if the log has no rankings."""
+        return self._decisions.positions
 
     @property
     def rewards(self) -> NDArray[np.float64]:
-        return self._rows.rewards
+        return self._decisions.rewards
 
     @property
-    def probabilities(self) -> NDArray[np.float64]:
-        """The chance that the logging policy gave to the arm that it played."""
-        return self._rows.probabilities
+    def probabilities(self) -> NDArray[np.float64] | None:
+        """The chance that the logging policy gave to the arm that it played, if known."""
+        return self._decisions.probabilities
 
     @property
     def times(self) -> NDArray[np.float64] | None:
         """The Unix time of each decision, if known."""
-        return self._rows.times
+        return self._decisions.times
 
     def encode(self, context: Context | None = None) -> NDArray[np.float64]:
         """A context as a policy built for this log takes it; with none, all the log's rows."""
         if context is None:
-            return self._encoder.matrix(self._rows.columns)
+            return self._encoder.matrix(self._decisions.columns)
         return self._encoder.encode(context)
-
-
-def _frozen(values: ArrayLike, dtype: Any) -> NDArray[Any]:
-    array = np.array(values, dtype)
-    array.flags.writeable = False
-    return array

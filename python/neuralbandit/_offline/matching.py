@@ -23,6 +23,12 @@ def check_log(log: Log) -> None:
         raise ValueError("the log is empty")
 
 
+def probabilities(log: Log) -> NDArray[np.float64]:
+    if log.probabilities is None:
+        raise ValueError("this log has no probabilities")
+    return log.probabilities
+
+
 def learner_of(policy: Policy, log: Log) -> Learner:
     """A policy knows no names, so it takes the log's unless a warm start has given it some."""
     if not isinstance(policy, Policy):
@@ -80,7 +86,7 @@ def match(learner: Learner, log: Log, *, is_agent: bool, scoring: bool) -> NDArr
                 "if they were on offer, name all the arms in Log.from_table(arms=...)"
             )
         _check_features(learner.encoder.known(), log._encoder.known(), who)
-    learner.encoder.learn_columns(log._rows.columns)
+    learner.encoder.learn_columns(log._decisions.columns)
     return np.array([learner.arms.get(arm, index.get(str(arm), -1)) for arm in log.arms])
 
 

@@ -60,10 +60,11 @@ def _of_numbers(values: NDArray[Any]) -> NDArray[np.uint64]:
 
 
 def _row_hashes(log: Log) -> NDArray[np.uint64]:
-    rows = log._rows
+    rows = log._decisions
     hashes = _mixed(_of_names(log.arms)[rows.actions])
     for values in (rows.rewards, rows.probabilities):
-        hashes = _mixed(hashes + _of_numbers(values))
+        if values is not None:
+            hashes = _mixed(hashes + _of_numbers(values))
     for column in rows.columns.columns:  # summed, so that their order does not matter
         if column.kind == "category":
             bits = _of_names(column.levels)[column.values]

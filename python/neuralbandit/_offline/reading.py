@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._offline.learner import check_reward_range
-from neuralbandit._offline.log import Log
+from neuralbandit._offline.decisions import Decisions
 from neuralbandit._tables.options import Reference, as_list, counted, listed
 from neuralbandit._tables.table import Table, open_table
 
@@ -35,10 +34,8 @@ def read_log(
     features: Sequence[Reference] | None = None,
     arms: Sequence[Any] | None = None,
     reward_range: tuple[float, float] | None = None,
-    scale: bool = False,
-) -> tuple[Log, str, list[str]]:
+) -> tuple[Decisions, str, list[str]]:
     """The log, how the table was read, and what was left out."""
-    reward_range = None if reward_range is None else check_reward_range(reward_range)
     wanted = [column for column in roles if column is not None]
     with open_table(source, options, wanted) as table:
         taken = [table.find(column) for column in wanted]
@@ -83,19 +80,10 @@ def read_log(
         chosen = None if features is None else as_list(features)
         columns = table.features(chosen, taken if chosen is None else taken[:3])
         description = table.describe()
-    log = Log._from_records(
-        columns,
-        actions.tolist(),
-        rewards,
-        chances,
-        arms=names,
-        available=offers,
-        times=times,
-        reward_range=reward_range,
-        scale=scale,
+    decisions = Decisions.of_arms(
+        columns, actions.tolist(), rewards, chances, arms=names, available=offers, times=times
     )
-    description += f"; encoded as {counted(log.n_features, 'feature')}; {log.n_arms} arms"
-    return log, description, table.notes
+    return decisions, description, table.notes
 
 
 def _require(table: Table, sound: NDArray[Any], values: NDArray[Any], at: int, what: str) -> None:

@@ -31,7 +31,7 @@ def compare_on_log(contenders: dict[str, Contender], log: Log, seed: int) -> Res
         },
         RANDOM: score(None, log, model, learn=False),
     }
-    scaled = log._with(log._rows, Encoder.fit(log._rows.columns, scale=True))
+    scaled = log._with(log._decisions, Encoder.fit(log._decisions.columns, scale=True))
     for name, contender in contenders.items():
         if isinstance(contender, Policy):
             results[name] = score(contender, log, model, learn=False)

@@ -22,7 +22,7 @@ class RewardModel:
     """Predicts every arm's reward in each row, from a fit that never saw that row's reward."""
 
     def __init__(self, log: Log, seed: int) -> None:
-        rows, random = log._rows, np.random.default_rng(seed)
+        rows, random = log._decisions, np.random.default_rng(seed)
         self._log = log
         self._encoder = Encoder.fit(rows.columns, scale=True)
         width = self._encoder.n_features
@@ -45,7 +45,7 @@ class RewardModel:
 
     def predict(self, at: slice) -> NDArray[np.float64]:
         inputs = self._inputs(
-            self._encoder.matrix(self._log._rows.columns.between(at.start, at.stop))
+            self._encoder.matrix(self._log._decisions.columns.between(at.start, at.stop))
         )
         predictions = np.empty((len(inputs), self._log.n_arms))
         for fold, (weights, intercepts) in enumerate(self._fits):

@@ -29,10 +29,10 @@ def warm_start(policy: Any, log: Log) -> None:
 
 def _train(learner: Learner, log: Log, *, is_agent: bool) -> None:
     arms = matching.match(learner, log, is_agent=is_agent, scoring=False)
-    played, chances = arms[log._rows.actions].tolist(), log.probabilities.tolist()
+    played, chances = arms[log._decisions.actions].tolist(), matching.probabilities(log).tolist()
     rewards = matching.unit_rewards(learner, log)
     learn = learner.policy.learn
-    for at, block in learner.encoder.blocks(log._rows.columns):
+    for at, block in learner.encoder.blocks(log._decisions.columns):
         for x, arm, chance, reward in zip(block, played[at], chances[at], rewards[at], strict=True):
             if arm >= 0:
                 learn(x, Decision(arm, chance), reward)
