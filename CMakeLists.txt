@@ -26,13 +26,15 @@ find_package(Eigen3 3.4 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/neuralbandit/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+list(FILTER binding_sources EXCLUDE REGEX "/cpu\\.cpp$")
 
 foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
   if(NOT variant IN_LIST all_variants)
     message(FATAL_ERROR "Cannot build ${variant} on this platform; choose from ${all_variants}")
   endif()
   set(module _${variant})
-  pybind11_add_module(${module} NO_EXTRAS cpp/bindings/module.cpp ${core_sources})
+  pybind11_add_module(${module} NO_EXTRAS ${binding_sources} ${core_sources})
   target_include_directories(${module} PRIVATE cpp)
   target_precompile_headers(${module} PRIVATE <Eigen/Core> <memory> <optional> <sstream> <vector>)
   target_link_libraries(${module} PRIVATE Eigen3::Eigen Threads::Threads)

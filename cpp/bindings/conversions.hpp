@@ -3,11 +3,10 @@
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
-#include <cstring>
-#include <string_view>
-
-#include "neuralbandit/policies/policy.hpp"
+#include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/base/rows.hpp"
 
 namespace py = pybind11;
 
@@ -86,33 +85,6 @@ inline Rows slice_of(Rows rows, std::int64_t first, std::int64_t count) {
     }
     rows.count = count;
     return rows;
-}
-
-// The private part of a decision, as Python holds and stores it: the policy's identity (4 bytes),
-// its count of resets (8), then the memo (8 each). A bare decision has no bytes.
-constexpr std::size_t kTicketHeader = sizeof(Decision::identity) + sizeof(Decision::resets);
-
-inline py::bytes pack_ticket(const Decision& decision) {
-    const std::size_t memo_bytes = decision.memo.size() * sizeof(double);
-    const py::bytes ticket(nullptr, kTicketHeader + memo_bytes);
-    char* bytes = PyBytes_AS_STRING(ticket.ptr());
-    std::memcpy(bytes, &decision.identity, sizeof(decision.identity));
-    std::memcpy(bytes + sizeof(decision.identity), &decision.resets, sizeof(decision.resets));
-    if (memo_bytes > 0) std::memcpy(bytes + kTicketHeader, decision.memo.data(), memo_bytes);
-    return ticket;
-}
-
-inline void unpack_ticket(std::string_view ticket, Decision& decision) {
-    decision.identity = 0;
-    if (ticket.empty()) return;
-    if (ticket.size() < kTicketHeader || (ticket.size() - kTicketHeader) % sizeof(double) != 0) {
-        reject("the decision is damaged; pass what choose() returned, unchanged");
-    }
-    Reader reader(ticket);
-    decision.identity = reader.read<std::uint32_t>();
-    decision.resets = reader.read<std::uint64_t>();
-    decision.memo.resize(reader.remaining() / sizeof(double));
-    reader.read(decision.memo.data(), decision.memo.size());
 }
 
 NEURALBANDIT_END

@@ -1,7 +1,8 @@
-#include "bindings/adaptive.hpp"
+#include "bindings/module.hpp"
+
 #include "bindings/engine.hpp"
-#include "bindings/kernels.hpp"
 #include "bindings/python_policy.hpp"
+#include "neuralbandit/policies/catalogue.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -38,25 +39,7 @@ void bind_policies(py::module_& module) {
     bind_policy(module, "exp4", make_exp4);
     bind_policy(module, "exp4_over_advice", make_exp4_over_advice);
     bind_policy(module, "epoch_greedy", make_epoch_greedy);
-    adaptive::bind_options(module);
     bind_policy(module, "adaptive_bandit", make_adaptive_bandit);
-}
-
-void bind_engine(py::module_& module) {
-    py::class_<Engine>(module, "Engine")
-        .def("n_arms", &Engine::n_arms)
-        .def("choose", &Engine::choose)
-        .def("learn", &Engine::learn)
-        .def("scores", &Engine::scores)
-        .def("probabilities", &Engine::probabilities)
-        .def("add_arm", &Engine::add_arm)
-        .def("reset_arm", &Engine::reset_arm)
-        .def("inspect", &Engine::inspect)
-        .def("random_state", &Engine::random_state)
-        .def("set_random_state", &Engine::set_random_state)
-        .def("write", &Engine::write, py::arg("snapshot") = false)
-        .def("read", &Engine::read)
-        .def("play", &Engine::play);
 }
 
 Array<std::uint64_t> row_hashes(py::handle contexts) {
@@ -78,10 +61,11 @@ void translate_memory_limit(std::exception_ptr thrown) {  // NOLINT: pybind11's 
 void bind_module(py::module_& module) {
     py::register_local_exception_translator(translate_memory_limit);
     bind_engine(module);
+    bind_adaptive(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
-    bind_kernels(module.def_submodule("kernels"));
-    adaptive::bind_parts(module.def_submodule("adaptive"));
+    bind_simulation(module);
+    bind_kernels(module);
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <pybind11/stl.h>
-
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
 #include "bindings/conversions.hpp"
+#include "neuralbandit/policies/policy.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -48,8 +47,7 @@ private:
     void on_reset_arm(int arm) override { hooks_.attr("reset_arm")(arm); }
 
     // Its state is its attributes, which pickle takes care of.
-    void on_write(Writer& /*writer*/) const override {}
-    void on_read(Reader& /*reader*/) override {}
+    void on_transfer(Archive& /*archive*/) override {}
 
     Array<double> dense(const Context& context) const {
         Array<double> row(n_features());

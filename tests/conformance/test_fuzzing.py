@@ -103,9 +103,9 @@ def test_fuzzed_files(cases, policy):
 
 def test_fuzzed_decisions(cases, policy):
     for rng in cases:
-        version, arm, probability, ticket = policy.choose(X).__getstate__()
+        version, arm, probability, memo = policy.choose(X).__getstate__()
         decision = nb.Decision(arm, probability)
-        decision.__setstate__((version, arm, probability, mutated(ticket, [], rng)))
+        decision.__setstate__((version, arm, probability, mutated(memo, [], rng)))
         with contextlib.suppress(ValueError):
             policy.learn(X, decision, rng.choice([0.0, 1.0]))
     assert policy.probabilities(X).sum() == pytest.approx(1)

@@ -1,16 +1,21 @@
 // The serialiser. Each part lists its state once, in transfer(), for both saving and loading,
-// inside a section whose version is its own.
+// inside a section whose version is its own. Values are little-endian and without padding, so that
+// they load on every instruction set. Loading trusts nothing.
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/random.hpp"
-#include "neuralbandit/base/serial.hpp"
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "saved state is little-endian");
 
 NEURALBANDIT_BEGIN
 
@@ -26,14 +31,20 @@ constexpr std::uint32_t kUnsectioned = 0;
 
 class Archive {
 public:
-    explicit Archive(Writer& writer, Extent extent = Extent::kWhole)
-        : writer_(&writer), extent_(extent) {}
-    explicit Archive(Reader& reader, Extent extent = Extent::kWhole, bool has_sections = true)
-        : reader_(&reader), extent_(extent), has_sections_(has_sections) {}
+    static Archive for_saving(Extent extent = Extent::kWhole) { return {false, {}, extent, true}; }
+    // `bytes` must outlive the archive.
+    static Archive for_loading(std::string_view bytes, Extent extent = Extent::kWhole,
+                               bool has_sections = true) {
+        return {true, bytes, extent, has_sections};
+    }
 
+    bool loading() const { return loading_; }
     bool is_snapshot() const { return extent_ == Extent::kSnapshot; }
-    Reader& reader() { return *reader_; }
-    Writer& writer() { return *writer_; }
+    std::string& bytes() { return saved_; }
+    std::size_t remaining() const { return unread_.size(); }
+    void require_end() const {
+        require(unread_.empty(), "it is longer than the configuration calls for");
+    }
 
     // Calls body(version): `latest` when saving, and the stored version when loading.
     template <typename Body>
@@ -54,19 +65,27 @@ public:
         body(version);
         if (loading()) return require(start - position() == size);
         size = position() - start;
-        std::memcpy(&writer_->bytes()[start - sizeof(size)], &size, sizeof(size));
+        std::memcpy(&saved_[start - sizeof(size)], &size, sizeof(size));
     }
 
     void text(std::string& text) { resizable(text, INT32_MAX); }
 
-    bool loading() const { return reader_ != nullptr; }
-
+    // Refuses to load NaN and infinity.
     template <typename T>
     void values(T* values, std::size_t count) {
-        if (loading()) {
-            reader_->read(values, count);
-        } else {
-            writer_->write(values, count);
+        static_assert(std::is_arithmetic_v<T> && !std::is_same_v<T, bool>);
+        if (count == 0) return;
+        if (!loading()) {
+            saved_.append(reinterpret_cast<const char*>(values), count * sizeof(T));
+            return;
+        }
+        require(count <= unread_.size() / sizeof(T), "it ends too soon");
+        unread_.copy(reinterpret_cast<char*>(values), count * sizeof(T));
+        unread_.remove_prefix(count * sizeof(T));
+        if constexpr (std::is_floating_point_v<T>) {
+            bool finite = true;
+            for (std::size_t i = 0; i < count; ++i) finite &= std::isfinite(values[i]);
+            require(finite, "it holds NaN or infinity");
         }
     }
 
@@ -99,7 +118,7 @@ public:
     }
 
     void require_room(double bytes) const {
-        if (loading()) require(bytes <= static_cast<double>(reader_->remaining()));
+        if (loading()) require(bytes <= static_cast<double>(remaining()));
     }
 
     template <typename Vector>
@@ -108,8 +127,8 @@ public:
         values(vector);
     }
 
-    void require(bool holds) const {
-        if (loading()) Reader::require(holds, "a value is out of range");
+    void require(bool holds, const char* otherwise = "a value is out of range") const {
+        if (loading() && !holds) reject("the policy's state is damaged: ", otherwise);
     }
 
     template <typename Vector, typename T>
@@ -120,14 +139,16 @@ public:
     }
 
 private:
-    std::size_t position() const {
-        return loading() ? reader_->remaining() : writer_->bytes().size();
-    }
+    Archive(bool loading, std::string_view bytes, Extent extent, bool has_sections)
+        : loading_(loading), extent_(extent), has_sections_(has_sections), unread_(bytes) {}
 
-    Writer* writer_ = nullptr;
-    Reader* reader_ = nullptr;
+    std::size_t position() const { return loading() ? unread_.size() : saved_.size(); }
+
+    bool loading_;
     Extent extent_;
-    bool has_sections_ = true;
+    bool has_sections_;
+    std::string_view unread_;
+    std::string saved_;
 };
 
 NEURALBANDIT_END

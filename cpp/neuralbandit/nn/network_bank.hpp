@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/rows.hpp"
-#include "neuralbandit/base/serial.hpp"
 #include "neuralbandit/base/span.hpp"
 #include "neuralbandit/base/workers.hpp"
 #include "neuralbandit/nn/model.hpp"
@@ -47,12 +47,13 @@ public:
     // One step on ½(reward - output)² for the arm's network in every model, of the model's
     // learning rate times `weight`.
     void train(const Context& context, int arm, double reward, double weight);
+    // Clears a feature's weights in every network.
+    void forget_feature(int feature);
     // Multiplies all of the arm's weights.
     void shrink(int arm, float factor);
 
     // Arm by arm, model by model, layer by layer: a row per input, then the biases if any.
-    void write(Writer& writer) const;
-    void read(Reader& reader);
+    void transfer(Archive& archive);
 
 private:
     // Consecutive models, which one thread handles for a given arm.
@@ -118,8 +119,8 @@ private:
 
     void place_models();
     void draw_weights(int arm, std::uint64_t generation);
-    template <typename Bank, typename Visit>
-    static void for_each_run(Bank& bank, int arm, int model, const Visit& visit);
+    template <typename Visit>
+    void for_each_run(int arm, int model, const Visit& visit);
 
     int n_features_;
     std::vector<Model> models_;

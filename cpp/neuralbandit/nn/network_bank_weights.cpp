@@ -50,13 +50,13 @@ double NetworkBank::bytes_per_arm() const {
 }
 
 // Calls visit(weights, count) on one network's weights, in the order in which they are saved.
-template <typename Bank, typename Visit>
-void NetworkBank::for_each_run(Bank& bank, int arm, int model, const Visit& visit) {
-    const Placement& place = bank.placements_[model];
-    const Model& shape = bank.models_[model];
-    auto& networks = bank.networks_[bank.index_of(arm, place.slice)];
-    const std::size_t stride = bank.slices_[place.slice].width;
-    for (int row = 0; row < bank.n_features_ + (shape.bias ? 1 : 0); ++row) {
+template <typename Visit>
+void NetworkBank::for_each_run(int arm, int model, const Visit& visit) {
+    const Placement& place = placements_[model];
+    const Model& shape = models_[model];
+    auto& networks = networks_[index_of(arm, place.slice)];
+    const std::size_t stride = slices_[place.slice].width;
+    for (int row = 0; row < n_features_ + (shape.bias ? 1 : 0); ++row) {
         visit(&networks.first[row * stride + place.column], shape.hidden[0]);
     }
     place.upper.for_each_run([&](std::size_t offset, int count) {
@@ -92,6 +92,17 @@ void NetworkBank::shrink(int arm, float factor) {
     }
 }
 
+// The row starts at 0, so that a new meaning moves no score until it has been learnt. The random
+// weights above it still give each unit a step of its own.
+void NetworkBank::forget_feature(int feature) {
+    for (int arm = 0; arm < n_arms_; ++arm) {
+        for (int slice = 0; slice < n_slices(); ++slice) {
+            const std::size_t width = slices_[slice].width;
+            std::fill_n(&networks_[index_of(arm, slice)].first[feature * width], width, 0.0F);
+        }
+    }
+}
+
 // Uniform in (-0.5, 0.5], as in the paper.
 void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
     for (int model = 0; model < n_models(); ++model) {
@@ -100,7 +111,7 @@ void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
                             .branch(own_seed ? 0 : model)
                             .branch(arm)
                             .branch(generation);
-        for_each_run(*this, arm, model, [&](float* weights, int count) {
+        for_each_run(arm, model, [&](float* weights, int count) {
             for (int i = 0; i < count; ++i) {
                 weights[i] = 0.5F - static_cast<float>(random.bits() >> 40U) * 0x1p-24F;
             }
@@ -108,22 +119,15 @@ void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
     }
 }
 
-void NetworkBank::write(Writer& writer) const {
-    for (int arm = 0; arm < n_arms_; ++arm) {
-        for (int model = 0; model < n_models(); ++model) {
-            for_each_run(*this, arm, model,
-                         [&](const float* weights, int count) { writer.write(weights, count); });
+void NetworkBank::transfer(Archive& archive) {
+    archive.section("networks", 1, [&](std::uint32_t /*version*/) {
+        for (int arm = 0; arm < n_arms_; ++arm) {
+            for (int model = 0; model < n_models(); ++model) {
+                for_each_run(arm, model,
+                             [&](float* weights, int count) { archive.values(weights, count); });
+            }
         }
-    }
-}
-
-void NetworkBank::read(Reader& reader) {
-    for (int arm = 0; arm < n_arms_; ++arm) {
-        for (int model = 0; model < n_models(); ++model) {
-            for_each_run(*this, arm, model,
-                         [&](float* weights, int count) { reader.read(weights, count); });
-        }
-    }
+    });
 }
 
 NEURALBANDIT_END

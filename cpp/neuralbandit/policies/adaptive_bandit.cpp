@@ -8,6 +8,7 @@
 #include "neuralbandit/adaptive/linear_model.hpp"
 #include "neuralbandit/adaptive/streaks.hpp"
 #include "neuralbandit/adaptive/trainer.hpp"
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
 NEURALBANDIT_BEGIN
@@ -92,12 +93,7 @@ private:
 
     void on_choose(const Request& request, Decision& decision) override {
         find_probabilities(request, probabilities_.data());
-        double left = random_.uniform();
-        for (const int arm : request.available) {
-            decision.arm = arm;
-            left -= probabilities_[arm];
-            if (left < 0) break;
-        }
+        decision.arm = draw_arm(request.available, probabilities_.data(), random_);
         decision.probability = probabilities_[decision.arm];
         const auto& [opinions, blend, streak] = forecasts_[decision.arm];
         decision.memo = {opinions.independent,
@@ -165,16 +161,7 @@ private:
         histories_[arm].untaught = 1;
     }
 
-    void on_write(Writer& writer) const override {
-        Archive archive(writer);
-        // NOLINTNEXTLINE(*-const-cast): given a writer, transfer() changes nothing
-        const_cast<AdaptiveBandit*>(this)->transfer(archive);
-    }
-
-    void on_read(Reader& reader) override {
-        Archive archive(reader);
-        transfer(archive);
-    }
+    void on_transfer(Archive& archive) override { transfer(archive); }
 
     // Fills forecasts_, scores_ and doubts_ for these arms.
     void forecast(const Context& context, Arms arms) {

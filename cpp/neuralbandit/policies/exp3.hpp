@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "neuralbandit/base/random.hpp"
-#include "neuralbandit/base/serial.hpp"
+#include "neuralbandit/base/archive.hpp"
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/base/span.hpp"
 
 NEURALBANDIT_BEGIN
@@ -41,13 +41,10 @@ public:
     }
 
     int draw(Random& random) const {
-        const double chance = random.uniform();
-        int option = 0;
-        // Counts without branching, since the draw cannot be predicted.
-        for (int i = 0; i + 1 < size(); ++i) {
-            option += running_totals_[i] * scale_ + (i + 1) * floor_ <= chance ? 1 : 0;
-        }
-        return option;
+        const auto total_through = [&](int i) {
+            return running_totals_[i] * scale_ + (i + 1) * floor_;
+        };
+        return draw_by_totals(size(), total_through, random);
     }
 
     // `drawn_with` is the option's probability when it was drawn, which may be long ago.
@@ -86,11 +83,11 @@ public:
         refresh_weights();
     }
 
-    void write(Writer& writer) const { writer.write(log_weights_.data(), log_weights_.size()); }
-
-    void read(Reader& reader) {
-        for (double& log_weight : log_weights_) log_weight = reader.read_within(-1e18, 1e18);
-        refresh_weights();
+    void transfer(Archive& archive) {
+        archive.section("exp3", 1, [&](std::uint32_t /*version*/) {
+            for (double& log_weight : log_weights_) archive.value(log_weight, -1e18, 1e18);
+            if (archive.loading()) refresh_weights();
+        });
     }
 
 private:

@@ -2,22 +2,9 @@
 
 #include <algorithm>
 
-#include "neuralbandit/base/random.hpp"
-#include "neuralbandit/base/span.hpp"
+#include "neuralbandit/base/draw.hpp"
 
 NEURALBANDIT_BEGIN
-
-// The position of the largest of `count` scores, `stride` apart. Ties go to the first.
-template <typename Score>
-int position_of_best(const Score* scores, int count, std::ptrdiff_t stride = 1) {
-    int best = 0;
-    Score highest = scores[0];
-    for (int i = 1; i < count; ++i) {
-        best = scores[i * stride] > highest ? i : best;
-        highest = std::max(highest, scores[i * stride]);
-    }
-    return best;
-}
 
 // Plays the greedy arm, or with chance gamma any available arm.
 struct GammaGreedy {

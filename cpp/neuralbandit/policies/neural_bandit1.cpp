@@ -22,7 +22,7 @@ private:
     double model_probability(int /*arm*/, int /*model*/) const override { return 1; }
 
     void add_greedy_chances(const float* scores, Arms available, double* chances) override {
-        chances[available[position_of_best(scores, available.size())]] += 1;
+        chances[available[best_position(scores, available.size())]] += 1;
     }
 
     std::vector<int> only_model_;  // zeros

@@ -51,19 +51,16 @@ private:
 
     void add_greedy_chances(const float* scores, Arms available, double* chances) override {
         for (int model = 0; model < n_models(); ++model) {
-            const int best = position_of_best(scores + model, available.size(), n_models());
+            const int best = best_position(scores + model, available.size(), n_models());
             chances[available[best]] += exp3_.probability(model);
         }
     }
 
-    void on_write(Writer& writer) const override {
-        NeuralPolicy::on_write(writer);
-        exp3_.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        NeuralPolicy::on_read(reader);
-        exp3_.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("NeuralBandit2", 1, [&](std::uint32_t /*version*/) {
+            NeuralPolicy::on_transfer(archive);
+            exp3_.transfer(archive);
+        });
     }
 
     Exp3 exp3_;

@@ -31,7 +31,7 @@ private:
     // The memo has one such draw per available arm.
     enum Draw : std::uint8_t { kArm, kModel, kModelProbability, kDrawSize };
 
-    struct Candidate {
+    struct Contender {
         float score;
         int position;  // of its arm among the available ones
         int model;
@@ -71,16 +71,16 @@ private:
         return exp3s_[arm].probability(model);
     }
 
-    // The arms' scores are independent. Going down from the highest, a candidate wins if it is
-    // drawn and no other arm drew one of the candidates above it.
+    // The arms' scores are independent. Going down from the highest, a contender wins if it is
+    // drawn and no other arm drew one of the contenders above it.
     void add_greedy_chances(const float* scores, Arms available, double* chances) override {
-        rank_candidates(scores, available.size());
+        rank_contenders(scores, available.size());
         unseen_.assign(available.size(), 1.0);
         double none_above = 1;  // the product of unseen_
-        for (const Candidate& candidate : candidates_) {
-            const int arm = available[candidate.position];
-            double& unseen = unseen_[candidate.position];
-            const double drawn = model_probability(arm, candidate.model);
+        for (const Contender& contender : contenders_) {
+            const int arm = available[contender.position];
+            double& unseen = unseen_[contender.position];
+            const double drawn = model_probability(arm, contender.model);
             const double others = none_above / unseen;
             chances[arm] += drawn * others;
             unseen -= drawn;
@@ -90,21 +90,21 @@ private:
     }
 
     // Best first, without those that lose to all of some arm's scores.
-    void rank_candidates(const float* scores, int n_available) {
+    void rank_contenders(const float* scores, int n_available) {
         float bar = 0;
         for (int i = 0; i < n_available; ++i) {
             const float* of_arm = scores + i * n_models();
             bar = std::max(bar, *std::min_element(of_arm, of_arm + n_models()));
         }
-        candidates_.clear();
+        contenders_.clear();
         for (int i = 0; i < n_available; ++i) {
             for (int model = 0; model < n_models(); ++model) {
                 const float score = scores[i * n_models() + model];
-                if (score >= bar) candidates_.push_back({score, i, model});
+                if (score >= bar) contenders_.push_back({score, i, model});
             }
         }
-        std::sort(candidates_.begin(), candidates_.end(),
-                  [](const Candidate& a, const Candidate& b) {
+        std::sort(contenders_.begin(), contenders_.end(),
+                  [](const Contender& a, const Contender& b) {
                       return a.score != b.score ? a.score > b.score : a.position < b.position;
                   });
     }
@@ -119,22 +119,19 @@ private:
         exp3s_[arm] = untrained_;
     }
 
-    void on_write(Writer& writer) const override {
-        NeuralPolicy::on_write(writer);
-        for (const Exp3& exp3 : exp3s_) exp3.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        NeuralPolicy::on_read(reader);
-        for (Exp3& exp3 : exp3s_) exp3.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("NeuralBandit3", 1, [&](std::uint32_t /*version*/) {
+            NeuralPolicy::on_transfer(archive);
+            for (Exp3& exp3 : exp3s_) exp3.transfer(archive);
+        });
     }
 
     Exp3 untrained_;
     std::vector<Exp3> exp3s_;
 
     std::vector<int> drawn_;
-    std::vector<Candidate> candidates_;
-    std::vector<double> unseen_;  // per arm: the chance of the candidates not yet passed
+    std::vector<Contender> contenders_;
+    std::vector<double> unseen_;  // per arm: the chance of the contenders not yet passed
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ void NeuralPolicy::play_with(const int* models, const Request& request, Decision
     } else {
         scores = networks_.score(request.context, available, models);
     }
-    const int greedy = available[position_of_best(scores, available.size())];
+    const int greedy = available[best_position(scores, available.size())];
     decision.arm = exploration_.draw(greedy, available, random_);
     if (request.needs_probability) decision.probability = probabilities_[decision.arm];
 
@@ -136,16 +136,12 @@ void NeuralPolicy::on_reset_arm(int arm) {
     networks_.reset_arm(arm, resets());
 }
 
-void NeuralPolicy::on_write(Writer& writer) const {
-    writer.write(random_.state());
-    writer.write(steps_.data(), n_arms());
-    networks_.write(writer);
-}
-
-void NeuralPolicy::on_read(Reader& reader) {
-    random_.set_state(reader.read<std::uint64_t>());
-    reader.read(steps_.data(), n_arms());
-    networks_.read(reader);
+void NeuralPolicy::on_transfer(Archive& archive) {
+    archive.section("neural policy", 1, [&](std::uint32_t /*version*/) {
+        archive.random(random_);
+        archive.values(steps_.data(), n_arms());
+        networks_.transfer(archive);
+    });
 }
 
 NEURALBANDIT_END

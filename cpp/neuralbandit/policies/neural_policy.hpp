@@ -31,8 +31,7 @@ protected:
 
     void on_add_arm() override;
     void on_reset_arm(int arm) override;
-    void on_write(Writer& writer) const override;
-    void on_read(Reader& reader) override;
+    void on_transfer(Archive& archive) override;
 
 private:
     // The chance that `model` is the one that scores `arm`.

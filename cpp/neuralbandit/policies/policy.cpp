@@ -207,11 +207,6 @@ void Policy::transfer(Archive& archive) {
     });
 }
 
-void Policy::on_transfer(Archive& archive) {
-    if (archive.loading()) return on_read(archive.reader());
-    on_write(archive.writer());
-}
-
 std::vector<double> Policy::inspect(std::string_view name) const {
     reject("this policy has no ", name);
 }

@@ -160,9 +160,7 @@ private:
     virtual void on_add_arm() = 0;
     // resets() already counts this one.
     virtual void on_reset_arm(int arm) = 0;
-    virtual void on_transfer(Archive& archive);
-    virtual void on_write(Writer& /*writer*/) const {}
-    virtual void on_read(Reader& /*reader*/) {}
+    virtual void on_transfer(Archive& archive) = 0;
 
     // These fall back on the hooks above, which suits a policy that takes no descriptions.
     // on_rank() sets each decision's candidate, probability and memo.

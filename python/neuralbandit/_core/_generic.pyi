@@ -14,7 +14,7 @@ class Engine:
         self, x: Contexts, available: NDArray[np.int64] | None, /
     ) -> tuple[int, float, bytes]: ...
     def learn(
-        self, x: Contexts, arm: int, probability: float, ticket: bytes, reward: float, /
+        self, x: Contexts, arm: int, probability: float, memo: bytes, reward: float, /
     ) -> None: ...
     def scores(self, x: Contexts, /) -> NDArray[np.float64]: ...
     def probabilities(
@@ -29,16 +29,6 @@ class Engine:
     def read(
         self, state: bytes | memoryview, memory_limit: float, snapshot: bool, has_sections: bool, /
     ) -> None: ...
-    def play(
-        self,
-        contexts: Contexts,
-        tables: tuple[NDArray[Any] | None, ...],
-        begin: int,
-        end: int,
-        totals: NDArray[np.float64],
-        records: tuple[NDArray[Any], ...],
-        /,
-    ) -> int: ...
 
 class Setup:
     def __init__(
@@ -64,6 +54,16 @@ class NeuralOptions:
 class AdaptiveOptions: ...
 
 def adaptive_bandit(setup: Setup, options: AdaptiveOptions, /) -> Engine: ...
+def play(
+    engine: Engine,
+    contexts: Contexts,
+    tables: tuple[NDArray[Any] | None, ...],
+    begin: int,
+    end: int,
+    totals: NDArray[np.float64],
+    records: tuple[NDArray[Any], ...],
+    /,
+) -> int: ...
 def row_hashes(contexts: Contexts, /) -> NDArray[np.uint64]: ...
 def python_policy(setup: Setup, hooks: Hooks, /) -> Engine: ...
 def neural_bandit1(setup: Setup, options: NeuralOptions, /) -> Engine: ...

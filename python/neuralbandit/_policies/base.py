@@ -52,7 +52,7 @@ class Policy:
     def choose(self, x: Any, available: Available = None) -> Decision:
         """Picks an arm for the context `x`, among the `available` ones (default: all)."""
         decision = object.__new__(Decision)
-        decision._arm, decision._probability, decision._ticket = self._engine.choose(
+        decision._arm, decision._probability, decision._memo = self._engine.choose(
             as_contexts(x), None if available is None else as_arms(available)
         )
         return decision
@@ -68,7 +68,7 @@ class Policy:
         if type(reward) is not float:
             reward = _checks.real("reward", reward, 0, 1)
         self._engine.learn(
-            as_contexts(x), decision._arm, decision._probability, decision._ticket, reward
+            as_contexts(x), decision._arm, decision._probability, decision._memo, reward
         )
 
     @final

@@ -15,7 +15,7 @@ class Decision:
     `Decision(arm, probability)`, as from someone else's log, teaches too.
     """
 
-    __slots__ = ("_arm", "_probability", "_ticket")
+    __slots__ = ("_arm", "_memo", "_probability")
 
     def __init__(self, arm: int, probability: float) -> None:
         # A policy written in Python makes one a round, so the usual case skips the full checks.
@@ -24,7 +24,7 @@ class Decision:
         if type(probability) is not float or not 0 < probability <= 1:
             probability = _checks.real("probability", probability, 0, 1, above_low=True)
         self._arm, self._probability = arm, probability
-        self._ticket = b""  # the core's private notes; see cpp/bindings/conversions.hpp
+        self._memo = b""  # packed; see cpp/neuralbandit/policies/memo.hpp
 
     @property
     def arm(self) -> int:
@@ -46,11 +46,11 @@ class Decision:
         return f"Decision(arm={self._arm}, probability={self._probability})"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return _PICKLE_VERSION, self._arm, self._probability, self._ticket
+        return _PICKLE_VERSION, self._arm, self._probability, self._memo
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         if state[0] != _PICKLE_VERSION:
             raise ValueError(
                 "this decision was pickled by a newer neuralbandit; upgrade to read it"
             )
-        _, self._arm, self._probability, self._ticket = state
+        _, self._arm, self._probability, self._memo = state

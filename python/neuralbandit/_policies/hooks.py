@@ -57,7 +57,7 @@ class Hooks:
         reward: float,
     ) -> None:
         decision = object.__new__(Decision)  # the core has checked its fields
-        decision._arm, decision._probability, decision._ticket = arm, probability, b""
+        decision._arm, decision._probability, decision._memo = arm, probability, b""
         self._policy.on_learn(Request(context, self._all_arms, False, memo), decision, reward)
 
     def scores(self, context: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit import _checks
+from neuralbandit._core import core
 from neuralbandit._limits import MAX_ROUNDS, require_memory
 from neuralbandit._policies.base import Policy
 from neuralbandit._simulation.blocks import for_core
@@ -49,7 +50,7 @@ def run(
             played = 0
             while played < size:
                 end = min(size, sampler.next_stop - recorder.rounds)
-                reached = policy._engine.play(contexts, tables, played, end, totals, records)
+                reached = core.play(policy._engine, contexts, tables, played, end, totals, records)
                 sampler.sample_if_due(recorder.rounds + reached)
                 advance(reached - played)
                 played = reached

@@ -2,7 +2,7 @@
 // γ-greedily. The reward stands where the paper has 1 for a right label and 0 for a wrong one.
 #include <algorithm>
 
-#include "neuralbandit/policies/baselines/best_arm.hpp"
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
@@ -88,17 +88,14 @@ private:
         std::fill(weights_[arm].begin(), weights_[arm].end(), 0.0);
     }
 
-    void on_write(Writer& writer) const override {
-        writer.write(random_.state());
-        for (const std::vector<double>& weights : weights_)
-            writer.write(weights.data(), weights.size());
-    }
-
-    void on_read(Reader& reader) override {
-        random_.set_state(reader.read<std::uint64_t>());
-        for (std::vector<double>& weights : weights_) {
-            for (double& weight : weights) weight = reader.read_within(-kMaxWeight, kMaxWeight);
-        }
+    void on_transfer(Archive& archive) override {
+        archive.section("Banditron", 1, [&](std::uint32_t /*version*/) {
+            archive.random(random_);
+            for (std::vector<double>& weights : weights_) {
+                archive.values(weights);
+                archive.require_within(weights, -kMaxWeight, kMaxWeight);
+            }
+        });
     }
 
     GammaGreedy exploration_;

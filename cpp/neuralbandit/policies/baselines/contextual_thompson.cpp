@@ -45,14 +45,11 @@ private:
         }
     }
 
-    void on_write(Writer& writer) const override {
-        writer.write(random_.state());
-        RidgePolicy::on_write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        random_.set_state(reader.read<std::uint64_t>());
-        RidgePolicy::on_read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("ContextualThompson", 1, [&](std::uint32_t /*version*/) {
+            archive.random(random_);
+            RidgePolicy::on_transfer(archive);
+        });
     }
 
     double alpha_;

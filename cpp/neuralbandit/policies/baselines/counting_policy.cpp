@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "neuralbandit/policies/baselines/best_arm.hpp"
+#include "neuralbandit/base/draw.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -95,27 +95,22 @@ void CountingPolicy::require_room(std::size_t cells, int arms) const {
     require_memory(bytes);
 }
 
-void CountingPolicy::on_write(Writer& writer) const {
-    writer.write<std::uint64_t>(n_cells());
-    writer.write(rounds_.data(), rounds_.size());
-    for (const Tally& tally : tallies_) {
-        writer.write(tally.plays);
-        writer.write(tally.reward);
-    }
-}
-
-void CountingPolicy::on_read(Reader& reader) {
-    constexpr double kMaxRounds = 1e18;
-    const auto cells =
-        reader.read_within<std::uint64_t>(1, reader.remaining() / (n_arms() * sizeof(Tally)));
-    require_room(cells, n_arms());
-    rounds_.resize(cells);
-    tallies_.resize(cells * n_arms());
-    for (double& rounds : rounds_) rounds = reader.read_within(0.0, kMaxRounds);
-    for (Tally& tally : tallies_) {
-        tally.plays = reader.read_within(0.0, kMaxRounds);
-        tally.reward = reader.read_within(0.0, tally.plays);
-    }
+void CountingPolicy::on_transfer(Archive& archive) {
+    archive.section("cells", 1, [&](std::uint32_t /*version*/) {
+        constexpr double kMaxRounds = 1e18;
+        std::uint64_t cells = n_cells();
+        archive.value(cells, 1, archive.remaining() / (n_arms() * sizeof(Tally)));
+        if (archive.loading()) {
+            require_room(cells, n_arms());
+            rounds_.resize(cells);
+            tallies_.resize(cells * n_arms());
+        }
+        for (double& rounds : rounds_) archive.value(rounds, 0, kMaxRounds);
+        for (Tally& tally : tallies_) {
+            archive.value(tally.plays, 0, kMaxRounds);
+            archive.value(tally.reward, 0, tally.plays);
+        }
+    });
 }
 
 NEURALBANDIT_END

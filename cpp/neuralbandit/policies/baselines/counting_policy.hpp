@@ -23,8 +23,7 @@ protected:
     void thin_cell(std::size_t cell, double share);
     void count(std::size_t cell, int arm, double reward);
 
-    void on_write(Writer& writer) const override;
-    void on_read(Reader& reader) override;
+    void on_transfer(Archive& archive) override;
 
 private:
     struct Tally {

@@ -63,7 +63,7 @@ private:
 
     int greedy_arm(const Request& request) {
         const float* scores = networks_.score_all(request.context, request.available);
-        return request.available[position_of_best(scores, request.available.size())];
+        return request.available[best_position(scores, request.available.size())];
     }
 
     void on_add_arm() override {
@@ -73,16 +73,12 @@ private:
 
     void on_reset_arm(int arm) override { networks_.reset_arm(arm, resets()); }
 
-    void on_write(Writer& writer) const override {
-        writer.write(random_.state());
-        writer.write(epochs_);
-        networks_.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        random_.set_state(reader.read<std::uint64_t>());
-        epochs_ = reader.read<std::uint64_t>();
-        networks_.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("EpochGreedy", 1, [&](std::uint32_t /*version*/) {
+            archive.random(random_);
+            archive.values(&epochs_, 1);
+            networks_.transfer(archive);
+        });
     }
 
     NetworkBank networks_;

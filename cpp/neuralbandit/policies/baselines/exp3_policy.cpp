@@ -1,5 +1,5 @@
 // Exp3 over the arms. It ignores the context.
-#include "neuralbandit/policies/baselines/draw_arm.hpp"
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/exp3.hpp"
 
@@ -37,14 +37,11 @@ private:
     void on_add_arm() override { exp3_.add_option(); }
     void on_reset_arm(int arm) override { exp3_.reset_option(arm); }
 
-    void on_write(Writer& writer) const override {
-        writer.write(random_.state());
-        exp3_.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        random_.set_state(reader.read<std::uint64_t>());
-        exp3_.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("Exp3", 1, [&](std::uint32_t /*version*/) {
+            archive.random(random_);
+            exp3_.transfer(archive);
+        });
     }
 
     Exp3 exp3_;

@@ -3,8 +3,8 @@
 // played arm, where Exp3 would credit only the one that was drawn.
 #include <algorithm>
 
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/nn/network_bank.hpp"
-#include "neuralbandit/policies/baselines/draw_arm.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/exp3.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
@@ -63,14 +63,11 @@ protected:
         credit_experts(memo.data(), decision, reward);
     }
 
-    void on_write(Writer& writer) const override {
-        writer.write(random_.state());
-        weights_.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        random_.set_state(reader.read<std::uint64_t>());
-        weights_.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("Exp4", 1, [&](std::uint32_t /*version*/) {
+            archive.random(random_);
+            weights_.transfer(archive);
+        });
     }
 
 private:
@@ -110,8 +107,7 @@ private:
     void advise(const Request& request, double* advice) override {
         const float* scores = networks_.score_all(request.context, request.available);
         for (int expert = 0; expert < n_experts(); ++expert) {
-            const int best =
-                position_of_best(scores + expert, request.available.size(), n_experts());
+            const int best = best_position(scores + expert, request.available.size(), n_experts());
             advice[best * n_experts() + expert] = 1;
         }
     }
@@ -142,14 +138,9 @@ private:
 
     void on_reset_arm(int arm) override { networks_.reset_arm(arm, resets()); }
 
-    void on_write(Writer& writer) const override {
-        Exp4::on_write(writer);
-        networks_.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        Exp4::on_read(reader);
-        networks_.read(reader);
+    void on_transfer(Archive& archive) override {
+        Exp4::on_transfer(archive);
+        networks_.transfer(archive);
     }
 
     NetworkBank networks_;

@@ -1,6 +1,6 @@
 // LinUCB with disjoint models (Li, Chu, Langford and Schapire, 2010): plays the arm whose
 // prediction is highest after adding alpha deviations.
-#include "neuralbandit/policies/baselines/best_arm.hpp"
+#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/baselines/ridge_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 

@@ -75,17 +75,13 @@ void Ridge::update(const Context& context, double reward) {
     }
 }
 
-void Ridge::write(Writer& writer) const {
-    for (int row = 0; row < size_; ++row) writer.write(root_.row(row).data(), size_);
-    writer.write(targets_.data(), size_);
-}
-
-void Ridge::read(Reader& reader) {
-    for (int row = 0; row < size_; ++row) reader.read(root_.row(row).data(), size_);
-    reader.read(targets_.data(), size_);
-    Reader::require(root_.cwiseAbs().maxCoeff() <= kMaxRidgeEntry &&
-                        targets_.cwiseAbs().maxCoeff() <= kMaxRidgeEntry,
-                    "a value is out of range");
+void Ridge::transfer(Archive& archive) {
+    archive.section("ridge", 1, [&](std::uint32_t /*version*/) {
+        for (int row = 0; row < size_; ++row) archive.values(root_.row(row).data(), size_);
+        archive.values(targets_.data(), size_);
+        archive.require_within(root_.reshaped<Eigen::RowMajor>(), -kMaxRidgeEntry, kMaxRidgeEntry);
+        archive.require_within(targets_, -kMaxRidgeEntry, kMaxRidgeEntry);
+    });
 }
 
 NEURALBANDIT_END

@@ -8,8 +8,8 @@
 
 #include <Eigen/Core>
 
+#include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/base/context.hpp"
-#include "neuralbandit/base/serial.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -28,8 +28,7 @@ public:
     Prediction predict(const Context& context);
     void update(const Context& context, double reward);
 
-    void write(Writer& writer) const;
-    void read(Reader& reader);
+    void transfer(Archive& archive);
 
 private:
     void project(const Context& context);

@@ -20,12 +20,10 @@ protected:
         return arms_[arm].predict(context);
     }
 
-    void on_write(Writer& writer) const override {
-        for (const Ridge& arm : arms_) arm.write(writer);
-    }
-
-    void on_read(Reader& reader) override {
-        for (Ridge& arm : arms_) arm.read(reader);
+    void on_transfer(Archive& archive) override {
+        archive.section("ridge policy", 1, [&](std::uint32_t /*version*/) {
+            for (Ridge& arm : arms_) arm.transfer(archive);
+        });
     }
 
 private:

@@ -31,20 +31,18 @@ private:
         count(found->second, decision.arm, reward);
     }
 
-    void on_write(Writer& writer) const override {
-        CountingPolicy::on_write(writer);
-        std::vector<std::uint64_t> hashes(n_cells() - 1);
-        for (const auto& [hash, cell] : cells_) hashes[cell - 1] = hash;
-        writer.write(hashes.data(), hashes.size());
-    }
-
-    void on_read(Reader& reader) override {
-        CountingPolicy::on_read(reader);
-        cells_.clear();
-        for (std::size_t cell = 1; cell < n_cells(); ++cell) {
-            const bool is_new = cells_.emplace(reader.read<std::uint64_t>(), cell).second;
-            Reader::require(is_new, "it lists a context twice");
-        }
+    void on_transfer(Archive& archive) override {
+        archive.section("UCB", 1, [&](std::uint32_t /*version*/) {
+            CountingPolicy::on_transfer(archive);
+            std::vector<std::uint64_t> hashes(n_cells() - 1);
+            for (const auto& [hash, cell] : cells_) hashes[cell - 1] = hash;
+            archive.values(hashes);
+            if (!archive.loading()) return;
+            for (std::size_t cell = 1; cell < n_cells(); ++cell) {
+                archive.require(cells_.emplace(hashes[cell - 1], cell).second,
+                                "it lists a context twice");
+            }
+        });
     }
 
     std::unordered_map<std::uint64_t, std::size_t> cells_;

@@ -79,30 +79,21 @@ private:
         }
     }
 
-    void on_write(Writer& writer) const override {
-        CountingPolicy::on_write(writer);
-        for (const Node& node : nodes_) {
-            writer.write(node.children);
-            writer.write(node.cell);
-            writer.write(node.visits.data(), node.visits.size());
-        }
-    }
-
-    void on_read(Reader& reader) override {
-        CountingPolicy::on_read(reader);
-        nodes_.resize(2 * n_cells() - 1);
-        for (std::size_t index = 0; index < nodes_.size(); ++index) {
-            Node& node = nodes_[index];
-            node.children = reader.read<std::uint64_t>();
-            // Children come after their parent, so every descent ends.
-            Reader::require(
-                node.children == 0 || (node.children > index && node.children < nodes_.size() - 1),
-                "its tree is broken");
-            node.cell = reader.read_within<std::uint64_t>(0, n_cells() - 1);
-            for (std::uint32_t& visits : node.visits) {
-                visits = reader.read_within<std::uint32_t>(0, split_after_);
+    void on_transfer(Archive& archive) override {
+        archive.section("UCT", 1, [&](std::uint32_t /*version*/) {
+            CountingPolicy::on_transfer(archive);
+            nodes_.resize(2 * n_cells() - 1);
+            for (std::size_t index = 0; index < nodes_.size(); ++index) {
+                Node& node = nodes_[index];
+                archive.values(&node.children, 1);
+                // Children come after their parent, so every descent ends.
+                archive.require(node.children == 0 ||
+                                    (node.children > index && node.children < nodes_.size() - 1),
+                                "its tree is broken");
+                archive.value(node.cell, 0, n_cells() - 1);
+                for (std::uint32_t& visits : node.visits) archive.value(visits, 0, split_after_);
             }
-        }
+        });
     }
 
     std::uint32_t split_after_;

@@ -1,15 +1,15 @@
 // The tuned kernels, exposed so that the tests can compare each with its naive twin.
-#pragma once
-
-#include "bindings/conversions.hpp"
+#include "bindings/module.hpp"
 #include "neuralbandit/nn/output_kernels.hpp"
 #include "neuralbandit/nn/row_kernels.hpp"
 #include "neuralbandit/nn/sigmoid.hpp"
 
 NEURALBANDIT_BEGIN
 
+namespace {
+
 // The data of a float32 array that holds `size` values, padded to whole packets.
-inline float* packets_of(py::handle array, int size) {
+float* packets_of(py::handle array, int size) {
     return borrow<float>(array, padded(size)).mutable_data();
 }
 
@@ -24,7 +24,10 @@ void with_rows(py::handle x, py::handle matrix, const Kernel& kernel) {
            borrow<float>(matrix, contexts.n_features * width).mutable_data(), width);
 }
 
-inline void bind_kernels(py::module_ kernels) {
+}  // namespace
+
+void bind_kernels(py::module_& module) {
+    py::module_ kernels = module.def_submodule("kernels");
     kernels.attr("lanes") = kLanes;
     kernels.def("apply_sigmoid",
                 [](py::handle values, int size) { apply_sigmoid(packets_of(values, size), size); });

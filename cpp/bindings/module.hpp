@@ -1,0 +1,13 @@
+// The parts of the Python module. Each has a file of its own, since pybind11 is slow to compile.
+#pragma once
+
+#include "bindings/conversions.hpp"
+
+NEURALBANDIT_BEGIN
+
+void bind_engine(py::module_& module);
+void bind_adaptive(py::module_& module);
+void bind_simulation(py::module_& module);
+void bind_kernels(py::module_& module);
+
+NEURALBANDIT_END

@@ -1,0 +1,60 @@
+// Picking one of several: by chance, or the best.
+#pragma once
+
+#include <algorithm>
+
+#include "neuralbandit/base/random.hpp"
+#include "neuralbandit/base/span.hpp"
+
+NEURALBANDIT_BEGIN
+
+// A position below `count`. total_through(i), called in order, is the chance of positions 0 to i.
+template <typename RunningTotal>
+int draw_by_totals(int count, const RunningTotal& total_through, Random& random) {
+    const double chance = random.uniform();
+    int position = 0;
+    // Counts without branching, since the draw cannot be predicted.
+    for (int i = 0; i + 1 < count; ++i) position += total_through(i) <= chance ? 1 : 0;
+    return position;
+}
+
+// A position below `count`, each with chance probability_of(position).
+template <typename Probability>
+int draw_position(int count, const Probability& probability_of, Random& random) {
+    double total = 0;
+    return draw_by_totals(count, [&](int i) { return total += probability_of(i); }, random);
+}
+
+// One of the available arms, each with chance probabilities[arm].
+inline int draw_arm(Arms available, const double* probabilities, Random& random) {
+    const auto probability_of = [&](int i) { return probabilities[available[i]]; };
+    return available[draw_position(available.size(), probability_of, random)];
+}
+
+// The position below `count` with the highest score_of(position). Ties go to the first.
+template <typename Score>
+int best_position(int count, const Score& score_of) {
+    int best = 0;
+    auto highest = score_of(0);
+    for (int i = 1; i < count; ++i) {
+        const auto score = score_of(i);
+        best = score > highest ? i : best;
+        highest = std::max(highest, score);
+    }
+    return best;
+}
+
+// The same, of scores that lie `stride` apart.
+template <typename Score>
+int best_position(const Score* scores, int count, std::ptrdiff_t stride = 1) {
+    return best_position(count, [&](int i) { return scores[i * stride]; });
+}
+
+// The available arm with the highest score_of(arm).
+template <typename Score>
+int best_arm(Arms available, const Score& score_of) {
+    return available[best_position(available.size(),
+                                   [&](int i) { return score_of(available[i]); })];
+}
+
+NEURALBANDIT_END
