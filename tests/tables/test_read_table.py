@@ -3,6 +3,7 @@ import signal
 import sys
 import threading
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -61,6 +62,10 @@ SAVED = {
     "title and old Mac line ends": text(top=[["Sales"], [], HEADER], end="\r"),
     "title with a quote": text(top=[['Sales of 5" nails'], HEADER]),
     "title over two lines": text(top=[['"Sales\nin May"'], HEADER]),
+    "title over many lines": text(top=[['"Sales\nin\n\nMay"'], ['"by\nme"'], HEADER]),
+    "titles and decimal commas": text(
+        changed(1, european), [["Sales, May"], ["Paris, France"], HEADER], ";"
+    ),
     "titles as wide as the table": text(top=[["By", "me", "on", "Monday"], HEADER]),
     "spaces": text(separator=" , "),
     "quotes": text([[f'"{cell}"' for cell in row] for row in ROWS], separator=", "),
@@ -241,6 +246,48 @@ def test_decimal_commas_are_not_taken_for_the_separator(read):
     assert read("1,5;2,5;a\n3,5;4,5;b\n", label=-1)[0].tolist() == [[1.5, 2.5], [3.5, 4.5]]
     assert read("n,tags,class\n1,x;y,a\n2,z;w,b\n")[1].tolist() == ["a", "b"]
     assert read('tags\tclass\n["x","y"]\ta\n["z","w"]\tb\n')[1].tolist() == ["a", "b"]
+
+
+def test_semicolons_in_every_cell_are_not_taken_for_the_separator(read):
+    rows = [["a;b", "c;d", "x;y"], ["e;f", "g;h", "z;w"]]
+    quoted = [[f'"{cell}"' for cell in row] for row in rows]
+    assert read(text(rows, [["p;q", "r;s", "class"]]))[1].tolist() == ["x;y", "z;w"]
+    assert read(text(quoted * 2, ()), label=-1)[1].tolist() == ["x;y", "z;w"] * 2
+    assert read("1;2,0\n3;4;5,1\n1;2,0\n3;4;5,1\n", label=-1)[1].tolist() == [0, 1, 0, 1]
+    with pytest.raises(ValueError, match="both commas and semicolons.*separator=','"):
+        read(text(rows * 2, ()), label=-1)
+    assert read(text(rows * 2, ()), label=-1, separator=",")[1].tolist() == ["x;y", "z;w"] * 2
+
+
+@pytest.mark.parametrize(
+    "title", ['"Offers\nin\nMarch\nonly"\n', '5" nails\n\n"a\nb"\n', '"\n\n\n\n']
+)
+def test_skip_lines_counts_lines_whatever_they_hold(read, title):
+    assert_clean(read(title + text(), skip_lines=4))
+    with pytest.raises(ValueError, match="line 36 does not have 4 cells"):
+        read(title + text([*ROWS, ["1", "2"]]), skip_lines=4)
+
+
+def test_a_header_may_have_a_cell_of_several_lines(read):
+    assert_clean(read(text(top=[["age", '"unit\nprice"', "city", "class"]])))
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare"), [(0, 0.4), (0, Decimal("0.4")), (0, True), (False, 0.4), (0, "0.4")]
+)
+def test_a_rare_value_in_a_column_of_objects_is_kept(usual, rare):
+    pandas = pytest.importorskip("pandas")
+    values = pandas.Series([usual] * 5000, dtype=object)
+    values[1237], values[1238] = rare, None
+    X, _ = read_table(pandas.DataFrame({"x": values, "y": [0, 1] * 2500}), label="y", scale=False)
+    assert X.sum(axis=0).tolist() == [float(rare), 1]
+
+
+def test_a_late_point_between_semicolons_is_asked_about(read):
+    content = text([["7", "a"], ["8", "b"]] * 300 + [["1.234", "a"]], [["n", "class"]], ";")
+    with pytest.raises(ValueError, match=r"'1\.234'.*decimal=','"):
+        read(content)
+    assert read(content, decimal=",")[0][-1] == 1234
 
 
 def test_a_wide_table_keeps_its_columns_apart(read):

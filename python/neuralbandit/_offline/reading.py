@@ -74,7 +74,7 @@ def read_log(
                 f"{len(names):,}; check that it names the arm played"
             )
 
-        times = None if roles.time is None else table.numbers(table.find(roles.time))
+        times = None if roles.time is None else table.times(table.find(roles.time))
         if times is not None and (np.diff(times) < 0).any():
             table.notes.append("the rows are not in time order; a policy learns them as they stand")
         chosen = None if features is None else as_list(features)

@@ -33,19 +33,20 @@ class Cells:
         self._missing_numbers = [float(m) for m in markers if spellings.PLAIN_NUMBER.fullmatch(m)]
         database.execute("SET VARIABLE no_number = ?", [[*spellings.NO_NUMBER, *markers]])
         database.execute(
-            """CREATE MACRO stripped(cell) AS trim(cell::VARCHAR, ' \t\n\u00a0');
+            f"""CREATE MACRO stripped(cell) AS trim(cell::VARCHAR, ' \t\n\u00a0');
             CREATE MACRO present(cell) AS CASE
                 WHEN NOT list_contains(getvariable('no_number'), lower(stripped(cell)))
-                THEN stripped(cell) END"""
-        )
-        database.execute(
-            f"""CREATE MACRO digits(cell) AS replace(stripped(regexp_replace(
+                THEN stripped(cell) END;
+            CREATE MACRO digits(cell) AS replace(stripped(regexp_replace(
                 regexp_replace(cell, $${spellings.SYMBOLS}$$, '', 'g'),
                 $${spellings.SPACED_GROUP}$$, '\\1', 'g')), '\u2212', '-')"""
         )
 
     def is_text(self, at: int) -> bool:
         return self._types[at] == "varchar"
+
+    def _is_stored_number(self, at: int) -> bool:
+        return any(word in self._types[at] for word in _NUMERIC)
 
     def drop_blank_rows(self) -> int:
         blank = (
@@ -82,18 +83,17 @@ class Cells:
         if stored.startswith(("date", "timestamp")):
             return "date"
         if not self.is_text(at):
-            return "number" if any(word in stored for word in _NUMERIC) else "category"
+            return "number" if self._is_stored_number(at) else "category"
         cells, distinct, truths, dates, numbers, distinct_numbers, with_units = self._one(
             f"""SELECT count(*), count(DISTINCT cell),
-                count_if(list_contains($truth, lower(cell))), count_if(cell SIMILAR TO $date),
+                count_if(lower(cell) IN ('true', 'false')), count_if(cell SIMILAR TO $date),
                 count_if(is_number), count(DISTINCT cell) FILTER (is_number),
                 count(DISTINCT cell) FILTER (digits(cell) SIMILAR TO $unit)
             FROM (SELECT present(c{at}) AS cell, digits(cell) SIMILAR TO $number AS is_number
                 FROM cells WHERE cell IS NOT NULL LIMIT {SAMPLE_ROWS})""",
-            truth=list(spellings.TRUTH),
             date=spellings.LOOKS_LIKE_DATE,
             unit=spellings.NUMBER_WITH_UNIT,
-            number="|".join(map(spellings.number_pattern, ".,")),
+            number=spellings.ANY_NUMBER,
         )
         if not cells:
             return "empty"
@@ -126,8 +126,9 @@ class Cells:
             return ""
         return None if points == commas else "." if points > commas else ","
 
-    def numbers(self, at: int, *, point_is_usual: bool = True) -> NDArray[np.float64]:
-        if not self.is_text(at):
+    def numbers(self, at: int, *, words: bool, point_is_usual: bool) -> NDArray[np.float64]:
+        """With `words`, also what DuckDB takes for true or false, such as yes and no."""
+        if not self.is_text(at) and not words:
             values = self._stored_numbers(at)
         else:
             decimal = self._options.get("decimal") or self._own_decimal(at)
@@ -137,7 +138,8 @@ class Cells:
             cell = f"digits(present(c{at}))"
             plain = f"replace(replace({cell}, '{'.' if decimal == ',' else ','}', ''), ',', '.')"
             parsed = f"""CASE WHEN {cell} SIMILAR TO $number THEN try_cast({plain} AS DOUBLE)
-                / if(contains(c{at}, '%'), 100, 1) END"""
+                / if(contains(c{at}::VARCHAR, '%'), 100, 1)
+                WHEN {words} THEN try_cast({cell} AS BOOLEAN)::INT END"""
             values = self._parse(at, parsed, "a number", number=spellings.number_pattern(decimal))
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
@@ -149,14 +151,9 @@ class Cells:
         if at not in self._fetched:
             width = len(self._types)
             following = range(at + 1, min(at + max(width // BATCHES, MIN_BATCH), width))
-            batch = [
-                at,
-                *(k for k in following if not self.is_text(k) and self.kind(k) == "number"),
-            ]
+            batch = [at, *(k for k in following if self._is_stored_number(k))]
             cells = {k: f"epoch(c{k})" if self._types[k] == "interval" else f"c{k}" for k in batch}
-            casts = (
-                f"coalesce({cell}::DOUBLE, 'nan'::DOUBLE) AS n{k}" for k, cell in cells.items()
-            )
+            casts = (f"coalesce({cells[k]}::DOUBLE, 'nan'::DOUBLE) AS n{k}" for k in batch)
             found = self._database.sql(f"SELECT {', '.join(casts)} FROM cells").fetchnumpy()
             self._fetched = {k: found[f"n{k}"] for k in batch}
         return self._fetched.pop(at)
@@ -173,16 +170,12 @@ class Cells:
             )
         return "."
 
-    def truths(self, at: int) -> NDArray[np.float64]:
-        parsed = f"CASE lower(present(c{at})) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-        return self._parse(at, parsed, "true or false")
-
     def dates(self, at: int) -> NDArray[np.float64]:
         """Unix seconds."""
         if not self.is_text(at):
             return self._floats(f"epoch(c{at})")
         written = f"epoch(try_strptime(present(c{at}), $formats))"
-        if "date_format" in self._options:
+        if self._options.get("date_format", "%s") != "%s":  # that one is for columns of numbers
             return self._parse(at, written, "a date", formats=[self._options["date_format"]])
         (example,) = self._one(f"SELECT present(c{at}) AS d FROM cells WHERE d NOT NULL LIMIT 1")
         if example[:4].isdecimal():

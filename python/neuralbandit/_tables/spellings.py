@@ -1,19 +1,10 @@
-"""How people write numbers, dates, truth and absence. The patterns suit Python and DuckDB."""
+"""How people write numbers, dates and absence. The patterns suit Python and DuckDB."""
 
 import re
 
 # In lower case. A word like "none" can be a real category, so it is missing only among numbers.
 NO_VALUE = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 NO_NUMBER = (*NO_VALUE, "none", "nat", "-", "--", "\u2013", "\u2014", ".")
-TRUTH = {"true": 1.0, "false": 0.0}
-ANSWERS = {
-    "yes": 1.0,
-    "no": 0.0,
-    "y": 1.0,
-    "n": 0.0,
-    "t": 1.0,
-    "f": 0.0,
-}  # only if it must be a number
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
@@ -30,6 +21,7 @@ def number_pattern(decimal: str) -> str:
     return rf"[-+]?(({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))"
 
 
+ANY_NUMBER = "|".join(map(number_pattern, ".,"))
 LOOKS_LIKE_DATE = (
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
     r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"

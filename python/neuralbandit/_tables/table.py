@@ -29,10 +29,17 @@ from neuralbandit._tables.options import (
     listed,
     option,
 )
-from neuralbandit._tables.spellings import ANSWERS, NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
+from neuralbandit._tables.spellings import NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
+RECENT = (9.4e8, 2.6e9)  # the years 2000 to 2050, in Unix seconds
+TIME_UNITS = {  # how many make a day, and the count on 1 January 1970
+    "a spreadsheet's serial dates": (1, 25569),
+    "Unix milliseconds": (86400e3, 0),
+    "Unix microseconds": (86400e6, 0),
+    "Unix nanoseconds": (86400e9, 0),
+}
 _ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
 _LIKE_NUMBER = re.compile(f"({NUMBER_PREFIX})?{NUMBER_WITH_UNIT}")
 
@@ -72,14 +79,14 @@ class Table:
     def __init__(self, database: Any, layout: Layout, options: ReadOptions) -> None:
         self.names = [name.strip() or f"column{at}" for at, name in enumerate(layout.names)]
         self.notes = layout.notes
-        self._layout = layout
+        self._layout, self._options = layout, options
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"more than one column is called {listed(repeated)}; rename them")
         self._categorical = {self.find(column) for column in options["categorical"]}
         self._ignored = {self.find(column) for column in options["ignore"]}
         self._kinds: Counter[str] = Counter()
         self.cells = Cells(database, self.names, options)
-        if layout.is_text:  # in a frame, a row of missing values is still a row
+        if layout.separator:  # in a frame, a row of missing values is still a row
             self.cells.drop_blank_rows()
             if any(layout.names) and (copies := self.cells.drop_copies(layout.names)):
                 self.notes.append(f"left out {counted(copies, 'row')} with the header's cells")
@@ -99,19 +106,26 @@ class Table:
         """A column as numbers or Unix seconds, with NaN where it is missing."""
         if self._kind_of[at] == "date":
             return self.cells.dates(at)
-        if self._kind_of[at] == "truth":
-            return self.cells.truths(at)
-        if self._kind_of[at] == "category":
-            levels, codes = self.cells.categories(at)
-            if all(level.lower() in ANSWERS for level in levels):
-                return np.take([*(ANSWERS[level.lower()] for level in levels), np.nan], codes)
-        return self.cells.numbers(at, point_is_usual=self._layout.separator != ";")
+        words = self._kind_of[at] in ("truth", "category")
+        return self.cells.numbers(at, words=words, point_is_usual=self._layout.separator != ";")
+
+    def times(self, at: int) -> NDArray[np.float64]:
+        """Unix seconds. Numbers that are recent dates in another unit are converted."""
+        values = self.numbers(at)
+        if self._kind_of[at] == "number" and self._options.get("date_format") != "%s":
+            for unit, (per_day, in_1970) in TIME_UNITS.items():
+                seconds = (values - in_1970) * (86400 / per_day)
+                if RECENT[0] < np.nanmin(seconds) and np.nanmax(seconds) < RECENT[1]:
+                    keep = f"if they are seconds, pass {option('date_format', '%s')}"
+                    self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
+                    return seconds
+        return values
 
     def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
         """A column's sorted values, as integers if all are whole, and each row's code or -1."""
         literal = at in self._categorical
         levels, codes = self._categories(at)
-        if literal or (self.cells.is_text(at) and not self._layout.is_text):
+        if literal or (self.cells.is_text(at) and not self._layout.separator):
             return levels, codes
         if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]0+)?", level) for level in levels):
             values: list[Any] = [int(re.split("[.,]", level)[0]) for level in levels]
@@ -248,15 +262,8 @@ class Table:
     def describe(self) -> str:
         """How the table was read, once `features` has been called."""
         how = self._layout.description + (", decimal commas" if self.cells.decimal == "," else "")
-        kinds = [
-            f"{self._kinds[kind]} of {plural}"
-            for kind, plural in (
-                ("number", "numbers"),
-                ("category", "categories"),
-                ("date", "dates"),
-            )
-            if self._kinds[kind]
-        ]
+        plurals = {"number": "numbers", "category": "categories", "date": "dates"}
+        kinds = [f"{self._kinds[kind]} of {plurals[kind]}" for kind in plurals if self._kinds[kind]]
         if self._kinds["missing"]:
             kinds.append(counted(self._kinds["missing"], "missing cell"))
         rows = counted(self.cells.count(), "row")

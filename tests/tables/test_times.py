@@ -1,0 +1,27 @@
+import pandas as pd
+import pytest
+
+import neuralbandit as nb
+
+NOON = pd.Timestamp("2024-04-18 12:00").timestamp()
+
+
+def times(values, **options):
+    frame = pd.DataFrame({"at": values, "x": [1, 2], "action": ["a", "b"], "reward": [1, 0]})
+    return nb.Log.from_table(frame.assign(probability=0.5), time="at", **options).times.tolist()
+
+
+@pytest.mark.parametrize(
+    ("written", "unit"),
+    [(45400.5, "serial"), (NOON * 1e3, "milli"), (NOON * 1e6, "micro"), (NOON * 1e9, "nano")],
+)
+def test_times_in_another_unit_are_converted_unless_told_not_to(written, unit):
+    with pytest.warns(UserWarning, match=f"'at' as .*{unit}.*date_format='%s'"):
+        assert times([written] * 2) == pytest.approx([NOON] * 2, abs=1e-3)
+    assert times([written] * 2, date_format="%s") == [written] * 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seconds", [[NOON, NOON + 1], [0, 45400]])
+def test_seconds_stay_seconds(seconds):
+    assert times(seconds) == seconds
