@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from collections import Counter
 
@@ -74,3 +75,30 @@ def test_the_command_line_takes_a_scheduler(cluster, capsys):
     tasks_before = cluster.scheduler.n_tasks
     assert regret("--scheduler", cluster.scheduler_address) == regret("--jobs", "1")
     assert cluster.scheduler.n_tasks >= tasks_before + 5
+
+
+def test_a_module_that_the_workers_lack_is_named(cluster, policies, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def make_stream(seed): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    from only_here import make_stream
+
+    with (
+        Client(cluster),
+        joblib.parallel_config("dask"),
+        pytest.raises(nb.CompareError, match="No module named 'only_here'; every worker must"),
+    ):
+        nb.compare(policies, make_stream, seeds=2)
+
+
+def test_a_stream_that_cannot_be_sent_is_an_error(cluster, policies):
+    lock = threading.Lock()
+    with Client(cluster), joblib.parallel_config("dask"), pytest.raises(TypeError, match="pickle"):
+        nb.compare(policies, lambda seed: lock, seeds=2)
+
+
+def test_a_worker_that_dies_is_reported(cluster, make_stream):
+    policies = {"fatal": lambda n_features, n_arms, seed: os._exit(1)}
+    with Client(cluster) as client, joblib.parallel_config("dask"):
+        with pytest.raises(nb.CompareError, match="a worker died.*'fatal' with seed 0"):
+            nb.compare(policies, make_stream, seeds=1)
+        client.wait_for_workers(2)

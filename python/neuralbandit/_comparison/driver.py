@@ -9,6 +9,7 @@ from contextlib import closing
 import numpy as np
 
 from neuralbandit import _checks
+from neuralbandit._comparison.cluster import Call, play_on_dask
 from neuralbandit._comparison.comparison import Comparison
 from neuralbandit._comparison.folder import RunFolder
 from neuralbandit._comparison.runs import MakePolicy, MakeStream, Outcome, Plan, Run, play
@@ -100,17 +101,9 @@ def _outcomes(
     plan: Plan, tasks: Sequence[Task], n_jobs: int, kept: RunFolder | None
 ) -> Generator[Outcome, None, None]:
     """In the order in which they finish. Only this process touches the folder."""
-    import joblib
-
-    # With every task queued, a Dask worker has reason to hold on to its copy of the data.
-    parallel = joblib.Parallel(
-        min(n_jobs, len(tasks)), return_as="generator_unordered", batch_size=1, pre_dispatch="all"
-    )
     damaged = []
-    for outcome in parallel(
-        joblib.delayed(play)(plan, name, seed, None if kept is None else kept.keys_for(seed))
-        for name, seed in tasks
-    ):
+    calls = [(name, seed, None if kept is None else kept.keys_for(seed)) for name, seed in tasks]
+    for outcome in _play_all(plan, calls, n_jobs):
         if kept is None or outcome.error:
             yield outcome
         elif outcome.run is not None:
@@ -122,6 +115,19 @@ def _outcomes(
             damaged.append((outcome.name, outcome.seed))
     if damaged:
         yield from _outcomes(plan, damaged, n_jobs, kept)
+
+
+def _play_all(plan: Plan, calls: Sequence[Call], n_jobs: int) -> Iterable[Outcome]:
+    import joblib
+
+    backend, _ = joblib.parallel.get_active_backend()
+    if type(backend).__name__ == "DaskDistributedBackend":
+        return play_on_dask(backend, plan, calls)
+    parallel = joblib.Parallel(
+        min(n_jobs, len(calls)), return_as="generator_unordered", batch_size=1, pre_dispatch="all"
+    )
+    outcomes: Iterable[Outcome] = parallel(joblib.delayed(play)(plan, *call) for call in calls)
+    return outcomes
 
 
 def _check_same_stream(first: Outcome, other: Outcome) -> None:

@@ -54,11 +54,6 @@ class Plan:
     policies: Mapping[str, MakePolicy]
     make_stream: MakeStream
 
-    def __sizeof__(self) -> int:
-        # joblib's Dask backend sends an argument once, and not with each task, if it is over
-        # 1 kB. It cannot see the data inside a closure.
-        return 4096
-
 
 def play(plan: Plan, name: str, seed: int, kept: Collection[str] | None) -> Outcome:
     """Plays one run, unless its key is among those `kept`. None: nothing is being kept."""
@@ -87,9 +82,13 @@ def play(plan: Plan, name: str, seed: int, kept: Collection[str] | None) -> Outc
         finished = Run(result, _drift_marks(stream), _model_names(policy))
         return Outcome(name, seed, finished, key, digest)
     except Exception as error:
-        # As text, since not every exception survives pickling.
-        summary = f"{type(error).__name__}: {error}"
-        return Outcome(name, seed, error=summary, traceback=traceback.format_exc())
+        return failure(name, seed, error)
+
+
+def failure(name: str, seed: int, error: Exception, hint: str = "") -> Outcome:
+    """As text, since not every exception survives pickling."""
+    summary = f"{type(error).__name__}: {error}{hint}"
+    return Outcome(name, seed, error=summary, traceback="".join(traceback.format_exception(error)))
 
 
 def _key(policy: Policy, stream_digest: str) -> str:
