@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 MAX_FEATURES = 100_000_000
@@ -17,7 +18,7 @@ MAX_JOBS = 100_000
 
 # Leaves room for the interpreter and the data.
 _SHARE_OF_MEMORY = 0.8
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 class MemoryLimitError(MemoryError, ValueError):
@@ -28,9 +29,26 @@ class MemoryLimitError(MemoryError, ValueError):
 def memory_limit() -> float:
     """The most bytes that one policy or trace may take."""
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        total = min(total, int(limit))
-    return _SHARE_OF_MEMORY * total
+    return _SHARE_OF_MEMORY * min([total, *_group_limits()])
+
+
+def _group_limits() -> Iterator[int]:
+    """Of this process's control groups, of either version, and of all the groups above them."""
+    for line in _read(_OWN_GROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            # A container may be told the host's path, but see its own group as the root.
+            for group in (own := Path(path.lstrip("/"))), *own.parents:
+                if (limit := _read(_GROUPS / controllers / group / name).strip()).isdigit():
+                    yield int(limit)
+
+
+def _read(file: Path) -> str:
+    try:
+        return os.fsdecode(file.read_bytes())
+    except OSError:
+        return ""
 
 
 def require_memory(what: str, size: float, limit: float | None = None) -> None:

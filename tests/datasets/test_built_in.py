@@ -1,6 +1,9 @@
+import functools
 import gzip
+from pathlib import Path
 
 import numpy as np
+import pooch
 import pytest
 
 import neuralbandit as nb
@@ -48,11 +51,18 @@ def test_a_damaged_copy_is_named(tmp_path, monkeypatch, content):
         nb.datasets.covertype()
 
 
-def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
-    def offline(*args, **kwargs):
-        raise ConnectionError
+def offline(url, file, *_):
+    raise ConnectionError
 
+
+def behind_a_proxy(url, file, *_):
+    Path(file).write_text("<html>Please log in</html>")
+
+
+@pytest.mark.parametrize("download", [offline, behind_a_proxy])
+def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch, download):
     monkeypatch.setenv("NEURALBANDIT_DATA", str(tmp_path))
-    monkeypatch.setattr("pooch.retrieve", offline)
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path)
+    monkeypatch.setattr("pooch.retrieve", functools.partial(pooch.retrieve, downloader=download))
     with pytest.raises(OSError, match="set NEURALBANDIT_DATA"):
         nb.datasets.covertype()

@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments` and `execute`."""
 
 import argparse
+import codecs
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +20,7 @@ _COMMANDS = {
     "info": info,
 }
 _USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+_IN_ASCII = str.maketrans({"µ": "u", "±": "+/-", "×": "x", "–": "-", "−": "-"})
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +40,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _spell_in_ascii(error: UnicodeError) -> tuple[bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_IN_ASCII)
+    return text.encode("ascii", "backslashreplace"), error.end
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # for what the locale's encoding lacks
+        codecs.register_error("neuralbandit", _spell_in_ascii)
+        sys.stdout.reconfigure(errors="neuralbandit")
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command is None:

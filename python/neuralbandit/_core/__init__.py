@@ -3,7 +3,9 @@
 import importlib
 import importlib.util
 import os
-from typing import TYPE_CHECKING
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
 from neuralbandit._core import _cpu
 
@@ -21,16 +23,25 @@ def usable_variants() -> list[str]:
     ]
 
 
+def _refuse(reason: str) -> NoReturn:
+    # The command imports this package before its `main` can catch anything.
+    program = sys.orig_argv[-len(sys.argv)] if sys.argv[0] == "-m" else Path(sys.argv[0]).name
+    if program == "neuralbandit":
+        print(f"neuralbandit: {reason}", file=sys.stderr)
+        raise SystemExit(2)
+    raise ImportError(reason)
+
+
 def _pick_variant() -> str:
     usable = usable_variants()
     forced = os.environ.get("NEURALBANDIT_SIMD", "").strip().lower()
     if forced and forced not in usable:
-        raise ImportError(
+        _refuse(
             f"NEURALBANDIT_SIMD asks for {forced!r}, which this CPU or this build lacks; "
             f"choose from {', '.join(usable)}"
         )
     if not usable:
-        raise ImportError("neuralbandit was built for no instruction set that this CPU has")
+        _refuse("neuralbandit was built for no instruction set that this CPU has")
     return forced or usable[0]
 
 

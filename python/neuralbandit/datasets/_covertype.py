@@ -47,9 +47,10 @@ def _locate() -> Path:
     try:
         cache = pooch.os_cache("neuralbandit")
         return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", fname=_FILE, path=cache))
-    except OSError as error:
+    except (OSError, ValueError) as error:  # the second, as when a proxy sends its own page
+        cause = type(error).__name__ if isinstance(error, OSError) else "another file arrived"
         raise OSError(
-            f"could not download Covertype from {_URL} ({type(error).__name__}); put {_FILE} in "
+            f"could not download Covertype from {_URL} ({cause}); put {_FILE} in "
             f"a folder and set NEURALBANDIT_DATA to it (it is now {folder or 'not set'})"
         ) from error
 
