@@ -44,3 +44,8 @@ def run_python(*arguments, **environment):
         text=True,
         timeout=300,
     )
+
+
+def run_bench(*arguments):
+    paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return run_python("-m", "bench", *arguments, PYTHONPATH=os.pathsep.join(paths))

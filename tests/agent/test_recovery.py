@@ -10,7 +10,7 @@ import neuralbandit as nb
 from neuralbandit._agent.state import State
 from neuralbandit._policies.native import KINDS
 from serving import ARMS, Traffic, crash, query, serve
-from support import FIXTURES, ROOT, run_python
+from support import FIXTURES, run_bench
 
 
 def opener(traffic, path, **options):
@@ -58,9 +58,9 @@ def test_a_journal_of_version_1_opens(path, clock):
 
 
 def test_a_killed_writer_loses_nothing():
-    result = run_python(str(ROOT / "bench" / "agent_kill.py"), "--kills", "6")
+    result = run_bench("crashes.journal", "--quick")
     assert result.returncode == 0, result.stderr
-    assert "6 kills" in result.stdout
+    assert "Calls acknowledged" in result.stdout
 
 
 def test_recovery_replays_only_what_followed_the_checkpoint(path, monkeypatch):

@@ -1,0 +1,1 @@
+"""What all suites share: finding and running them, timing, results, and the docs' figures."""

@@ -1,1 +1,0 @@
-"""The speed benchmark. __main__.py runs its parts."""

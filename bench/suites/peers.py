@@ -1,0 +1,112 @@
+"""The search for the peers' best settings. Runs that bench/results/peers holds are not repeated."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+
+from bench.harness.measurements import Table, measurement
+from bench.peers import streams, tuning, vw
+from bench.peers.tuning import Plan
+from bench.problems import tables as table_problems
+from bench.problems import traffic as worlds
+
+QUICK = Plan(seeds=1)
+PEERS = ("LinUCB", "VW")
+CODE = ("bench/peers", "bench/problems")
+
+
+def _traffic_plan(name: str, peer: str) -> Plan:
+    """A round of VW with 200 arms takes most of a millisecond."""
+    if peer == "LinUCB":
+        return Plan(5, finalists=2) if name == "low_rank" else Plan(5, trial_seeds=5)
+    if name == "low_rank":
+        return Plan(1, trial_rounds=32_000)
+    return Plan(5, finalists=2 if name == "no_signal" else 1)
+
+
+def _table_plan(name: str, peer: str) -> Plan:
+    seeds = table_problems.SEEDS[name]
+    if name == "MNIST":
+        return Plan(seeds, trial_rounds=3000)
+    if peer == "LinUCB":
+        return Plan(seeds, trial_seeds=seeds)
+    if name in table_problems.SYNTHETIC:
+        return Plan(seeds, trial_rounds=16_000)
+    return Plan(seeds, finalists=2, trial_seeds=1 if name in ("letter", "electricity") else 2)
+
+
+def _grids(*vw_learners: str) -> dict[str, list[str]]:
+    return {"LinUCB": streams.ALPHAS, "VW": vw.grid(*vw_learners)}
+
+
+def _winners(group: str, names: Sequence[str]) -> Table:
+    def setting(name: str, peer: str) -> str:
+        best = tuning.best(group, name, peer)
+        return f"`{best.setting.removeprefix(vw.UNCROSSED).strip()}`" if best else "–"
+
+    return [{"": name, **{p: setting(name, p) for p in ("LinUCB", "VW")}} for name in names]
+
+
+@measurement(quick={"names": ["bots"], "rounds": 500}, slow=True, code=CODE)
+def traffic(
+    names: Sequence[str] = tuple(worlds.WORLDS),
+    peers: Sequence[str] = PEERS,
+    rounds: int = worlds.ROUNDS,
+) -> Table:
+    """The loss is regret, as a share of a random player's."""
+    keep = rounds == worlds.ROUNDS
+
+    @functools.lru_cache(5)
+    def world(name: str, seed: int) -> list[streams.Stretch]:
+        return streams.stretches_of(streams.Standardised(worlds.WORLDS[name](seed, rounds)))
+
+    def play(name: str, setting: str, seed: int) -> Iterator[tuple[int, float]]:
+        stretches = world(name, seed)
+        at_random = sum((s.means.max(axis=1) - s.means.mean(axis=1)).sum() for s in stretches)
+        for length, regret in streams.regrets(setting, stretches, seed):
+            yield length, regret / at_random
+
+    for name in names:
+        for peer in peers:
+            grid = _grids(vw.LINEAR)[peer]
+            plan = _traffic_plan(name, peer) if keep else QUICK
+            tuning.tune("traffic", name, peer, grid, functools.partial(play, name), plan, keep)
+    return _winners("traffic", names)
+
+
+def _player(problem: table_problems.Problem, at_most: int | None) -> tuning.Play:
+    @functools.cache
+    def stretches(seed: int) -> list[streams.Stretch]:
+        return streams.stretches_of(problem.stream(seed, scaled=True, at_most=at_most))
+
+    return lambda setting, seed: streams.regrets(setting, stretches(seed), seed)
+
+
+@measurement(quick={"names": ["weather"], "at_most": 100}, slow=True, code=CODE)
+def tables(
+    names: Sequence[str] = tuple(table_problems.TABLES), at_most: int | None = None
+) -> Table:
+    """The loss is mistakes, or regret. On MNIST and 100 arms, VW runs without `--cubic`."""
+    for name in names:
+        play = _player(table_problems.TABLES[name], at_most)
+        learners = [vw.LINEAR] if name in ("MNIST", "100 arms") else [vw.LINEAR, vw.CUBIC]
+        for peer, grid in _grids(*learners).items():
+            plan = QUICK if at_most else _table_plan(name, peer)
+            tuning.tune("tables", name, peer, grid, play, plan, keep=not at_most)
+    return _winners("tables", names)
+
+
+@measurement(quick={"names": ["binned"], "at_most": 100}, slow=True, code=CODE)
+def covertype(
+    names: Sequence[str] = tuple(table_problems.COVERTYPE), at_most: int | None = None
+) -> Table:
+    """The loss is mistakes in the first pass."""
+    plans = {"LinUCB": Plan(1), "VW": Plan(1, trial_rounds=80_000)}
+    for name in names:
+        first = dataclasses.replace(
+            table_problems.COVERTYPE[name], rounds=table_problems.FIRST_PASS
+        )
+        play = _player(first, at_most)
+        for peer, grid in _grids(vw.CUBIC, vw.LINEAR).items():
+            tuning.tune("covertype", name, peer, grid, play, plans[peer], keep=not at_most)
+    return _winners("covertype", names)

@@ -1,0 +1,65 @@
+"""The benchmarks' own machinery. `scripts/bench --quick` runs the suites themselves."""
+
+import pytest
+
+from support import ROOT, run_bench
+
+pytest.importorskip("vowpalwabbit")
+
+
+@pytest.fixture(autouse=True)
+def results(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT)
+    from bench.harness import results
+
+    monkeypatch.setattr(results, "RESULTS", tmp_path)
+    return results
+
+
+def test_the_docs_hold_the_stored_results():
+    finished = run_bench("--check")
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+def test_a_page_gets_the_stored_figures_in_place_of_its_own(results):
+    from bench.harness import measurements, pages
+
+    figures = {"rounds": [{"": "Ours", "µs": 3}, {"": "Theirs"}], "ratio": "2.5"}
+    results.store("agent", "speed", {"machine": "an abacus", "result": figures})
+    page = "It is <!-- bench agent.speed.ratio -->9<!-- end -->×.\n\n"
+    page += "<!-- bench agent.speed.rounds -->\nstale\n<!-- end -->\n"
+    filled = pages.fill(page, measurements.find(["agent"]))
+    assert filled.startswith("It is <!-- bench agent.speed.ratio -->2.5<!-- end -->×.")
+    assert "|  | µs |\n|---|---|\n| Ours | 3 |\n| Theirs | – |\n" in filled
+    assert "stale" not in filled and "an abacus" in filled
+
+
+def test_tuning_judges_by_all_seeds_and_never_plays_a_run_twice():
+    from bench.peers import tuning
+
+    losses, played = {"lucky": [1, 9, 9], "steady": [2, 2, 2], "poor": [8, 8, 8]}, []
+
+    def play(setting, seed):
+        played.append((setting, seed))
+        return [(100, losses[setting][seed])]
+
+    for _ in range(2):
+        tuning.tune("toy", "problem", "peer", list(losses), play, tuning.Plan(3, finalists=2), True)
+    assert tuning.best("toy", "problem", "peer") == tuning.Best("steady", [2, 2, 2])
+    assert len(played) == len(set(played)) == 7
+
+
+def test_the_compiled_route_gives_the_probabilities_of_vws_documented_calls():
+    from bench.peers import vw
+    from vowpalwabbit import Workspace
+
+    ours, documented = vw.Learner(), Workspace(f"{vw.LINEAR} --quiet")
+    for number in range(200):
+        text = vw.round_text(f"kind{number % 3}", vw.plain_arms(3))
+        lines = text.split("\n")
+        arm, probability = ours.choose(text)
+        assert probability == pytest.approx(documented.predict(lines)[arm])
+        reward = float(arm == number % 3)
+        ours.learn(arm, probability, reward)
+        lines[arm + 1] = f"0:{-reward}:{probability} {lines[arm + 1]}"
+        documented.learn(lines)
