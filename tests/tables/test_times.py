@@ -25,3 +25,9 @@ def test_times_in_another_unit_are_converted_unless_told_not_to(written, unit):
 @pytest.mark.parametrize("seconds", [[NOON, NOON + 1], [0, 45400]])
 def test_seconds_stay_seconds(seconds):
     assert times(seconds) == seconds
+
+
+def test_a_feature_that_could_be_serial_dates_is_pointed_out():
+    frame = pd.DataFrame({"day": [45400, 45500], "y": [0, 1]})
+    with pytest.warns(UserWarning, match="'day' is read as numbers.*serial dates"):
+        nb.datasets.read_table(frame, label="y")

@@ -33,9 +33,10 @@ from neuralbandit._tables.spellings import NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAI
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
-RECENT = (9.4e8, 2.6e9)  # the years 2000 to 2050, in Unix seconds
+RECENT = (10957, 29220)  # the years 2000 to 2049, in days since 1970
+SERIAL = "a spreadsheet's serial dates"
 TIME_UNITS = {  # how many make a day, and the count on 1 January 1970
-    "a spreadsheet's serial dates": (1, 25569),
+    SERIAL: (1, 25569),
     "Unix milliseconds": (86400e3, 0),
     "Unix microseconds": (86400e6, 0),
     "Unix nanoseconds": (86400e9, 0),
@@ -112,14 +113,18 @@ class Table:
     def times(self, at: int) -> NDArray[np.float64]:
         """Unix seconds. Numbers that are recent dates in another unit are converted."""
         values = self.numbers(at)
-        if self._kind_of[at] == "number" and self._options.get("date_format") != "%s":
-            for unit, (per_day, in_1970) in TIME_UNITS.items():
-                seconds = (values - in_1970) * (86400 / per_day)
-                if RECENT[0] < np.nanmin(seconds) and np.nanmax(seconds) < RECENT[1]:
-                    keep = f"if they are seconds, pass {option('date_format', '%s')}"
-                    self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
-                    return seconds
+        for unit, (per_day, in_1970) in TIME_UNITS.items():
+            if self._could_count(at, values, unit):
+                keep = f"if they are seconds, pass {option('date_format', '%s')}"
+                self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
+                return (values - in_1970) * (86400 / per_day)
         return values
+
+    def _could_count(self, at: int, values: NDArray[Any], unit: str) -> bool:
+        if self._kind_of[at] != "number" or self._options.get("date_format") == "%s":
+            return False
+        low, high = (day * TIME_UNITS[unit][0] + TIME_UNITS[unit][1] for day in RECENT)
+        return bool(low <= np.nanmin(values) and np.nanmax(values) < high)
 
     def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
         """A column's sorted values, as integers if all are whole, and each row's code or -1."""
@@ -155,6 +160,11 @@ class Table:
             elif len(column.values):
                 self._check_size(column)
                 self._check_levels(at, column)
+                if chosen is None and self._could_count(at, column.values, SERIAL):
+                    self.notes.append(
+                        f"column {column.key!r} is read as numbers, but could be {SERIAL}; format "
+                        "it as dates or, to confirm, name it in features= (--features)"
+                    )
                 columns.append(column)
                 self._kinds[column.kind] += 1
                 self._kinds["missing"] += max(n_rows - len(column.values), 0)
