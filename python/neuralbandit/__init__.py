@@ -17,6 +17,7 @@ from neuralbandit._policies.hooks import Request
 from neuralbandit._policies.model import Model
 from neuralbandit._policies.native import load
 from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
+from neuralbandit._report import Report
 from neuralbandit._simulation.blocks import Block
 from neuralbandit._simulation.results import Result
 from neuralbandit._simulation.runner import run
@@ -38,6 +39,7 @@ __all__ = [
     "NeuralBandit2",
     "NeuralBandit3",
     "Policy",
+    "Report",
     "Request",
     "Result",
     "Stream",
