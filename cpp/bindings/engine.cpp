@@ -113,15 +113,17 @@ void Engine::read(const py::buffer& state, double memory_limit, bool snapshot, b
     policy_->set_memory_limit(memory_limit);
 }
 
-Context Engine::one_context(py::handle x) {
+Context read_context(const Policy& policy, py::handle x, RowReader& reader) {
     const Contexts contexts = view_contexts(x);
     if (!contexts.single) {
         reject("expected one context, a 1-D array, but got a matrix of ", contexts.rows.count,
                " by ", contexts.rows.n_features);
     }
-    policy_->check_features(contexts.rows);
-    return reader_.read(contexts.rows, 0);
+    policy.check_features(contexts.rows);
+    return reader.read(contexts.rows, 0);
 }
+
+Context Engine::one_context(py::handle x) { return read_context(*policy_, x, reader_); }
 
 Arms Engine::arms_from(py::handle available, std::vector<int>& arms) const {
     if (available.is_none()) return policy_->all_arms();

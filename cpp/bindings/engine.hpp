@@ -12,6 +12,9 @@
 
 NEURALBANDIT_BEGIN
 
+// `x` must be one row, of as many features as the policy takes.
+Context read_context(const Policy& policy, py::handle x, RowReader& reader);
+
 // A policy as Python holds it: one caller at a time. Long calls release the GIL; a single round
 // keeps it, since handing it over would take longer than the round.
 class Engine {

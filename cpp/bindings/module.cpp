@@ -64,6 +64,7 @@ void bind_module(py::module_& module) {
     bind_adaptive(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
+    bind_offers(module);
     bind_simulation(module);
     bind_kernels(module);
 }

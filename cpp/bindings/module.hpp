@@ -7,6 +7,7 @@ NEURALBANDIT_BEGIN
 
 void bind_engine(py::module_& module);
 void bind_adaptive(py::module_& module);
+void bind_offers(py::module_& module);
 void bind_simulation(py::module_& module);
 void bind_kernels(py::module_& module);
 

@@ -30,7 +30,7 @@ private:
 
     void on_learn(const Context& context, const Decision& decision, double reward) override {
         hooks_.attr("learn")(dense(context), decision.arm, decision.probability, decision.memo,
-                             reward);
+                             decision.position, reward);
     }
 
     void on_scores(const Context& context, double* scores) override {

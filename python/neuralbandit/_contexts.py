@@ -32,6 +32,16 @@ def as_contexts(x: Any) -> Contexts:
     return array if array.dtype in _READ_IN_PLACE else array.astype(np.float64)
 
 
+def as_matrix(what: str, values: Any) -> tuple[Contexts, int]:
+    """A matrix, and its number of rows."""
+    matrix = as_contexts(values if is_sparse(values) else as_numbers(what, values))
+    if isinstance(matrix, SparseRows):
+        return matrix, len(matrix.row_starts) - 1
+    if matrix.ndim != 2:
+        raise ValueError(f"{what} must be a matrix, but have shape {matrix.shape}")
+    return matrix, len(matrix)
+
+
 def is_sparse(x: Any) -> bool:
     # Whoever has a sparse matrix has imported SciPy.
     sparse = sys.modules.get("scipy.sparse")
@@ -72,11 +82,9 @@ def _as_sparse_rows(x: Any) -> SparseRows:
     )
 
 
-def as_arms(available: Any) -> NDArray[np.int64]:
+def as_arms(available: Any, name: str = "available") -> NDArray[np.int64]:
     """Arm indices. The core checks that there are some, and that they exist."""
     arms = np.asarray(list(available) if isinstance(available, (set, frozenset)) else available)
     if arms.ndim != 1 or (arms.size and arms.dtype.kind not in "iu"):
-        raise TypeError(
-            f"available must be a sequence of arm indices, but got {describe(available)}"
-        )
+        raise TypeError(f"{name} must be a sequence of arm indices, but got {describe(available)}")
     return np.ascontiguousarray(arms, dtype=np.int64)

@@ -123,14 +123,16 @@ Arms Policy::arms_of(const Offer& offer) {
 
 void Policy::on_rank(const Offer& offer, int n_slots, Decision* decisions) {
     arms_of(offer);
+    // Taken out for the while, since a hook that is written in Python may ask about another offer.
+    std::vector<int> unplaced = std::move(offered_arms_);
     for (int slot = 0; slot < n_slots; ++slot) {
         Decision& decision = decisions[slot];
-        on_choose({offer.context, offered_arms_, offer.needs_probability, decision.number},
-                  decision);
-        offered_arms_.erase(std::find(offered_arms_.begin(), offered_arms_.end(), decision.arm));
+        on_choose({offer.context, unplaced, offer.needs_probability, decision.number}, decision);
+        unplaced.erase(std::find(unplaced.begin(), unplaced.end(), decision.arm));
         decision.candidate = 0;
         while (offer.candidates[decision.candidate].arm != decision.arm) ++decision.candidate;
     }
+    offered_arms_ = std::move(unplaced);
 }
 
 void Policy::on_learn_described(const Context& context, const Context& /*description*/,

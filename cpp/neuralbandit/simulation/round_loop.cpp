@@ -2,76 +2,182 @@
 
 #include <algorithm>
 #include <chrono>
-#include <vector>
+#include <functional>
+#include <numeric>
 
 NEURALBANDIT_BEGIN
 
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::chrono::milliseconds kTimeSlice{50};
+// Reading the clock costs as much as the quickest round of plain arms.
 constexpr int kRoundsPerClockReading = 16;
 
-Arms available_arms(const Block& block, std::int64_t round, std::vector<int>& buffer) {
-    buffer.clear();
-    for (int arm = 0; arm < block.n_arms; ++arm) {
-        if (block.available[round * block.n_arms + arm] != 0) buffer.push_back(arm);
-    }
-    if (buffer.empty()) reject("row ", round, " of the block has no available arm");
-    return buffer;
+// What regret is measured in.
+const double* worths_of(const Block& block, std::int64_t round) {
+    return (block.means != nullptr ? block.means : block.rewards) + round * block.n_columns;
 }
 
-void add_round(const Block& block, std::int64_t round, Arms available, int played, Totals& totals) {
-    const double* rewards = block.rewards + round * block.n_arms;
-    const double* worth = block.means != nullptr ? block.means + round * block.n_arms : rewards;
-    double best = 0;
-    double sum = 0;
-    for (const int arm : available) {
-        best = std::max(best, worth[arm]);
-        sum += worth[arm];
-    }
-    const double oracle = block.oracle != nullptr ? worth[block.oracle[round]] : best;
-    totals.reward += rewards[played];
-    totals.regret += oracle - worth[played];
-    totals.oracle_reward += oracle;
-    totals.random_reward += sum / available.size();
+void trace(const Records& records, std::int64_t at, int column, double probability, double reward) {
+    if (records.columns == nullptr) return;
+    records.columns[at] = column;
+    records.probabilities[at] = probability;
+    records.rewards[at] = reward;
 }
 
 }  // namespace
 
-std::int64_t play(Policy& policy, const Block& block, std::int64_t begin, std::int64_t end,
-                  Totals& totals, const Records& records) {
+std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t begin,
+                             std::int64_t end, const Records& records) {
     policy.check_features(block.contexts);
-    if (block.n_arms != policy.n_arms()) {
-        reject("the stream has ", block.n_arms, " arms, but this policy has ", policy.n_arms());
+    if (!block.has_candidates() && block.n_columns != policy.n_arms()) {
+        reject("the stream has ", block.n_columns, " arms, but this policy has ", policy.n_arms());
     }
-    const bool tracing = records.arms != nullptr;
-    const auto deadline = std::chrono::steady_clock::now() + kTimeSlice;
-    RowReader reader;
-    std::vector<int> some_arms;
-    Decision decision;
+    if (block.descriptions && begin == 0) table_.read(*block.descriptions);
+    if (block.names != nullptr) holders_.resize(policy.n_arms());
+    decisions_.resize(block.n_slots);
+    const bool is_plain = !block.has_candidates() && block.attention == nullptr &&
+                          block.delays == nullptr && late_rewards_.empty();
+    const auto deadline = Clock::now() + kTimeSlice;
 
     for (std::int64_t round = begin; round < end; ++round) {
-        const Context context = reader.read(block.contexts, round);
-        const Arms available = block.available != nullptr ? available_arms(block, round, some_arms)
-                                                          : policy.all_arms();
-
-        policy.choose({context, available, tracing}, decision);
-        const double reward = block.rewards[round * block.n_arms + decision.arm];
-        policy.learn(context, decision, reward);
-
-        add_round(block, round, available, decision.arm, totals);
-        records.reward_so_far[round] = totals.reward;
-        records.regret_so_far[round] = totals.regret;
-        if (tracing) {
-            records.arms[round] = decision.arm;
-            records.probabilities[round] = decision.probability;
-            records.rewards[round] = reward;
+        if (is_plain) {
+            play_arms(policy, block, round, records);
+        } else {
+            play_offer(policy, block, round, records);
         }
-        if (round % kRoundsPerClockReading == 0 && std::chrono::steady_clock::now() > deadline) {
-            return round + 1;
-        }
+        ++rounds_;
+        records.reward_so_far[round] = totals_.reward;
+        records.regret_so_far[round] = totals_.regret;
+        const bool reads_clock = !is_plain || round % kRoundsPerClockReading == 0;
+        if (reads_clock && Clock::now() > deadline) return round + 1;
     }
     return end;
+}
+
+bool RoundLoop::finish(Policy& policy) {
+    const auto deadline = Clock::now() + kTimeSlice;
+    while (late_rewards_.teach_next(policy, INT64_MAX) && Clock::now() < deadline) continue;
+    return late_rewards_.empty();
+}
+
+// The usual case of play_offer(), at a fraction of its cost: fixed arms, one slot, no delay.
+void RoundLoop::play_arms(Policy& policy, const Block& block, std::int64_t round,
+                          const Records& records) {
+    const Context context = reader_.read(block.contexts, round);
+    const Arms arms =
+        block.available != nullptr ? available_columns(block, round) : policy.all_arms();
+    Decision& decision = decisions_[0];
+
+    policy.choose({context, arms, records.columns != nullptr}, decision);
+    const double reward = block.rewards[round * block.n_columns + decision.arm];
+    policy.learn(context, decision, reward);
+
+    totals_.reward += reward;
+    add_benchmarks(block, round, arms, worths_of(block, round)[decision.arm]);
+    trace(records, round, decision.arm, decision.probability, reward);
+}
+
+void RoundLoop::play_offer(Policy& policy, const Block& block, std::int64_t round,
+                           const Records& records) {
+    const Context context = reader_.read(block.contexts, round);
+    const Span<int> columns = available_columns(block, round);
+    make_offer(policy, block, round, columns);
+    const int n_filled = std::min(block.n_slots, columns.size());
+
+    policy.rank({context, offered_, records.columns != nullptr}, n_filled, decisions_.data());
+
+    const std::int64_t delay = block.delays != nullptr ? block.delays[round] : 0;
+    double played = 0;
+    for (int slot = 0; slot < n_filled; ++slot) {
+        const Decision& decision = decisions_[slot];
+        const std::int64_t at = round * block.n_slots + slot;
+        const int column = columns[decision.candidate];
+        const double attention = block.attention != nullptr ? block.attention[at] : 1;
+        const double reward = attention * block.rewards[round * block.n_columns + column];
+        late_rewards_.add(rounds_ + delay, context, offered_[decision.candidate].description,
+                          decision, reward);
+        totals_.reward += reward;
+        played += attention * worths_of(block, round)[column];
+        trace(records, at, column, decision.probability, reward);
+    }
+    for (int slot = n_filled; slot < block.n_slots; ++slot) {
+        trace(records, round * block.n_slots + slot, -1, 0, 0);
+    }
+    add_benchmarks(block, round, columns, played);
+    while (late_rewards_.teach_next(policy, rounds_)) continue;
+}
+
+Span<int> RoundLoop::available_columns(const Block& block, std::int64_t round) {
+    columns_.clear();
+    for (int column = 0; column < block.n_columns; ++column) {
+        if (block.available == nullptr || block.available[round * block.n_columns + column] != 0) {
+            columns_.push_back(column);
+        }
+    }
+    if (columns_.empty()) reject("row ", round, " of the block has no available arm");
+    return columns_;
+}
+
+void RoundLoop::make_offer(Policy& policy, const Block& block, std::int64_t round,
+                           Span<int> columns) {
+    offered_.clear();
+    for (const int column : columns) {
+        const int row = block.offers != nullptr
+                            ? static_cast<int>(block.offers[round * block.n_columns + column])
+                            : column;
+        const int unnamed = block.descriptions ? kNoArm : column;
+        const int arm = block.names != nullptr ? arm_of(policy, block.names[row]) : unnamed;
+        offered_.push_back(block.descriptions ? table_.candidate(row, arm) : Candidate{arm, {}, 0});
+    }
+}
+
+int RoundLoop::arm_of(Policy& policy, std::int64_t name) {
+    const auto n_arms = static_cast<std::int64_t>(holders_.size());
+    const auto arm = static_cast<int>(name % n_arms);
+    Holder& holder = holders_[arm];
+    if (holder.last_offered == rounds_) {
+        if (holder.name == name) reject("round ", rounds_, " offers the name ", name, " twice");
+        reject("round ", rounds_, " offers the names ", holder.name, " and ", name,
+               ", which both play as arm ", arm, " of ", n_arms,
+               "; give the stream more arms, or number the names consecutively");
+    }
+    if (holder.name != name && holder.name >= 0) policy.reset_arm(arm);
+    holder = {name, rounds_};
+    return arm;
+}
+
+// What the oracle and a random player would have earned. `played` is what the policy's choice was
+// worth.
+void RoundLoop::add_benchmarks(const Block& block, std::int64_t round, Span<int> columns,
+                               double played) {
+    const double* worths = worths_of(block, round);
+    double oracle = 0;
+    double sum = 0;
+    for (const int column : columns) {
+        oracle = std::max(oracle, worths[column]);
+        sum += worths[column];
+    }
+    if (block.oracle != nullptr) oracle = worths[block.oracle[round]];
+    if (block.attention != nullptr) {
+        // The oracle puts the best candidates in the slots that get the most attention.
+        const int n_filled = std::min(block.n_slots, columns.size());
+        const double* attention = block.attention + round * block.n_slots;
+        best_attention_.assign(attention, attention + n_filled);
+        std::sort(best_attention_.begin(), best_attention_.end(), std::greater<>());
+        best_worths_.clear();
+        for (const int column : columns) best_worths_.push_back(worths[column]);
+        std::partial_sort(best_worths_.begin(), best_worths_.begin() + n_filled, best_worths_.end(),
+                          std::greater<>());
+        oracle = std::inner_product(best_attention_.begin(), best_attention_.end(),
+                                    best_worths_.begin(), 0.0);
+        sum *= std::accumulate(attention, attention + n_filled, 0.0);
+    }
+    totals_.regret += oracle - played;
+    totals_.oracle_reward += oracle;
+    totals_.random_reward += sum / columns.size();
 }
 
 NEURALBANDIT_END

@@ -15,6 +15,7 @@ from neuralbandit._comparison.driver import CompareError, compare
 from neuralbandit._core import simd
 
 _POLICIES = ("adaptive", "nb2", "nb3", "linucb", "banditron")
+_POLICIES_FOR_CANDIDATES = ("adaptive", "linucb", "contextualthompson")
 _SEEDS = 5
 
 
@@ -26,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="NAME",
-        help=f"any of {', '.join(POLICIES)} (default: {' '.join(_POLICIES)})",
+        help=f"any of {', '.join(POLICIES)} (default: {' '.join(_POLICIES)}; "
+        f"on {data.FRONT_PAGE}, {' '.join(_POLICIES_FOR_CANDIDATES)})",
     )
     workers.add_arguments(parser, str(_SEEDS))
     add("--folder", metavar="FOLDER", help="keep each finished run here, and resume from them")
@@ -37,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    names = ",".join(arguments.policy or _POLICIES).lower().replace(",", " ").split()
+    usual = _POLICIES_FOR_CANDIDATES if data.has_candidates(arguments) else _POLICIES
+    names = ",".join(arguments.policy or usual).lower().replace(",", " ").split()
     policies = {name: policy_named(name) for name in names}
     seeds = workers.checked_seeds(arguments, _SEEDS)
     _check_outputs(arguments)

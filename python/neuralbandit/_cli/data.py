@@ -15,7 +15,10 @@ from neuralbandit.drift import Rotate
 
 MakeStream = Callable[..., Stream]  # takes seed=, and optionally rounds= and drift=
 
+FRONT_PAGE = "front-page"
+
 _SYNTHETIC_ROUNDS = 500_000
+_FRONT_PAGE_ROUNDS = 50_000
 
 
 def _generated(
@@ -25,6 +28,12 @@ def _generated(
     return Stream.from_means(X, means, rounds=rounds or _SYNTHETIC_ROUNDS, drift=drift, seed=seed)
 
 
+def _front_page(*, seed: int, rounds: int | None, drift: Rotate | None) -> Stream:
+    if drift is not None:
+        raise ValueError(f"{FRONT_PAGE} changes by itself, so it takes no --rotate")
+    return datasets.front_page(rounds=rounds or _FRONT_PAGE_ROUNDS, seed=seed)
+
+
 def _covertype(features: str) -> MakeStream:
     return functools.partial(Stream.from_labels, *datasets.covertype(features))
 
@@ -32,6 +41,7 @@ def _covertype(features: str) -> MakeStream:
 _BUILT_IN: dict[str, Callable[[], MakeStream]] = {
     "synthetic": lambda: functools.partial(_generated, datasets.synthetic),
     "clicks": lambda: functools.partial(_generated, datasets.clicks),
+    FRONT_PAGE: lambda: _front_page,
     "covertype": lambda: _covertype("binned"),
     "covertype-raw": lambda: _covertype("raw"),
 }
@@ -77,7 +87,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rounds",
         type=int,
         metavar="N",
-        help=f"default: one pass over a table, or {_SYNTHETIC_ROUNDS:,} of a generated problem",
+        help=f"default: one pass over a table, {_FRONT_PAGE_ROUNDS:,} of {FRONT_PAGE}, "
+        f"or {_SYNTHETIC_ROUNDS:,} of another generated problem",
     )
     parser.add_argument(
         "--rotate", type=int, metavar="N", help="drift: rotate the arms after every N rounds"
@@ -86,6 +97,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--in-order", action="store_true", help="play a file's rows as they stand, unshuffled"
     )
     tables.add_arguments(parser)
+
+
+def has_candidates(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.data.lower() == FRONT_PAGE and arguments.label is None)
 
 
 def stream_maker(arguments: argparse.Namespace) -> MakeStream:

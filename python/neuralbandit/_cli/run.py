@@ -34,9 +34,10 @@ def execute(arguments: argparse.Namespace) -> None:
         print(json.dumps({**names, "simd": simd(), **_figures(result)}))
         return
     name = type(policy).__name__
+    offered = "3 of 100 articles" if data.has_candidates(arguments) else f"{stream.n_arms} arms"
     print(
         f"{name} on {arguments.data}: {result.rounds:,} rounds, {stream.n_features} features, "
-        f"{stream.n_arms} arms, seed {seed}\n"
+        f"{offered}, seed {seed}\n"
     )
     print(_report(name, result))
 

@@ -1,6 +1,7 @@
 """One policy on one seed: what a worker does, and what it sends back."""
 
 import hashlib
+import itertools
 import traceback
 import weakref
 from collections.abc import Callable, Collection, Mapping
@@ -13,7 +14,7 @@ from neuralbandit._contexts import SparseRows
 from neuralbandit._core import simd
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.native import NativePolicy
-from neuralbandit._simulation.blocks import for_core
+from neuralbandit._simulation.blocks import check_block
 from neuralbandit._simulation.results import Result
 from neuralbandit._simulation.runner import check_match, run
 from neuralbandit._simulation.streams import Stream, TableStream
@@ -117,8 +118,9 @@ def _policy_digest(policy: Policy) -> str:
 def _digest_by_playing(stream: Stream) -> str:
     digest = hashlib.sha256(repr(_drift_marks(stream)).encode())
     for block in stream.blocks():
-        _, contexts, tables = for_core(block, stream.n_arms)
-        for part in (*(contexts if isinstance(contexts, SparseRows) else [contexts]), *tables):
+        fields = check_block(block, stream.n_arms)
+        parts = [field if isinstance(field, SparseRows) else [field] for field in fields]
+        for part in itertools.chain.from_iterable(parts):
             array = np.ascontiguousarray(() if part is None else part)
             digest.update(repr((array.dtype.str, array.shape)).encode())
             digest.update(array.tobytes())

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._contexts import Contexts
-from neuralbandit._policies.hooks import Hooks
 
 class Engine:
     def n_arms(self) -> int: ...
@@ -54,18 +53,48 @@ class NeuralOptions:
 class AdaptiveOptions: ...
 
 def adaptive_bandit(setup: Setup, options: AdaptiveOptions, /) -> Engine: ...
-def play(
+
+class RoundLoop:
+    def play(
+        self,
+        engine: Engine,
+        block: tuple[Any, ...],
+        begin: int,
+        end: int,
+        records: tuple[NDArray[Any], ...],
+        /,
+    ) -> int: ...
+    def finish(self, engine: Engine, /) -> bool: ...
+    def totals(self) -> tuple[float, float, float, float]: ...
+
+def rank(
     engine: Engine,
-    contexts: Contexts,
-    tables: tuple[NDArray[Any] | None, ...],
-    begin: int,
-    end: int,
-    totals: NDArray[np.float64],
-    records: tuple[NDArray[Any], ...],
+    x: Contexts,
+    candidates: Contexts | None,
+    arms: NDArray[np.int64] | None,
+    k: int,
     /,
-) -> int: ...
+) -> list[tuple[int, int, float, bytes, list[int], list[float]]]: ...
+def learn_slot(
+    engine: Engine,
+    x: Contexts,
+    probability: float,
+    memo: bytes,
+    position: int,
+    arm: int,
+    indices: list[int],
+    values: list[float],
+    reward: float,
+    /,
+) -> None: ...
+def candidate_scores(
+    engine: Engine, x: Contexts, candidates: Contexts | None, arms: NDArray[np.int64] | None, /
+) -> NDArray[np.float64]: ...
+def candidate_probabilities(
+    engine: Engine, x: Contexts, candidates: Contexts | None, arms: NDArray[np.int64] | None, /
+) -> NDArray[np.float64]: ...
 def row_hashes(contexts: Contexts, /) -> NDArray[np.uint64]: ...
-def python_policy(setup: Setup, hooks: Hooks, /) -> Engine: ...
+def python_policy(setup: Setup, hooks: object, /) -> Engine: ...
 def neural_bandit1(setup: Setup, options: NeuralOptions, /) -> Engine: ...
 def neural_bandit2(setup: Setup, options: NeuralOptions, gamma_model: float, /) -> Engine: ...
 def neural_bandit3(setup: Setup, options: NeuralOptions, gamma_model: float, /) -> Engine: ...

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit import _checks
-from neuralbandit._contexts import as_arms, as_contexts
+from neuralbandit._contexts import Contexts, as_arms, as_contexts, as_matrix
 from neuralbandit._core import core
 from neuralbandit._exports import exported
 from neuralbandit._files import PathLike, replace_file
-from neuralbandit._limits import MAX_ARMS, MAX_FEATURES, memory_limit
-from neuralbandit._policies.decision import Decision
+from neuralbandit._limits import MAX_ARMS, MAX_FEATURES, MAX_SLOTS, memory_limit
+from neuralbandit._policies.decision import Decision, Slot
 from neuralbandit._policies.hooks import Hooks, Request
 
 Available = Sequence[int] | NDArray[np.integer[Any]] | None
@@ -49,13 +49,42 @@ class Policy:
         self.__start_engine(n_arms)
 
     @final
-    def choose(self, x: Any, available: Available = None) -> Decision:
-        """Picks an arm for the context `x`, among the `available` ones (default: all)."""
+    def choose(
+        self, x: Any, available: Available = None, *, candidates: Any = None, arms: Available = None
+    ) -> Decision:
+        """Picks an arm for the context `x`, among the `available` ones (default: all).
+
+        Or picks one of the `candidates`, a matrix with a row of features for each. `arms` says
+        which arm each row is, so that it can earn a reputation.
+        """
+        if candidates is not None or arms is not None:
+            return self.rank(x, 1, available, candidates=candidates, arms=arms)[0]
         decision = object.__new__(Decision)
+        decision._slot = None
         decision._arm, decision._probability, decision._memo = self._engine.choose(
             as_contexts(x), None if available is None else as_arms(available)
         )
         return decision
+
+    @final
+    def rank(
+        self,
+        x: Any,
+        k: int,
+        available: Available = None,
+        *,
+        candidates: Any = None,
+        arms: Available = None,
+    ) -> list[Decision]:
+        """As `choose`, but fills `k` slots without replacement, or as many as are on offer."""
+        k = _checks.integer("k", k, 1, MAX_SLOTS)
+        slots = core.rank(self._engine, as_contexts(x), *_offer(available, candidates, arms), k)
+        decisions = []
+        for position, (row, arm, probability, memo, indices, values) in enumerate(slots):
+            decision = Decision(row if arm < 0 else arm, probability)
+            decision._memo, decision._slot = memo, Slot(position, arm, indices, values)
+            decisions.append(decision)
+        return decisions
 
     @final
     def learn(self, x: Any, decision: Decision, reward: float) -> None:
@@ -67,21 +96,42 @@ class Policy:
             )
         if type(reward) is not float:
             reward = _checks.real("reward", reward, 0, 1)
-        self._engine.learn(
-            as_contexts(x), decision._arm, decision._probability, decision._memo, reward
-        )
+        if decision._slot is None:
+            self._engine.learn(
+                as_contexts(x), decision._arm, decision._probability, decision._memo, reward
+            )
+        else:
+            probability, memo = decision._probability, decision._memo
+            core.learn_slot(
+                self._engine, as_contexts(x), probability, memo, *decision._slot, reward
+            )
 
     @final
-    def scores(self, x: Any) -> NDArray[np.float64]:
-        """How good each arm looks, for one context or a matrix of them. Changes nothing."""
-        return self._engine.scores(as_contexts(x))
+    def scores(
+        self, x: Any, *, candidates: Any = None, arms: Available = None
+    ) -> NDArray[np.float64]:
+        """How good each arm looks, for one context or a matrix of them. Changes nothing.
+
+        With `candidates`, how good each of those looks, for one context.
+        """
+        if candidates is None and arms is None:
+            return self._engine.scores(as_contexts(x))
+        return core.candidate_scores(self._engine, as_contexts(x), *_offer(None, candidates, arms))
 
     @final
-    def probabilities(self, x: Any, available: Available = None) -> NDArray[np.float64]:
-        """The chance of playing each arm, for one context or a matrix of them. Changes nothing."""
-        return self._engine.probabilities(
-            as_contexts(x), None if available is None else as_arms(available)
-        )
+    def probabilities(
+        self, x: Any, available: Available = None, *, candidates: Any = None, arms: Available = None
+    ) -> NDArray[np.float64]:
+        """The chance of playing each arm, for one context or a matrix of them. Changes nothing.
+
+        With `candidates`, each one's chance of taking the first slot, for one context.
+        """
+        if candidates is None and arms is None:
+            return self._engine.probabilities(
+                as_contexts(x), None if available is None else as_arms(available)
+            )
+        offer = _offer(available, candidates, arms)
+        return core.candidate_probabilities(self._engine, as_contexts(x), *offer)
 
     @final
     def add_arm(self) -> int:
@@ -179,3 +229,26 @@ class Policy:
 
     def __missing(self, hook: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} does not define {hook}()")
+
+
+def _offer(
+    available: Available, candidates: Any, arms: Available
+) -> tuple[Contexts | None, NDArray[np.int64] | None]:
+    """The descriptions and the arms that are on offer. The core checks that they go together."""
+    if candidates is None:
+        if arms is not None:
+            raise ValueError(
+                "arms says which arm each candidate is; without candidates, use available"
+            )
+        return None, None if available is None else np.unique(as_arms(available))
+    if available is not None:
+        raise ValueError("give available or candidates, not both; arms= names the candidates")
+    if isinstance(candidates, Mapping):
+        raise TypeError("a policy takes candidates as a matrix of numbers; an Agent takes dicts")
+    if isinstance(candidates, (list, tuple)) and not candidates:
+        candidates = np.empty((0, 0))
+    descriptions, count = as_matrix("candidates", candidates)
+    _checks.integer("the number of candidates", count, 1, MAX_ARMS)
+    if isinstance(arms, (set, frozenset)):
+        raise TypeError("arms must be in the order of the candidates, so it cannot be a set")
+    return descriptions, None if arms is None else as_arms(arms, "arms")

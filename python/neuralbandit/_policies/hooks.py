@@ -5,17 +5,14 @@ from __future__ import annotations
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit._checks import describe
 from neuralbandit._contexts import as_numbers
-from neuralbandit._policies.decision import Decision
-
-if TYPE_CHECKING:
-    from neuralbandit._policies.base import Policy
+from neuralbandit._policies.decision import Decision, Slot
 
 
 @dataclass(slots=True)
@@ -31,12 +28,22 @@ class Request:
     """Numbers that `on_choose` leaves here come back in `on_learn`. Empty for a bare decision."""
 
 
+class HookedPolicy(Protocol):
+    def on_choose(self, request: Request) -> Decision: ...
+    def on_learn(self, request: Request, decision: Decision, reward: float) -> None: ...
+    def on_scores(self, request: Request) -> ArrayLike: ...
+    def on_probabilities(self, request: Request) -> ArrayLike: ...
+    def on_add_arm(self) -> None: ...
+    def on_reset_arm(self, arm: int) -> None: ...
+
+
 class Hooks:
     """Builds requests, and checks what the policy answers."""
 
-    def __init__(self, policy: Policy, n_arms: int) -> None:
+    def __init__(self, policy: HookedPolicy, n_arms: int) -> None:
         # The policy owns the engine, which owns this: a strong reference would never be freed.
-        self._policy: Policy = weakref.proxy(policy)
+        self._policy: HookedPolicy = weakref.proxy(policy)
+        self._indices = np.arange(0, dtype=np.int64)
         self._count_arms(n_arms)
 
     def choose(
@@ -54,10 +61,12 @@ class Hooks:
         arm: int,
         probability: float,
         memo: list[float],
+        position: int,
         reward: float,
     ) -> None:
         decision = object.__new__(Decision)  # the core has checked its fields
         decision._arm, decision._probability, decision._memo = arm, probability, b""
+        decision._slot = Slot(position, arm, [], []) if position else None
         self._policy.on_learn(Request(context, self._all_arms, False, memo), decision, reward)
 
     def scores(self, context: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -78,8 +87,10 @@ class Hooks:
         self._policy.on_reset_arm(arm)
 
     def _count_arms(self, n_arms: int) -> None:
-        self._all_arms = np.arange(n_arms, dtype=np.int64)
-        self._all_arms.flags.writeable = False
+        if n_arms > len(self._indices):  # with room to spare, so that adding an arm costs O(1)
+            self._indices = np.arange(2 * n_arms, dtype=np.int64)
+            self._indices.flags.writeable = False
+        self._all_arms = self._indices[:n_arms]
 
     def _arms(self, available: list[int] | None) -> NDArray[np.int64]:
         return self._all_arms if available is None else np.array(available, dtype=np.int64)

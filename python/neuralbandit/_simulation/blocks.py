@@ -1,15 +1,19 @@
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._contexts import Contexts, SparseRows, as_contexts, as_numbers
+from neuralbandit._contexts import Contexts, as_matrix, as_numbers
+from neuralbandit._limits import MAX_ARMS, MAX_DELAY, MAX_SLOTS
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Consecutive rounds of a stream: a row per round and, in the tables, a column per arm."""
+    """Consecutive rounds of a stream: a row per round and, in the tables, a column per arm.
+
+    With `candidates` or `names`, the tables have a column for each candidate on offer instead.
+    """
 
     contexts: Any
     """A matrix, dense or sparse."""
@@ -22,6 +26,33 @@ class Block:
     _: KW_ONLY
     oracle: NDArray[Any] | None = None
     """The oracle's arm in each round. None: the available arm with the best mean, or reward."""
+    candidates: Any = None
+    """A matrix, dense or sparse, with a row of features for each candidate of this block."""
+    names: NDArray[Any] | None = None
+    """An integer for each candidate. Name n plays as arm `n % n_arms`, which it takes over."""
+    offers: NDArray[Any] | None = None
+    """A table of which candidate stands in each column. None: candidate j stands in column j."""
+    attention: NDArray[Any] | None = None
+    """A factor on the reward of each slot of a ranking: one row, or one for each round."""
+    delays: NDArray[Any] | None = None
+    """For each round, how many more are played before its rewards are learnt."""
+
+
+class CheckedBlock(NamedTuple):
+    """A block as the core reads it."""
+
+    size: int
+    n_slots: int
+    contexts: Contexts
+    rewards: NDArray[np.float64]
+    means: NDArray[np.float64] | None
+    available: NDArray[np.uint8] | None
+    oracle: NDArray[np.int64] | None
+    candidates: Contexts | None
+    names: NDArray[np.int64] | None
+    offers: NDArray[np.int64] | None
+    attention: NDArray[np.float64] | None
+    delays: NDArray[np.int64] | None
 
 
 def reward_table(name: str, values: Any, n_rows: int, n_arms: int | None) -> NDArray[Any]:
@@ -40,35 +71,85 @@ def reward_table(name: str, values: Any, n_rows: int, n_arms: int | None) -> NDA
     return table
 
 
-def for_core(block: Any, n_arms: int) -> tuple[int, Contexts, tuple[NDArray[Any] | None, ...]]:
-    """Checks a block, or any object with its fields. Returns its length, contexts and tables."""
+def check_block(block: Any, n_arms: int) -> CheckedBlock:
+    """Takes a block, or any object with some of its fields."""
     if not hasattr(block, "contexts") or not hasattr(block, "rewards"):
         raise TypeError(f"a stream must yield Block objects, but yielded {type(block).__name__}")
-    contexts = as_contexts(block.contexts)
-    if isinstance(contexts, SparseRows):
-        size = len(contexts.row_starts) - 1
-    elif contexts.ndim == 2:
-        size = len(contexts)
-    else:
-        raise ValueError(f"a block's contexts must be a matrix, but have shape {contexts.shape}")
+    if not isinstance(block, Block):
+        given: Any = {name: getattr(block, name, None) for name in Block.__dataclass_fields__}
+        block = Block(**given)
+    contexts, size = as_matrix("a block's contexts", block.contexts)
+    candidates, names, offers, width = _offers(block, size, n_arms)
 
     def table(name: str) -> NDArray[np.float64]:
-        checked = reward_table(name, getattr(block, name), size, n_arms)
+        checked = reward_table(name, getattr(block, name), size, width)
         return np.require(checked, np.float64, ["C", "A"])
 
-    means = None if getattr(block, "means", None) is None else table("means")
-    available = _mask(getattr(block, "available", None), size, n_arms)
-    oracle = _oracle(getattr(block, "oracle", None), size, n_arms)
-    return size, contexts, (table("rewards"), means, available, oracle)
+    attention = _attention(block.attention, size)
+    if attention is not None and block.oracle is not None:
+        raise ValueError("a block with attention takes no oracle, which names only one arm a round")
+    return CheckedBlock(
+        size,
+        1 if attention is None else attention.shape[1],
+        contexts,
+        table("rewards"),
+        None if block.means is None else table("means"),
+        _mask(block.available, size, width),
+        _integers("oracle", block.oracle, (size,), width, "arm indices"),
+        candidates,
+        names,
+        offers,
+        attention,
+        _integers("delays", block.delays, (size,), MAX_DELAY + 1, "numbers of rounds"),
+    )
 
 
-def _mask(available: Any, size: int, n_arms: int) -> NDArray[np.uint8] | None:
+def _offers(
+    block: Block, size: int, n_arms: int
+) -> tuple[Contexts | None, NDArray[np.int64] | None, NDArray[np.int64] | None, int]:
+    """The candidates, their names, the offers, and the number of columns that the tables need."""
+    if block.candidates is not None:
+        candidates, count = as_matrix("a block's candidates", block.candidates)
+    elif block.names is not None:
+        candidates, count = None, int(np.size(block.names))
+    elif block.offers is not None:
+        raise ValueError("a block's offers point into its candidates or names, but it has neither")
+    else:
+        return None, None, None, n_arms
+    names = _integers("names", block.names, (count,), 2**63, "names")
+    width = count
+    if block.offers is not None:
+        shape = as_numbers("a block's offers", block.offers).shape
+        width = shape[-1] if shape else 1
+    if size and not 1 <= width <= MAX_ARMS:
+        raise ValueError(f"an offer must hold 1 to {MAX_ARMS:,} candidates, but holds {width:,}")
+    offers = _integers("offers", block.offers, (size, width), count, "indices of candidates")
+    return candidates, names, offers, width
+
+
+def _attention(attention: Any, size: int) -> NDArray[np.float64] | None:
+    if attention is None:
+        return None
+    factors = as_numbers("a block's attention", attention)
+    if factors.ndim == 0 or factors.shape[:-1] not in ((), (size,)):
+        raise ValueError(
+            "a block's attention must hold a number for each slot, in one row or in one for each "
+            f"of the {size} contexts, but has shape {factors.shape}"
+        )
+    if not 1 <= (n_slots := factors.shape[-1]) <= MAX_SLOTS:
+        raise ValueError(f"a block's attention must have 1 to {MAX_SLOTS} slots, but has {n_slots}")
+    if not (within := (factors >= 0) & (factors <= 1)).all():
+        raise ValueError(f"a block's attention must be in [0, 1], but holds {factors[~within][0]}")
+    return np.require(np.broadcast_to(factors, (size, n_slots)), np.float64, ["C", "A"])
+
+
+def _mask(available: Any, size: int, width: int) -> NDArray[np.uint8] | None:
     if available is None:
         return None
     mask = np.ascontiguousarray(available)
-    if mask.dtype != np.bool_ or mask.shape != (size, n_arms):
+    if mask.dtype != np.bool_ or mask.shape != (size, width):
         raise ValueError(
-            f"a block's available must be booleans of shape {(size, n_arms)}, "
+            f"a block's available must be booleans of shape {(size, width)}, "
             f"but is {mask.dtype} of shape {mask.shape}"
         )
     if not (some := mask.any(axis=1)).all():
@@ -76,14 +157,16 @@ def _mask(available: Any, size: int, n_arms: int) -> NDArray[np.uint8] | None:
     return mask.view(np.uint8)
 
 
-def _oracle(oracle: Any, size: int, n_arms: int) -> NDArray[np.int64] | None:
-    if oracle is None:
+def _integers(
+    field: str, values: Any, shape: tuple[int, ...], below: int, meaning: str
+) -> NDArray[np.int64] | None:
+    if values is None:
         return None
-    arms = np.asarray(oracle)
-    if (
-        arms.dtype.kind not in "iu"
-        or arms.shape != (size,)
-        or ((arms < 0) | (arms >= n_arms)).any()
-    ):
-        raise ValueError(f"a block's oracle must hold {size} arm indices below {n_arms}")
-    return np.require(arms, np.int64, ["C", "A"])
+    array = np.asarray(values)
+    wanted = f"a block's {field} must hold {' by '.join(map(str, shape))} {meaning} below {below}"
+    if array.dtype.kind not in "iu" or array.shape != shape:
+        raise ValueError(f"{wanted}, but is {array.dtype} of shape {array.shape}")
+    for extreme in (int(array.min()), int(array.max())) if array.size else ():
+        if not 0 <= extreme < below:
+            raise ValueError(f"{wanted} and from 0, but holds {extreme}")
+    return np.require(array, np.int64, ["C", "A"])

@@ -22,7 +22,11 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Every round's arm, its probability and its reward."""
+    """Every round's arm, its probability and its reward.
+
+    A candidate is given by its column in the block's tables. Rankings have a column for each slot,
+    where one that stayed empty has arm -1.
+    """
 
     arms: NDArray[np.int64]
     probabilities: NDArray[np.float64]

@@ -10,13 +10,13 @@ from neuralbandit import _checks
 from neuralbandit._core import core
 from neuralbandit._limits import MAX_ROUNDS, require_memory
 from neuralbandit._policies.base import Policy
-from neuralbandit._simulation.blocks import for_core
+from neuralbandit._simulation.blocks import CheckedBlock, check_block
 from neuralbandit._simulation.progress import progress_bar
 from neuralbandit._simulation.recorder import Recorder, window_width
 from neuralbandit._simulation.results import Result, Trace
 from neuralbandit._simulation.streams import Stream
 
-_TRACE_BYTES_PER_ROUND = 48  # three values, held twice while the blocks are joined
+_TRACE_BYTES_PER_SLOT = 48  # three values, held twice while the blocks are joined
 _MAX_SAMPLED_PROBABILITIES = 2000  # a committee with more keeps no history of them
 
 
@@ -31,37 +31,39 @@ def run(
     trace = _checks.flag("trace", trace)
     expected = check_match(policy, stream)
     if trace and expected is not None:
-        require_memory("the trace", _TRACE_BYTES_PER_ROUND * expected)
+        require_memory("the trace", _TRACE_BYTES_PER_SLOT * expected)
     recorder = Recorder(expected)
     sampler = _CommitteeSampler(policy, expected)
-    totals = np.zeros(4)
-    traces = []
+    loop = core.RoundLoop()
+    traces: list[tuple[NDArray[Any], ...]] = []
     started = time.perf_counter()
 
     with progress_bar(progress, expected, "rounds") as advance:
-        for block in stream.blocks():
-            size, contexts, tables = for_core(block, policy.n_arms)
-            if size == 0:
+        for given in stream.blocks():
+            block = check_block(given, policy.n_arms)
+            if (size := block.size) == 0:
                 continue
             records: tuple[NDArray[Any], ...] = (np.empty(size), np.empty(size))
             if trace:
-                traces.append((np.empty(size, np.int64), np.empty(size), np.empty(size)))
+                traces.append(_blank_trace(block, traces, expected))
                 records += traces[-1]
             played = 0
             while played < size:
                 end = min(size, sampler.next_stop - recorder.rounds)
-                reached = core.play(policy._engine, contexts, tables, played, end, totals, records)
+                reached = loop.play(policy._engine, block, played, end, records)
                 sampler.sample_if_due(recorder.rounds + reached)
                 advance(reached - played)
                 played = reached
             recorder.add(records[0], records[1])
+        while not loop.finish(policy._engine):
+            pass  # it returns now and then, so that Ctrl-C is noticed
 
     seconds = time.perf_counter() - started
     if recorder.rounds == 0:
         raise ValueError("the stream has no rounds")
     curve, marks, reward_at_marks = recorder.finish(sampler.samples)
     kept = Trace(*map(np.concatenate, zip(*traces, strict=True))) if trace else None
-    reward, regret, oracle, random = totals.tolist()
+    reward, regret, oracle, random = loop.totals()
     return Result(
         recorder.rounds,
         reward,
@@ -74,6 +76,16 @@ def run(
         marks,
         reward_at_marks,
     )
+
+
+def _blank_trace(
+    block: CheckedBlock, earlier: list[tuple[NDArray[Any], ...]], expected: int | None
+) -> tuple[NDArray[Any], ...]:
+    shape = (block.size,) if block.attention is None else block.attention.shape
+    if earlier and earlier[0][0].shape[1:] != shape[1:]:
+        raise ValueError("with trace=True, the attention of every block must have as many slots")
+    require_memory("the trace", _TRACE_BYTES_PER_SLOT * block.n_slots * (expected or block.size))
+    return np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
 
 
 def check_match(policy: Policy, stream: Stream) -> int | None:

@@ -1,5 +1,9 @@
-// LinUCB with disjoint models (Li, Chu, Langford and Schapire, 2010): plays the arm whose
-// prediction is highest after adding alpha deviations.
+// LinUCB (Li, Chu, Langford and Schapire, 2010): plays the arm whose prediction is highest after
+// adding alpha deviations. Plain arms have its disjoint models, and candidates its hybrid one.
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
 #include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/baselines/ridge_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
@@ -31,12 +35,47 @@ private:
                         [&](int arm) { return upper_bound(request.context, arm); });
     }
 
+    void on_rank(const Offer& offer, int n_slots, Decision* decisions) override {
+        sort_best(offer, n_slots);
+        for (int slot = 0; slot < n_slots; ++slot) decisions[slot].candidate = order_[slot];
+    }
+
+    void on_offer_scores(const Offer& offer, double* scores) override {
+        for (const Ridge::Prediction& one : predict(offer)) *scores++ = upper_bound(one);
+    }
+
+    void on_offer_probabilities(const Offer& offer, double* probabilities) override {
+        sort_best(offer, 1);
+        std::fill_n(probabilities, offer.candidates.size(), 0.0);
+        probabilities[order_[0]] = 1;
+    }
+
+    // Ties go by arm and then by description, so that the order of the offer does not matter.
+    void sort_best(const Offer& offer, int count) {
+        const std::vector<Ridge::Prediction>& predictions = predict(offer);
+        const auto tie_break = [&](int i) {
+            const Candidate& one = offer.candidates[i];
+            return std::tuple(one.arm, hash_of(one.description), i);
+        };
+        order_.resize(predictions.size());
+        std::iota(order_.begin(), order_.end(), 0);
+        std::partial_sort(order_.begin(), order_.begin() + count, order_.end(), [&](int a, int b) {
+            const double first = upper_bound(predictions[a]);
+            const double second = upper_bound(predictions[b]);
+            return first != second ? first > second : tie_break(a) < tie_break(b);
+        });
+    }
+
     double upper_bound(const Context& context, int arm) {
-        const auto [mean, deviation] = predict(context, arm);
-        return mean + alpha_ * deviation;
+        return upper_bound(predict(context, arm));
+    }
+
+    double upper_bound(const Ridge::Prediction& one) const {
+        return one.mean + alpha_ * one.deviation;
     }
 
     double alpha_;
+    std::vector<int> order_;  // scratch
 };
 
 }  // namespace

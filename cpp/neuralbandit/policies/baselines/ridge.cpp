@@ -75,6 +75,17 @@ void Ridge::update(const Context& context, double reward) {
     }
 }
 
+// Taking a feature out of A is the same as learning that its weight is exactly 0. That removes one
+// direction from S, which is then free to hold the feature's prior.
+void Ridge::forget_feature(int index, double ridge) {
+    projection_ = root_.row(index).stableNormalized();
+    targets_ -= targets_.dot(projection_) * projection_;
+    for (int row = 0; row < size_; ++row) {
+        root_.row(row) -= root_.row(row).dot(projection_) * projection_;
+    }
+    root_.row(index) = projection_ / std::sqrt(ridge);
+}
+
 void Ridge::transfer(Archive& archive) {
     archive.section("ridge", 1, [&](std::uint32_t /*version*/) {
         for (int row = 0; row < size_; ++row) archive.values(root_.row(row).data(), size_);

@@ -27,6 +27,8 @@ public:
     // Costs the number of features times the number that are set.
     Prediction predict(const Context& context);
     void update(const Context& context, double reward);
+    // Leaves the regression that the same rounds would have given, had this feature always been 0.
+    void forget_feature(int index, double ridge);
 
     void transfer(Archive& archive);
 

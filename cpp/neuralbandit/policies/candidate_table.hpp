@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "neuralbandit/base/context_list.hpp"
+#include "neuralbandit/policies/policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+// The caller's matrix of descriptions, read once, however often its rows are then offered.
+class CandidateTable {
+public:
+    void read(const Rows& rows) {
+        if (rows.n_features > kMaxDescriptionFeatures) {
+            reject("a candidate can have at most ", kMaxDescriptionFeatures,
+                   " features, but these have ", rows.n_features);
+        }
+        descriptions_.clear();
+        editions_.clear();
+        try {
+            for (std::int64_t row = 0; row < rows.count; ++row) {
+                const Context description = reader_.read(rows, row);
+                descriptions_.add(description);
+                editions_.push_back(hash_of(description));
+            }
+        } catch (const std::invalid_argument& error) {
+            reject("in the candidates, ", error.what());
+        }
+    }
+
+    int size() const { return descriptions_.size(); }
+    Candidate candidate(int row, int arm) const {
+        return {arm, descriptions_[row], editions_[row]};
+    }
+
+private:
+    RowReader reader_;
+    ContextList descriptions_;
+    std::vector<std::uint64_t> editions_;
+};
+
+NEURALBANDIT_END
