@@ -66,6 +66,7 @@ void bind_module(py::module_& module) {
     module.def("row_hashes", row_hashes);
     bind_offers(module);
     bind_simulation(module);
+    bind_vw(module);
     bind_kernels(module);
 }
 

@@ -10,5 +10,6 @@ void bind_adaptive(py::module_& module);
 void bind_offers(py::module_& module);
 void bind_simulation(py::module_& module);
 void bind_kernels(py::module_& module);
+void bind_vw(py::module_& module);
 
 NEURALBANDIT_END

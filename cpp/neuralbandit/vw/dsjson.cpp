@@ -1,0 +1,213 @@
+#include "neuralbandit/vw/dsjson.hpp"
+
+#include <strings.h>
+
+#include <cmath>
+#include <ctime>
+
+#include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/vw/text_line.hpp"
+
+NEURALBANDIT_BEGIN
+namespace vw {
+
+namespace {
+
+using Kind = Json::Kind;
+
+void refuse_other_formats(std::string_view key) {
+    constexpr std::pair<std::string_view, const char*> others[] = {
+        {"_slots", "conditional contextual bandits or slates"},
+        {"_outcomes", "conditional contextual bandits or slates"},
+        {"_label_ca", "continuous actions"},
+        {"_graph", "graph feedback"},
+        {"__aid", "deduplicated actions"},
+        {"_label", "plain JSON (--json)"},
+        {"_multi", "plain JSON (--json), unless it is directly under \"c\""}};
+    for (const auto& [keyword, format] : others) {
+        if (key == keyword) {
+            reject("\"", key, "\" belongs to VW's format for ", format, ", and is not read");
+        }
+    }
+}
+
+const Json& expect(const Json& value, Kind kind, const char* what) {
+    if (value.kind != kind) reject(excerpt(value.key), " must be ", what);
+    return value;
+}
+
+double number_of(const Json& value) { return expect(value, Kind::number, "a number").number; }
+
+std::size_t index_of(const Json& value, double first, double last) {
+    const double number = number_of(value);
+    if (!(number >= first && number <= last && number == std::floor(number))) {
+        reject(excerpt(value.key), " must be a whole number from ", first, " to ", last, ", got ",
+               number);
+    }
+    return static_cast<std::size_t>(number);
+}
+
+// Unix seconds, or NaN: VW takes any text for a timestamp, so another form is no error.
+double time_of(std::string_view written) {
+    const std::string text(written);
+    std::tm day{}, zone{};
+    const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &day);
+    if (rest == nullptr) return NAN;
+    auto seconds = static_cast<double>(timegm(&day));
+    if (*rest == '.') {
+        double fraction = 0;
+        for (double unit = 0.1; *++rest >= '0' && *rest <= '9'; unit /= 10) {
+            fraction += unit * (*rest - '0');
+        }
+        seconds += fraction;
+    }
+    if (*rest != '\0') rest = strptime(rest, "%z", &zone);
+    return rest != nullptr && *rest == '\0' ? seconds - static_cast<double>(zone.tm_gmtoff) : NAN;
+}
+
+// Gives a value's features the keys that they have in a nested dict.
+class Flattener {
+public:
+    Flattener(FeatureTable& table, Features& features) : table_(table), features_(features) {}
+
+    void add_member(const Json& member) {
+        const std::size_t outer = key_.size();
+        if (member.key.substr(0, 1) != "_") {
+            check_key(key_.append(member.key));
+            add_value(member);
+            key_.resize(outer);
+        } else if (member.key == "_text") {
+            note_words(key_, expect(member, Kind::text, "text").text, table_, features_);
+        } else {
+            refuse_other_formats(member.key);
+            if (member.key.substr(0, 6) == "_label")
+                reject(excerpt(member.key), " must be outside \"c\"");
+        }
+    }
+
+private:
+    void add_value(const Json& value) {
+        if (value.kind == Kind::number) table_.note_number(key_, value.number, features_);
+        if (value.kind == Kind::text) table_.note_category(key_, value.text, features_);
+        if (value.kind == Kind::array) add_array(value);
+        if (value.kind == Kind::object) {
+            key_.push_back('.');
+            for (const Json& member : value.children) add_member(member);
+            key_.pop_back();
+        }
+    }
+
+    void add_array(const Json& array) {
+        const std::size_t outer = key_.size();
+        for (std::size_t at = 0; at < array.children.size(); ++at) {
+            const Json& item = array.children[at];
+            if (item.kind == Kind::array) reject(excerpt(key_), " holds an array within an array");
+            if (item.kind == Kind::number) key_.append("[").append(std::to_string(at)).append("]");
+            add_value(item);
+            key_.resize(outer);
+        }
+    }
+
+    FeatureTable& table_;
+    Features& features_;
+    std::string key_;
+};
+
+std::vector<Action> actions_of(const Json& multi, FeatureTable& descriptions) {
+    std::vector<Action> actions;
+    actions.reserve(expect(multi, Kind::array, "an array of objects").children.size());
+    for (const Json& item : multi.children) {
+        if (item.kind != Kind::object) reject("'_multi' must be an array of objects");
+        Action& action = actions.emplace_back();
+        Flattener flattener(descriptions, action.features);
+        for (const Json& member : item.children) {
+            if (member.key == "_tag") action.tag = expect(member, Kind::text, "text").text;
+            flattener.add_member(member);
+        }
+    }
+    return actions;
+}
+
+// The members of an event that matter, or null.
+struct Event {
+    const Json *cost = nullptr, *probability = nullptr, *action = nullptr, *index = nullptr;
+    const Json *context = nullptr, *pdrop = nullptr, *timestamp = nullptr, *skip = nullptr;
+
+    explicit Event(const Json& event) {
+        if (event.kind != Kind::object) reject("a dsjson event must be a JSON object");
+        const std::pair<std::string_view, const Json**> wanted[] = {
+            {"_label_cost", &cost},
+            {"_label_probability", &probability},
+            {"_label_Action", &action},
+            {"_labelIndex", &index},
+            {"c", &context},
+            {"pdrop", &pdrop},
+            {"Timestamp", &timestamp},
+            {"_skipLearn", &skip}};
+        for (const Json& member : event.children) {
+            refuse_other_formats(member.key);
+            for (const auto& [key, found] : wanted) {
+                if (member.kind != Kind::null && is_key(member.key, key)) *found = &member;
+            }
+        }
+    }
+
+    // VW reads the parts of a label in either case.
+    static bool is_key(std::string_view written, std::string_view key) {
+        if (key.substr(0, 6) != "_label" || written.size() != key.size()) return written == key;
+        return strncasecmp(written.data(), key.data(), key.size()) == 0;
+    }
+
+    std::optional<Outcome> outcome() const {
+        if (!cost && !probability) return std::nullopt;
+        if (!cost || !probability || !(action || index)) {
+            reject(
+                "a label needs _label_cost, _label_probability and _labelIndex or _label_Action");
+        }
+        Outcome outcome{number_of(*cost), number_of(*probability)};
+        if (!is_label(outcome) || (skip && number_of(*skip) != 0)) return std::nullopt;
+        const double dropped = pdrop ? number_of(*pdrop) : 0;
+        if (!(dropped >= 0 && dropped < 1))
+            reject("'pdrop' must be from 0 to under 1, got ", dropped);
+        outcome.weight = 1 / (1 - dropped);
+        if (timestamp) outcome.time = time_of(timestamp->text);
+        return outcome;
+    }
+};
+
+}  // namespace
+
+void read_event(const Json& json, std::int64_t line, LogBuilder& builder) {
+    const Event event(json);
+    auto outcome = event.outcome();
+    if (!outcome) {
+        ++builder.log.n_unlabelled;
+        return;
+    }
+    outcome->line = line;
+    if (!event.context) reject("a dsjson event keeps its features under \"c\", which is missing");
+    Features context;
+    Flattener flattener(builder.log.contexts, context);
+    const Json* multi = nullptr;
+    for (const Json& member : expect(*event.context, Kind::object, "an object").children) {
+        if (member.key == "_multi" && !multi) {
+            multi = &member;
+        } else {
+            flattener.add_member(member);
+        }
+    }
+    if (!multi) {
+        if (!event.action) reject("an event without \"_multi\" needs _label_Action");
+        const auto action = static_cast<int>(index_of(*event.action, 0, max_action));
+        return builder.add_numbered(context, action, {}, *outcome);
+    }
+    const std::vector<Action> actions = actions_of(*multi, builder.log.descriptions);
+    if (actions.empty()) reject("'_multi' has no actions");
+    const auto count = static_cast<double>(actions.size());
+    const std::size_t played =
+        event.index ? index_of(*event.index, 0, count - 1) : index_of(*event.action, 1, count) - 1;
+    builder.add_described(context, actions, played, *outcome);
+}
+
+}  // namespace vw
+NEURALBANDIT_END

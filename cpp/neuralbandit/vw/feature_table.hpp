@@ -1,0 +1,61 @@
+// Rows of named features, stored by feature: a log's contexts, or its candidates' descriptions.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string_view>
+#include <vector>
+
+#include "neuralbandit/vw/numbering.hpp"
+
+NEURALBANDIT_BEGIN
+namespace vw {
+
+// No padding, so that the bytes of a row's features can stand for the row.
+struct Feature {
+    std::int64_t column;
+    double value;  // a number, or the index of a level
+};
+using Features = std::vector<Feature>;
+
+class FeatureTable {
+public:
+    struct Column {
+        bool is_category = false;
+        std::string key;
+        std::int64_t last_row = -1;
+        std::vector<std::int64_t> rows;  // empty while each row up to the last has one value
+        std::vector<double> numbers;
+        std::vector<std::int32_t> codes;  // indices into `levels`
+        Numbering levels;
+        std::vector<std::int64_t> last_row_of_level;
+
+        void add_row(std::int64_t row);
+    };
+
+    // These add to `features`, which stay out of the table until they are appended. NaN is missing.
+    void note_number(std::string_view key, double value, Features& features);
+    void note_category(std::string_view key, std::string_view level, Features& features);
+
+    // Numbers of one key add up, as they do in VW. A level counts once.
+    void append(const Features& features);
+
+    std::int64_t n_rows() const { return n_rows_; }
+    std::deque<Column>& columns() { return columns_; }
+
+private:
+    std::int64_t column_of(std::string_view key, bool is_category);
+
+    std::int64_t n_rows_ = 0;
+    std::deque<Column> columns_;
+    Numbering keys_;
+    std::string marked_key_;
+};
+
+void check_key(std::string_view key);
+
+// At most the first few words of a user's text, in quotes, for a message.
+std::string excerpt(std::string_view text);
+
+}  // namespace vw
+NEURALBANDIT_END
