@@ -60,3 +60,20 @@ def test_the_report_says_how_little_a_few_clicks_tell(shared_data, capsys):
     report = capsys.readouterr().out
     assert "only 46 of the log's 10,000 rows were rewarded" in report
     assert "does not tell the logging policy apart from: random player, nb1" in report
+
+
+def evaluated(capsys, *arguments):
+    assert main(["evaluate", *map(str, arguments), "--policy", "linucb", "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["policies"]
+
+
+def test_a_vw_log_scores_as_the_same_table_does(tmp_path, capsys):
+    rows = [(row % 3, 1 + row % 2, int(row % 5 == 0)) for row in range(60)]
+    text, table = tmp_path / "log.data", tmp_path / "log.psv"
+    text.write_text("| x:1\n" + "".join(f"{arm}:{-paid}:0.5 | x:{x}\n" for x, arm, paid in rows))
+    lines = (f'{{"x": {x}}}|{arm}|{paid}\n' for x, arm, paid in rows)
+    table.write_text("seen|action|reward\n" + "".join(lines))
+    expected = evaluated(capsys, table, "--probability", "0.5", "--context", "seen")
+    assert evaluated(capsys, text) == evaluated(capsys, text, "--format", "vw") == expected
+    assert main(["evaluate", str(text), "--reward", "cost"]) == 2
+    assert "--reward is for tables" in capsys.readouterr().err

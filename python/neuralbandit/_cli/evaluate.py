@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from neuralbandit._cli import tables
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._offline.estimates import METHODS
 from neuralbandit._offline.log import Log
-from neuralbandit._offline.reading import Roles, read_log
+from neuralbandit._offline.readers.table import Roles, read_log
+from neuralbandit._offline.readers.vw import looks_like_vw, range_of_costs, read_vw
 from neuralbandit._offline.report import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
 from neuralbandit._tables.options import counted
@@ -18,15 +20,24 @@ from neuralbandit._tables.options import counted
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", metavar="LOG", help="a CSV, TSV or Parquet file with one decision a row")
+    add(
+        "log",
+        metavar="LOG",
+        help="a CSV, TSV or Parquet file with one decision a row, or a Vowpal Wabbit log",
+    )
+    add("--format", choices=("table", "vw"), help="default: what the first line looks like")
     for role, meaning in [
         ("action", "the arm that was played"),
         ("reward", "what it paid"),
-        ("probability", "the chance that it had of being played"),
+        ("probability", "the chance that it had of being played, or a constant such as 0.25"),
     ]:
         add(f"--{role}", default=role, metavar="COLUMN", help=f"{meaning} (default: {role})")
     add("--available", metavar="COLUMN", help="the arms on offer, separated by | or commas")
     add("--time", metavar="COLUMN", help="when the decision was made; not used as a feature")
+    add("--position", metavar="COLUMN", help="the slot in a ranking, from 0 or from 1")
+    add("--context", metavar="COLUMN", help="JSON objects, whose keys are features")
+    add("--items", metavar="FILE", help="a table that describes the arms, one a row")
+    add("--item-key", metavar="COLUMN", help="its column that names the arm (default: --action)")
     add(
         "--policy",
         nargs="+",
@@ -61,11 +72,26 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def _read(arguments: argparse.Namespace) -> Log:
+    path, options = arguments.log, tables.options(arguments)
     roles = Roles(*(getattr(arguments, role) for role in Roles._fields))
-    decisions, description, notes = read_log(
-        arguments.log, roles, tables.options(arguments), features=arguments.features
-    )
-    log = Log._of(decisions)
-    description += f"; encoded as {counted(log.n_features, 'feature')}; {log.n_arms} arms"
-    tables.report(arguments.log, description, notes)
+    others = {name: getattr(arguments, name) for name in ("features", "items", "item_key")}
+    # A pipe can be read only once.
+    if arguments.format == "vw" or (
+        not arguments.format and Path(path).expanduser().is_file() and looks_like_vw(path)
+    ):
+        given = {**roles._asdict(), **others, **options}
+        if flags := [name for name, value in given.items() if value not in (None, name)]:
+            raise ValueError(
+                f"--{flags[0].replace('_', '-')} is for tables, but {path} is read as a Vowpal "
+                "Wabbit log; leave it out, or pass --format table"
+            )
+        decisions, description, notes = read_vw(path)
+        log = Log._of(decisions, range_of_costs(decisions))
+    else:
+        if re.fullmatch(r"\d*\.\d+", arguments.probability):
+            roles = roles._replace(probability=float(arguments.probability))
+        decisions, description, notes = read_log(path, roles, options, **others)
+        log = Log._of(decisions)
+    description += f"; encoded as {counted(log.n_features, 'feature')}"
+    tables.report(path, description + f"; {log.n_arms} arms" * bool(log.n_arms), notes)
     return log

@@ -42,12 +42,19 @@ class Decisions:
     probabilities: NDArray[np.float64] | None
     times: NDArray[np.float64] | None = None
     positions: NDArray[np.intp] | None = None  # each row's slot, from 0
+    weights: NDArray[np.float64] | None = None  # how many decisions each row stands for
     taken: Taken | None = None  # None if no row's probability is conditional on earlier slots
     offers_are_known: bool = True  # if not, there is one offer: every arm
     contexts: Sequence[Context] | None = None  # as they were passed, if they came as dicts
 
     def __post_init__(self) -> None:
-        for shown_to_users in (self.rewards, self.probabilities, self.times, self.positions):
+        for shown_to_users in (
+            self.rewards,
+            self.probabilities,
+            self.times,
+            self.positions,
+            self.weights,
+        ):
             if shown_to_users is not None:
                 shown_to_users.flags.writeable = False
 
@@ -110,7 +117,7 @@ class Decisions:
             np.array([row.probability for row in rows], float),
             np.array([row.time for row in rows], float),
             positions if positions.any() else None,
-            _taken(rows, positions) if positions.any() else None,
+            taken=_taken(rows, positions) if positions.any() else None,
             offers_are_known=bool(rows),
             contexts=contexts,
         )
@@ -149,6 +156,7 @@ class Decisions:
             probabilities=None if self.probabilities is None else self.probabilities[rows],
             times=None if self.times is None else self.times[rows],
             positions=None if self.positions is None else self.positions[rows],
+            weights=None if self.weights is None else self.weights[rows],
             taken=None if self.taken is None else self.taken.select(rows),
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import reprlib
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +17,8 @@ from neuralbandit._exports import exported
 from neuralbandit._offline.decisions import Decisions, Served
 from neuralbandit._offline.learner import check_reward_range
 from neuralbandit._offline.offers import NAMELESS
-from neuralbandit._offline.reading import Roles, read_log
+from neuralbandit._offline.readers.table import Roles, read_log
+from neuralbandit._offline.readers.vw import range_of_costs, read_vw
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,8 +30,8 @@ if TYPE_CHECKING:
 class Log:
     """Logged decisions, for `evaluate` and `warm_start`.
 
-    Get one from `Log.from_table` or `Agent.log`. A slice, such as `log[:5000]`, or a mask, such
-    as `log[log.times > start]`, is a log with the same arms and the same encoding.
+    Get one from `Log.from_table`, `Log.from_vw` or `Agent.log`. A slice, such as `log[:5000]`, or
+    a mask, such as `log[log.times > start]`, is a log with the same arms and the same encoding.
     """
 
     _decisions: Decisions
@@ -38,7 +40,7 @@ class Log:
     _origin: str | None
 
     def __init__(self) -> None:
-        raise TypeError("a Log comes from Log.from_table(...) or agent.log()")
+        raise TypeError("a Log comes from Log.from_table(...), Log.from_vw(...) or agent.log()")
 
     @classmethod
     def from_table(
@@ -47,10 +49,14 @@ class Log:
         *,
         action: Reference = "action",
         reward: Reference = "reward",
-        probability: Reference = "probability",
+        probability: Reference | float | None = "probability",
         features: Sequence[Reference] | None = None,
         available: Reference | None = None,
         time: Reference | None = None,
+        position: Reference | None = None,
+        context: Reference | None = None,
+        items: Any = None,
+        item_key: Reference | None = None,
         arms: Sequence[Any] | None = None,
         reward_range: tuple[float, float] | None = None,
         scale: bool = False,
@@ -58,19 +64,49 @@ class Log:
     ) -> Log:
         """Read a log from a file or a frame, one decision a row, oldest first.
 
-        `action`, `reward`, `probability`, `available` and `time` name columns. The features are
-        all the others, unless `features` lists them. `arms` fixes the arms and their order; by
-        default they are the sorted actions. Numbers pass through as they are unless `scale` is
-        true. The other options are those of `datasets.read_table`.
+        `action`, `reward`, `probability`, `available`, `time` and `position` name columns.
+        `probability` may also be a float, which is every row's, or None if it was not recorded.
+        The features are all the other columns, unless `features` lists them, and the keys of the
+        JSON objects or dicts in the column `context`. `items` is a second table that describes
+        the arms, named in its column `item_key`: by default, the one called as `action` is.
+        `arms` fixes the arms and their order; by default they are the sorted actions. Numbers pass
+        through as they are unless `scale` is true. The other options are those of
+        `datasets.read_table`.
         """
         reward_range = None if reward_range is None else check_reward_range(reward_range)
-        roles = Roles(action, reward, probability, available, time)
         decisions, _, notes = read_log(
-            source, roles, dict(options), features=features, arms=arms, reward_range=reward_range
+            source,
+            Roles(action, reward, probability, available, time, position, context),
+            dict(options),
+            features=features,
+            arms=arms,
+            reward_range=reward_range,
+            items=items,
+            item_key=item_key,
         )
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return cls._of(decisions, reward_range, scale=scale)
+
+    @classmethod
+    def from_vw(
+        cls,
+        path: str | os.PathLike[str],
+        reward_range: tuple[float, float] | None = None,
+        *,
+        arms: Sequence[Any] | None = None,
+        scale: bool = False,
+    ) -> Log:
+        """Read a Vowpal Wabbit log: single-line, multi-line or dsjson, and gzipped if named .gz.
+
+        A reward is minus the cost. Examples without a label are skipped, with a warning that
+        counts them. `arms` names the numbered actions of a single-line log, in order.
+        """
+        reward_range = None if reward_range is None else check_reward_range(reward_range)
+        decisions, _, notes = read_vw(path, arms, reward_range)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return cls._of(decisions, reward_range or range_of_costs(decisions), scale=scale)
 
     @classmethod
     def _from_served(
@@ -210,6 +246,11 @@ class Log:
     def positions(self) -> NDArray[np.intp] | None:
         """Each row's slot in its ranking, from 0. None if the log has no rankings."""
         return self._decisions.positions
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        """How many decisions each row stands for, if some were dropped. None if each is one."""
+        return self._decisions.weights
 
     @property
     def rewards(self) -> NDArray[np.float64]:

@@ -207,6 +207,17 @@ class Cells:
         codes = np.array([code_of.get(cell, -1) for cell in cleaned], np.int32)
         return levels, codes[self._fetch(f"enum_code(coalesce(c{at}::VARCHAR, '')::levels)")]
 
+    def head(self, at: int) -> list[str]:
+        query = f"SELECT present(c{at}) AS cell FROM cells WHERE cell NOT NULL LIMIT 20"
+        return [cell for (cell,) in self._database.execute(query).fetchall()]
+
+    def vectors(self, at: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """Each row's length, and all the elements. Text may be as Python or NumPy prints one."""
+        text = rf"regexp_extract_all(present(c{at}), '[^][,\s]+')"
+        vector = text if self.is_text(at) else f"c{at}"
+        elements = f"unnest([coalesce(try_cast(x AS DOUBLE), 'nan'::DOUBLE) FOR x IN {vector}])"
+        return self._fetch(f"coalesce(len({vector}), 0)"), self._fetch(elements)
+
     def stored(self, at: int) -> list[Any]:
         """Each row's value as Python holds it."""
         return [row[0] for row in self._database.execute(f"SELECT c{at} FROM cells").fetchall()]

@@ -103,6 +103,14 @@ class Table:
     def find(self, column: Reference) -> int:
         return find_column(self.names, column)
 
+    def kind(self, at: int) -> str:
+        """As `Cells.kind`, or what the user has made it: "ignored" or "literal"."""
+        return "literal" if at in self._categorical - self._ignored else self._kind_of[at]
+
+    def head(self, at: int) -> list[str]:
+        """The first cells of a column, if nobody has said what its text means."""
+        return self.cells.head(at) if self.kind(at) == "category" else []
+
     def numbers(self, at: int) -> NDArray[np.float64]:
         """A column as numbers or Unix seconds, with NaN where it is missing."""
         if self._kind_of[at] == "date":

@@ -1,0 +1,1 @@
+"""Other systems' logs, as `Decisions`. Each reader also says how it read, and what it left out."""
