@@ -65,6 +65,8 @@ void bind_module(py::module_& module) {
     bind_policies(module);
     module.def("row_hashes", row_hashes);
     bind_offers(module);
+    bind_columns(module);
+    bind_named(module);
     bind_simulation(module);
     bind_vw(module);
     bind_kernels(module);

@@ -98,10 +98,9 @@ for i in range(200):
 @pytest.mark.parametrize(
     ("call", "error", "named"),
     [
-        (lambda a, _: a.choose({"new": 1, "age": math.nan}), ValueError, "'age'"),
         (lambda a, _: a.choose({"age": math.inf}), ValueError, "'age'"),
-        (lambda a, _: a.choose({"user": {"id": 1}}), TypeError, "'user'"),
-        (lambda a, _: a.choose({"tags": [1]}), TypeError, "'tags'"),
+        (lambda a, _: a.choose({"user": {"id": b"1"}}), TypeError, "'user.id'"),
+        (lambda a, _: a.choose({"tags": [1, "a"]}), TypeError, "'tags'"),
         (lambda a, _: a.choose({"stay": np.timedelta64(3, "s")}), TypeError, "'stay'"),
         (lambda a, _: a.choose({5: 1}), TypeError, "5"),
         (lambda a, _: a.choose([1.0]), TypeError, "dict"),

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neuralbandit._encoding import Columns, Encoder, dump_context, load_context
+from neuralbandit._core import core
+from neuralbandit._encoding import Columns, Encoder, load_context
 from support import FIXTURES
 
 words = st.text("ab\0'😀\ud800", max_size=2)
@@ -35,7 +36,7 @@ def test_a_context_encodes_the_same_before_during_and_ever_after_learning(contex
         first.append(encoder.encode(context, learn=True))
         np.testing.assert_array_equal(looked, first[-1])
     reloaded = Encoder.from_data(json.loads(json.dumps(encoder.to_data())))
-    later = [reloaded.encode(load_context(dump_context(context))) for context in contexts]
+    later = [reloaded.encode(load_context(core.context_json(context))) for context in contexts]
     np.testing.assert_allclose(later, first, atol=1e-6)
 
 
@@ -79,7 +80,7 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
     plain = {"n": 3, "f": 0.5, "b": True, "s": "x", "l": ["a"], "t": noon}
     fancy = {"n": np.int8(3), "f": np.float32(0.5), "b": np.True_, "s": np.str_("x"), "l": {"a"}}
     fancy["t"] = paris
-    for context in (fancy, load_context(dump_context(fancy))):
+    for context in (fancy, load_context(core.context_json(fancy))):
         np.testing.assert_array_equal(Encoder().encode(context), Encoder().encode(plain))
     encoder = Encoder()
     encoder.encode({"t": noon}, learn=True)
@@ -88,8 +89,8 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
 
 @pytest.mark.parametrize(
     ("value", "error"),
-    [(float("nan"), ValueError), (float("inf"), ValueError), (10**400, ValueError)]
-    + [(value, TypeError) for value in (b"x", {"a": 1}, [1, 2], 1j, np.zeros(2))],
+    [(float("inf"), ValueError), (10**400, ValueError)]
+    + [(value, TypeError) for value in (b"x", [1, "a"], 1j, np.zeros((2, 2)))],
     ids=lambda value: type(value).__name__,
 )
 def test_a_bad_value_is_named_and_changes_nothing(value, error):

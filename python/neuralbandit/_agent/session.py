@@ -21,7 +21,8 @@ from neuralbandit._agent.journal import Journal
 from neuralbandit._agent.recovery import recover
 from neuralbandit._agent.results import Choice, Stats
 from neuralbandit._agent.state import State, logger
-from neuralbandit._encoding import Context, dump_context
+from neuralbandit._core import core
+from neuralbandit._encoding import Context
 from neuralbandit._offline.learner import Learner
 from neuralbandit._policies.native import from_bytes, to_bytes
 
@@ -53,13 +54,7 @@ class Session:
     def choose(self, context: Context, available: Any) -> Choice:
         state, journal = self.state, self.journal
         x, encoder = state.encoder.preview(context)
-        text = dump_context(context)
-        if len(text) > MAX_CONTEXT_LENGTH:
-            longest = max(context, key=lambda key: len(dump_context({key: context[key]})))
-            raise ValueError(
-                f"a context may take {MAX_CONTEXT_LENGTH:,} characters as JSON, but this one takes "
-                f"{len(text):,}; its longest feature is {longest!r:.80}"
-            )
+        text = core.context_json(context)
         asked = state.roster.offer(available)
         state.advance(self._read_clock())
         offer, slots = state.roster.ration(asked, state.counts.decisions)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._encoding.contexts import Context, Kind, features_of, hour_and_weekday
+from neuralbandit._core import core
+from neuralbandit._encoding.contexts import Context
+
+Kind = Literal["number", "category", "date"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
@@ -65,19 +67,8 @@ class Columns:
 
     @classmethod
     def from_contexts(cls, contexts: Sequence[Context]) -> Columns:
-        found: dict[tuple[str, Kind], tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
-        for row, context in enumerate(contexts):
-            for key, kind, value in features_of(context):
-                rows, values = found[key, kind]
-                rows.append(row)
-                values.append(value)
-        columns = []
-        for (key, kind), (rows, values) in sorted(found.items()):
-            codes: dict[str, int] = {}
-            if kind == "category":
-                values = [codes.setdefault(value, len(codes)) for value in values]
-            columns.append(Column(key, kind, np.array(values), np.array(rows), list(codes)))
-        return cls(len(contexts), columns)
+        columns = sorted(core.columns_of(contexts), key=lambda column: column[:2])
+        return cls(len(contexts), [Column(*column) for column in columns])
 
     def to_contexts(self) -> list[dict[str, Any]]:
         contexts: list[dict[str, Any]] = [{} for _ in range(self.n_rows)]
@@ -112,3 +103,8 @@ DATE_LEVELS = [f"{number:02}" for number in range(24)]
 
 def date_keys(key: str) -> tuple[str, str]:
     return f"{key}.hour", f"{key}.weekday"
+
+
+def hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
+    """The hour and weekday (Monday is 0) in UTC of Unix times."""
+    return seconds // 3600 % 24, (seconds // 86400 + 3) % 7

@@ -1,104 +1,128 @@
-"""What a context may hold, and how one is written as text."""
+"""What a dict of features may hold. The core reads plain values, and calls here for the rest."""
 
 from __future__ import annotations
 
 import json
 import numbers
 import reprlib
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Mapping
 from datetime import date, datetime, timezone
 from decimal import Decimal
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, NoReturn
 
 import numpy as np
 
+from neuralbandit._checks import describe
+
 Context = Mapping[str, Any]
-Kind = Literal["number", "category", "date"]
 
 MAX_MAGNITUDE = 1e16  # the most that a policy accepts
-_NUMBERS = (float, int, np.bool_, numbers.Real, Decimal)  # NumPy calls its durations real too
-_LISTS = (list, tuple, set, frozenset)
+_MAX_KEYS = 1_000_000  # more than fit in a context
 
 
-def features_of(context: Context) -> Iterator[tuple[str, Kind, Any]]:
-    """Check a context and yield (key, kind, value): a float, a string or Unix seconds."""
-    if not isinstance(context, Mapping):
-        raise TypeError(f"a context must be a dict of features, got {type(context).__name__}")
-    for key, value in context.items():
-        if not isinstance(key, str):
-            raise TypeError(f"feature names must be strings, got {reprlib.repr(key)}")
-        if value is None:
-            continue
-        if isinstance(value, str):
-            yield key, "category", str.__str__(value)
-        elif isinstance(value, _NUMBERS) and not isinstance(value, np.timedelta64):
-            yield key, "number", _number(key, value)
-        elif isinstance(value, date):
-            yield key, "date", _unix_seconds(key, value)
-        elif isinstance(value, _LISTS) and all(isinstance(item, str) for item in value):
-            for item in sorted(set(value)):
-                yield key, "category", str.__str__(item)
-        else:
-            raise TypeError(
-                f"feature {key!r} must be a number, a string, a boolean, a date, None or a list "
-                f"of strings, got {type(value).__name__} {reprlib.repr(value)}"
-            )
+def plain_dict(what: str, features: Any) -> dict[Any, Any]:
+    if not _has_items(features):
+        raise TypeError(f"{what} must be a dict of features, got {type(features).__name__}")
+    return dict(islice(features.items(), _MAX_KEYS))
 
 
-def _number(key: str, value: Any) -> float:
-    if value != value:
-        raise ValueError(f"feature {key!r} is NaN; pass None for a missing value")
-    if not abs(value if isinstance(value, int) else float(value)) <= MAX_MAGNITUDE:
-        raise ValueError(
-            f"feature {key!r} must be at most {MAX_MAGNITUDE:g} in size, got "
-            f"{reprlib.repr(value)}; if it is an id, pass it as a string"
-        )
-    return float(value)
+def reject_key(key: Any) -> NoReturn:
+    raise TypeError(f"feature names must be strings, got {reprlib.repr(key)}")
 
 
-def _unix_seconds(key: str, value: date) -> float:
-    if value != value:
-        raise ValueError(f"feature {key!r} is NaT; pass None for a missing value")
-    if not isinstance(value, datetime):
-        value = datetime(value.year, value.month, value.day)
-    # A time without a zone is read as UTC, so that the machine's own zone changes nothing.
-    return datetime.timestamp(value if value.tzinfo else value.replace(tzinfo=timezone.utc))
-
-
-def hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
-    """The hour and weekday (Monday is 0) in UTC of one Unix time, or of an array of them."""
-    return seconds // 3600 % 24, (seconds // 86400 + 3) % 7
-
-
-def _to_json(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return {"datetime": datetime.isoformat(value)}  # without pandas' nanoseconds
-    if isinstance(value, date):
-        return {"date": value.isoformat()}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, _LISTS):
-        return sorted(value)
-    return value.item() if isinstance(value, (np.bool_, np.integer)) else float(value)
-
-
-_JSON = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), default=_to_json, check_circular=False
-)
-
-
-def dump_context(context: Context) -> str:
-    """A context that an encoder has accepted, as JSON that is valid Unicode."""
-    text = _JSON.encode(context)
-    # Half of a surrogate pair is not, and becomes the same escape as JSON's.
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+def plain_value(key: str, value: Any) -> Any:
+    """A value of a built-in type. A date becomes a tuple: its JSON, and its Unix time."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if _is_missing(value):
+        return None
+    if isinstance(value, str):
+        return value
+    if _is_number(value):
+        return _number(key, value)
+    if isinstance(value, (date, np.datetime64)):
+        return _date(key, value)
+    if _has_items(value) and (isinstance(value, Mapping) or value.index.inferred_type == "string"):
+        return plain_dict(key, value)
+    if isinstance(value, (set, frozenset)):
+        if all(isinstance(item, str) for item in value):
+            return sorted(value)
+    elif isinstance(value, (list, tuple)) or getattr(value, "ndim", None) == 1:
+        items = list(value) if isinstance(value, (list, tuple)) else value.tolist()
+        if all(isinstance(item, str) for item in items):
+            return items
+        if all(_is_number(item) or _is_missing(item) for item in items):
+            return [None if _is_missing(item) else _number(key, item) for item in items]
+    raise TypeError(
+        f"feature {key!r:.80} must be a number, a string, a boolean, a date, None, a dict, a list "
+        f"of strings or a vector of numbers, got {describe(value):.80}"
+    )
 
 
 def load_context(text: str) -> dict[str, Any]:
-    """The inverse of `dump_context`; the result encodes exactly as the original did."""
+    """The dict that the core wrote as this JSON. It encodes exactly as the original did."""
     context: dict[str, Any] = json.loads(text)
+    return _with_dates(context) if ':{"date' in text else context
+
+
+def _with_dates(context: dict[str, Any]) -> dict[str, Any]:
     for key, value in context.items():
-        if type(value) is dict:
+        if type(value) is not dict:
+            continue
+        if list(value) in (["date"], ["datetime"]):
             ((kind, written),) = value.items()
             context[key] = (date if kind == "date" else datetime).fromisoformat(written)
+            continue
+        # A user's own dict of that shape is written with an empty key added.
+        if list(value) in (["date", ""], ["datetime", ""]) and value[""] is None:
+            del value[""]
+        _with_dates(value)
     return context
+
+
+def _has_items(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return isinstance(value, Mapping) or (pandas is not None and isinstance(value, pandas.Series))
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, (np.datetime64, np.timedelta64)):
+        return bool(np.isnat(value))
+    pandas = sys.modules.get("pandas")
+    is_na = pandas is not None and (value is pandas.NA or value is pandas.NaT)
+    return is_na or value is None or value is np.ma.masked
+
+
+def _is_number(value: Any) -> bool:
+    is_real = isinstance(value, (np.bool_, numbers.Real, Decimal))
+    return is_real and not isinstance(value, np.timedelta64)  # NumPy calls its durations real too
+
+
+def _number(key: str, value: Any) -> float:
+    if isinstance(value, (bool, np.bool_)):
+        return bool(value)
+    number = int(value) if isinstance(value, numbers.Integral) else float(value)
+    if abs(number) > MAX_MAGNITUDE:
+        shown = number if abs(number) < 1e30 or isinstance(number, float) else "far more"
+        raise ValueError(
+            f"feature {key!r:.80} must be at most {MAX_MAGNITUDE:g} in size, got {shown}; if it "
+            "is an id, pass it as a string"
+        )
+    return number
+
+
+def _date(key: str, value: Any) -> tuple[str, float]:
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+        if not isinstance(value, datetime):
+            raise ValueError(f"feature {key!r:.80} is a date outside the years 1 to 9999")
+    if isinstance(value, datetime):
+        kind, written = "datetime", datetime.isoformat(value)  # without pandas' nanoseconds
+    else:
+        kind, written = "date", value.isoformat()
+    moment = datetime.fromisoformat(written)
+    # A time without a zone is read as UTC, so that the machine's own zone changes nothing.
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+    return f'{{"{kind}":"{written}"}}', seconds

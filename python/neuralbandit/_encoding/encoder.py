@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._encoding.columns import DATE_LEVELS, Column, Columns, date_keys
-from neuralbandit._encoding.contexts import MAX_MAGNITUDE, Context, features_of, hour_and_weekday
+from neuralbandit._encoding.columns import DATE_LEVELS, Column, Columns, date_keys, hour_and_weekday
+from neuralbandit._encoding.contexts import MAX_MAGNITUDE, Context
 
 FORMAT_VERSION = 1
 DEFAULT_WIDTH = 512  # room for dozens of features, and a policy scans it in under a microsecond
@@ -125,7 +125,12 @@ class Encoder:
     ) -> tuple[NDArray[np.float64], Encoder]:
         numbers: dict[str, float] = {}
         categories: list[tuple[str, str]] = []
-        for key, kind, value in features_of(context):
+        columns = Columns.from_contexts([context]).columns
+        for key, kind, value in (
+            (column.key, column.kind, column.levels[value] if column.levels else value)
+            for column in columns
+            for value in column.values.tolist()
+        ):
             if kind == "category":
                 categories.append((key, value))
                 continue

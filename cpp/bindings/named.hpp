@@ -1,0 +1,24 @@
+#pragma once
+
+#include "bindings/engine.hpp"
+#include "bindings/reader.hpp"
+#include "neuralbandit/named/named_policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+// A NamedPolicy as Python holds it. Use `named` only while holding the engine's turn.
+struct NamedEngine {
+    NamedEngine(const py::object& owner, const FeatureHasher& hasher, Vocabulary contexts,
+                RewardRange range)
+        : owner(owner),
+          engine(owner.cast<Engine&>()),
+          named(engine.policy(), hasher, std::move(contexts), range),
+          reader(hasher) {}
+
+    py::object owner;  // keeps the engine alive
+    Engine& engine;
+    NamedPolicy named;
+    Reader reader;
+};
+
+NEURALBANDIT_END

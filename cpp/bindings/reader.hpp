@@ -1,0 +1,40 @@
+// From what users pass to the core's names, features and descriptions. This needs the GIL but no
+// lock, so that bad input holds up nobody.
+#pragma once
+
+#include <vector>
+
+#include "bindings/dict_walker.hpp"
+#include "neuralbandit/named/description.hpp"
+#include "neuralbandit/named/names.hpp"
+#include "neuralbandit/named/recent.hpp"
+
+NEURALBANDIT_BEGIN
+
+Name read_name(py::handle name);
+// None for a nameless candidate's.
+py::object name_object(const Name& name);
+// At most kMaxArms. `what` is the argument, for messages.
+std::vector<Name> read_names(const char* what, py::handle names);
+
+class Reader {
+public:
+    explicit Reader(const FeatureHasher& hasher);
+
+    // `is_limited` is as for a DictWalker.
+    void read_context(py::handle context, Parsed& parsed, bool is_limited = true) const;
+    // Null for None, and for an empty dict.
+    DescriptionPointer read_description(py::handle features);
+    // A dict of names and their features, or a list of features, whose names are left empty.
+    void read_candidates(py::handle candidates, std::vector<Name>& names,
+                         std::vector<DescriptionPointer>& descriptions);
+
+private:
+    DescriptionPointer read_description(py::handle features, DictWalker& walker, Parsed& parsed);
+
+    FeatureHasher hasher_;
+    // One that comes again is the same object, so the work that was done on it is reused.
+    Recent<Description> descriptions_;
+};
+
+NEURALBANDIT_END

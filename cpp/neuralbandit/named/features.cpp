@@ -1,0 +1,86 @@
+#include "neuralbandit/named/features.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include "neuralbandit/base/random.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr std::array<std::uint32_t, 256> kCrcOfByte = [] {
+    std::array<std::uint32_t, 256> table{};
+    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+        std::uint32_t crc = byte;
+        for (int bit = 0; bit < 8; ++bit) crc = crc >> 1U ^ (crc & 1U) * 0xEDB88320U;
+        table[byte] = crc;
+    }
+    return table;
+}();
+
+std::uint32_t extend_crc(std::uint32_t crc, std::string_view bytes) {
+    for (const char byte : bytes)
+        crc = kCrcOfByte[(crc ^ static_cast<unsigned char>(byte)) & 0xFFU] ^ crc >> 8U;
+    return crc;
+}
+
+std::string two_digits(double cycles, double period) {
+    const auto number = static_cast<int>(cycles - period * std::floor(cycles / period));
+    return {static_cast<char>('0' + number / 10), static_cast<char>('0' + number % 10)};
+}
+
+}  // namespace
+
+FeatureHasher::FeatureHasher(std::uint64_t seed, bool spreads_by_crc)
+    : seed_(seed), key_{scramble(seed + 1), scramble(~seed)}, spreads_by_crc_(spreads_by_crc) {}
+
+Feature FeatureHasher::category(const Key& key, std::string_view value) const {
+    const std::uint64_t hash = keyed_hash({key.hash, key_[1]}, value);
+    return {hash, 1, spread(hash, key.text, value), key.id(), kCategory};
+}
+
+Feature FeatureHasher::number(const Key& key, double value) const {
+    const std::string_view text = key.text;
+    const std::size_t open = !text.empty() && text.back() == ']' ? text.rfind('[') : text.npos;
+    if (open != text.npos) {
+        const std::string_view digits = text.substr(open + 1, text.size() - open - 2);
+        int index = -1;
+        std::from_chars(digits.data(), digits.data() + digits.size(), index);
+        if (index >= 0 && std::to_string(index) == digits)
+            return element(this->key(text.substr(0, open)), index, value);
+    }
+    return {key.hash, value, spread(key.hash, text, ""), key.id(), kNumber};
+}
+
+Feature FeatureHasher::element(const Key& key, int index, double value) const {
+    const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
+    const std::string text =
+        spreads_by_crc_ ? std::string(key.text) + '[' + std::to_string(index) + ']' : "";
+    return {hash, value, spread(hash, text, ""), key.id(), index == 0 ? kNumber : kLaterElement};
+}
+
+void FeatureHasher::add_date(const Key& key, double seconds, Features& features) const {
+    const auto add_part = [&](const char* suffix, const std::string& value) {
+        const std::string text = std::string(key.text) + suffix;
+        features.push_back(category(this->key(text), value));
+        features.back().key = key.id();
+    };
+    features.push_back(number(key, seconds));
+    add_part(".hour", two_digits(std::floor(seconds / 3600), 24));
+    add_part(".weekday", two_digits(std::floor(seconds / 86400) + 3, 7));  // Monday is 0
+}
+
+Feature FeatureHasher::name(std::string_view name) const {
+    return category(key("\xFF"), name);  // not UTF-8, so no user's key
+}
+
+std::uint32_t FeatureHasher::spread(std::uint64_t hash, std::string_view key,
+                                    std::string_view value) const {
+    if (!spreads_by_crc_) return static_cast<std::uint32_t>(hash);
+    const std::uint32_t crc = ~extend_crc(extend_crc(extend_crc(~0U, key), {"\0", 1}), value);
+    return crc * 0x9E3779B1U;  // a CRC is linear, so similar names would collide in patterns
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,61 @@
+// Named features with their text hashed away. They mean the same under any vocabulary, so a
+// decision can wait in this form, and be encoded when it is learnt.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "neuralbandit/named/keyed_hash.hpp"
+
+NEURALBANDIT_BEGIN
+
+// A vector's first element counts as a number, and tells for the rest whether it is missing.
+enum FeatureKind : std::uint8_t { kCategory, kNumber, kLaterElement };
+
+struct Feature {
+    std::uint64_t hash;      // of a number's key, or of a category's key and value
+    double value;            // 1 for a category
+    std::uint32_t spread;    // places it among the shared positions
+    std::uint32_t key : 30;  // the same for all the features that one key gives
+    std::uint32_t kind : 2;
+};
+
+using Features = std::vector<Feature>;
+
+// A key of a dict, with those of the dicts around it: "user.country".
+struct Key {
+    std::string_view text;
+    std::uint64_t hash = 0;
+
+    std::uint32_t id() const { return static_cast<std::uint32_t>(hash >> 34U); }
+};
+
+class FeatureHasher {
+public:
+    // Tables' encoders, and all of format 1, spread features by the CRC-32 of their text.
+    FeatureHasher(std::uint64_t seed, bool spreads_by_crc);
+
+    std::uint64_t seed() const { return seed_; }
+    bool spreads_by_crc() const { return spreads_by_crc_; }
+    std::uint64_t hash(std::string_view text) const { return keyed_hash(key_, text); }
+
+    Key key(std::string_view text) const { return {text, hash(text)}; }
+    Feature category(const Key& key, std::string_view value) const;
+    // The key "k[3]" gives element 3 of the vector "k".
+    Feature number(const Key& key, double value) const;
+    Feature element(const Key& key, int index, double value) const;
+    // Its Unix time, and its hour and weekday in UTC as the categories of "k.hour" and "k.weekday".
+    void add_date(const Key& key, double seconds, Features& features) const;
+    // The name of a candidate that is not an arm, by which it earns a reputation.
+    Feature name(std::string_view name) const;
+
+private:
+    std::uint32_t spread(std::uint64_t hash, std::string_view key, std::string_view value) const;
+
+    std::uint64_t seed_;
+    HashKey key_;
+    bool spreads_by_crc_;
+};
+
+NEURALBANDIT_END

@@ -1,0 +1,265 @@
+#include "neuralbandit/named/named_policy.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr std::size_t kMaxVectorKeys = 4096;  // lengths are checked for this many
+
+std::uint32_t key_in(Space space, const VectorShape& vector) {
+    return 2 * vector.key + (space == Space::kDescription);
+}
+
+void transfer_description(Archive& archive, Description& description) {
+    archive.values(&description.id, 1);
+    std::string json = archive.loading() ? "" : *description.json;
+    archive.text(json);
+    if (archive.loading()) description.json = std::make_shared<std::string>(std::move(json));
+    Features& features = description.features;
+    features.resize(archive.length(features.size(), INT32_MAX, sizeof(Feature)));
+    for (Feature& feature : features) {
+        std::uint32_t key_and_kind = feature.key << 2U | feature.kind;
+        archive.values(&feature.hash, 1);
+        archive.value(feature.value, -kMaxMagnitude, kMaxMagnitude);
+        archive.values(&feature.spread, 1);
+        archive.values(&key_and_kind, 1);
+        if (!archive.loading()) continue;
+        feature.key = key_and_kind >> 2U;
+        feature.kind = key_and_kind & 3U;
+    }
+}
+
+}  // namespace
+
+NamedPolicy::NamedPolicy(Policy& policy, const FeatureHasher& hasher, Vocabulary contexts,
+                         RewardRange range)
+    : policy_(policy),
+      hasher_(hasher),
+      contexts_(std::move(contexts)),
+      descriptions_(std::clamp(policy.n_features(), 512, kMaxDescriptionFeatures)),
+      range_(range) {
+    if (contexts_.n_features() != policy.n_features()) {
+        reject("contexts are encoded as ", contexts_.n_features(),
+               " features, but this policy was built for ", policy.n_features());
+    }
+}
+
+const NamedArm* NamedPolicy::find(const Name& name) const {
+    const auto found = indices_.find(name);
+    return found == indices_.end() ? nullptr : &arms_[found->second];
+}
+
+std::vector<const NamedArm*> NamedPolicy::arms() const {
+    std::vector<const NamedArm*> arms;
+    for (const NamedArm& arm : arms_) {
+        if (arm.index != kNoArm) arms.push_back(&arm);
+    }
+    std::sort(arms.begin(), arms.end(), [&](const NamedArm* a, const NamedArm* b) {
+        return births_[a->index] < births_[b->index];
+    });
+    return arms;
+}
+
+void NamedPolicy::check_description(const DescriptionPointer& description) const {
+    if (!description) return;
+    if (!description->features.empty() && !policy_.takes_descriptions()) {
+        reject("this policy knows arms only by name, and cannot use their features; ",
+               "AdaptiveBandit, LinUCB and ContextualThompson can");
+    }
+    std::vector<VectorShape> so_far;
+    check_vectors(Space::kDescription, description->vectors, so_far);
+}
+
+int NamedPolicy::add_arm(const Name& name, DescriptionPointer description) {
+    if (find(name) != nullptr) reject("there is already an arm ", shown(name));
+    check_description(description);
+    auto index = static_cast<int>(arms_.size());
+    if (!vacancies_.empty()) {
+        policy_.reset_arm(index = vacancies_.back());
+    } else if (index == policy_.n_arms()) {
+        policy_.add_arm();
+    }
+    adopt_arm(name, index);
+    describe_arm(index, std::move(description));
+    return index;
+}
+
+void NamedPolicy::adopt_arm(const Name& name, int index) {
+    policy_.check_arm(index);
+    while (static_cast<int>(arms_.size()) <= index) {
+        vacancies_.push_back(static_cast<int>(arms_.size()));
+        arms_.emplace_back();
+        births_.push_back(0);
+    }
+    const auto vacancy = std::find(vacancies_.rbegin(), vacancies_.rend(), index);
+    if (vacancy == vacancies_.rend() || name.empty() || !indices_.emplace(name, index).second)
+        reject("the list of arms is damaged");
+    vacancies_.erase(std::next(vacancy).base());
+    arms_[index] = {name, index, nullptr};
+    births_[index] = n_births_++;
+}
+
+void NamedPolicy::describe_arm(int index, DescriptionPointer description) {
+    check_description(description);
+    if (description) note_vectors(Space::kDescription, description->vectors);
+    n_described_ += (description != nullptr) - (arms_[index].description != nullptr);
+    arms_[index].description = std::move(description);
+}
+
+void NamedPolicy::remove_arm(int index) {
+    describe_arm(index, nullptr);
+    indices_.erase(arms_[index].name);
+    arms_[index] = {};
+    vacancies_.push_back(index);
+}
+
+Option NamedPolicy::option(const Name& name, const DescriptionPointer& features) const {
+    return option(name.empty() ? nullptr : find(name), name, features);
+}
+
+Option NamedPolicy::option(const NamedArm* arm, const Name& name,
+                           const DescriptionPointer& features) const {
+    if (arm == nullptr)
+        return {kNoArm, name.empty() ? features : with_name(features.get(), hasher_.name(name))};
+    if (features && arm->description) return {arm->index, laid_over(*features, *arm->description)};
+    return {arm->index, features ? features : arm->description};
+}
+
+Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int64_t number) {
+    candidates_.clear();
+    for (const auto& [arm, description] : options) {
+        if (!description) {
+            candidates_.push_back({arm, {}, 0});
+            continue;
+        }
+        if (description->vocabulary_edition != descriptions_.edition()) {
+            // Before the policy has met these features, it could not refuse them.
+            if (!policy_.takes_descriptions()) check_description(description);
+            const Context row = descriptions_.encode(description->features, description->row);
+            description->edition = hash_of(row) | 1U;
+            description->vocabulary_edition = descriptions_.edition();
+        }
+        candidates_.push_back({arm, description->row.view(), description->edition});
+    }
+    return {contexts_.encode(context, context_row_), candidates_, true, number};
+}
+
+void NamedPolicy::choose(const Features& context, Arms available, std::int64_t number,
+                         Decision& decision) {
+    policy_.choose({contexts_.encode(context, context_row_), available, true, number}, decision);
+}
+
+void NamedPolicy::rank(const Features& context, Span<Option> options, std::int64_t number,
+                       int n_slots, Decision* decisions) {
+    policy_.rank(offer(context, options, number), n_slots, decisions);
+}
+
+void NamedPolicy::scores(const Features& context, Span<Option> options, double* scores) {
+    policy_.scores(offer(context, options, 0), scores);
+    for (int i = 0; i < options.size(); ++i)
+        scores[i] = range_.low + scores[i] * (range_.high - range_.low);
+}
+
+void NamedPolicy::probabilities(const Features& context, Span<Option> options,
+                                double* probabilities) {
+    policy_.probabilities(offer(context, options, 0), probabilities);
+}
+
+void NamedPolicy::learn(const Features& context, const Features* description,
+                        const Decision& decision, double reward) {
+    if (!(reward >= range_.low && reward <= range_.high)) {
+        reject("the reward ", reward, " is outside reward_range=(", range_.low, ", ", range_.high,
+               "); pass a range that holds every reward");
+    }
+    const auto forget_in = [this](Space space) {
+        return [this, space](int position) { return policy_.forget_feature(space, position); };
+    };
+    const Context row = contexts_.learn(context, forget_in(Space::kContext), context_row_);
+    Context described;
+    if (description != nullptr) {
+        described =
+            descriptions_.learn(*description, forget_in(Space::kDescription), description_row_);
+    }
+    policy_.learn(row, described, decision, (reward - range_.low) / (range_.high - range_.low));
+}
+
+void NamedPolicy::check_vectors(Space space, const std::vector<VectorShape>& vectors,
+                                std::vector<VectorShape>& so_far) const {
+    for (const VectorShape& vector : vectors) {
+        const auto is_same = [&](const VectorShape& other) { return other.key == vector.key; };
+        int length = vector.length;
+        if (const auto noted = vector_lengths_.find(key_in(space, vector));
+            noted != vector_lengths_.end()) {
+            length = noted->second;
+        } else if (const auto met = std::find_if(so_far.begin(), so_far.end(), is_same);
+                   met != so_far.end()) {
+            length = met->length;
+        } else if (so_far.size() < kMaxVectorKeys) {
+            so_far.push_back(vector);
+        }
+        if (length == vector.length) continue;
+        reject("the vector ", vector.quoted_key, " has length ", vector.length, ", but had length ",
+               length, " before; give a new kind of vector a new key, and pass ids as strings");
+    }
+}
+
+void NamedPolicy::note_vectors(Space space, const std::vector<VectorShape>& vectors) {
+    for (const VectorShape& vector : vectors) {
+        if (vector_lengths_.size() < kMaxVectorKeys)
+            vector_lengths_.try_emplace(key_in(space, vector), vector.length);
+    }
+}
+
+void NamedPolicy::transfer(Archive& archive) {
+    archive.section("names", 1, [&](std::uint32_t /*version*/) {
+        std::uint64_t seed = hasher_.seed();
+        std::uint8_t spreads_by_crc = hasher_.spreads_by_crc();
+        archive.values(&seed, 1);
+        archive.value(spreads_by_crc, 0, 1);
+        hasher_ = {seed, spreads_by_crc != 0};
+        archive.values(&range_.low, 1);
+        archive.values(&range_.high, 1);
+        archive.require(range_.low < range_.high);
+        contexts_.transfer(archive);
+        descriptions_.transfer(archive);
+        transfer_arms(archive);
+
+        std::vector<std::uint32_t> lengths;  // each after its key
+        for (const auto& [key, length] : std::map(vector_lengths_.begin(), vector_lengths_.end()))
+            lengths.insert(lengths.end(), {key, static_cast<std::uint32_t>(length)});
+        archive.resizable(lengths, 2 * kMaxVectorKeys);
+        for (std::size_t i = 1; i < lengths.size(); i += 2)
+            vector_lengths_[lengths[i - 1]] = static_cast<int>(lengths[i]);
+    });
+}
+
+void NamedPolicy::transfer_arms(Archive& archive) {
+    arms_.resize(archive.length(arms_.size(), policy_.n_arms(), sizeof(std::int64_t)));
+    births_.resize(arms_.size());
+    archive.count(n_births_);
+    for (int index = 0; index < static_cast<int>(arms_.size()); ++index) {
+        NamedArm& arm = arms_[index];
+        std::uint8_t is_described = arm.description != nullptr;
+        archive.text(arm.name);
+        archive.count(births_[index]);
+        archive.value(is_described, 0, !arm.name.empty());
+        if (is_described != 0) {
+            if (archive.loading()) arm.description = std::make_shared<Description>();
+            // NOLINTNEXTLINE(*-const-cast): it is new, or else is only read
+            transfer_description(archive, const_cast<Description&>(*arm.description));
+        }
+        if (!archive.loading() || arm.name.empty()) continue;
+        arm.index = index;
+        n_described_ += is_described;
+        archive.require(indices_.emplace(arm.name, index).second);
+    }
+    archive.resizable(vacancies_, kMaxArms);
+    archive.require_within(vacancies_, 0, static_cast<int>(arms_.size()) - 1);
+    archive.require(vacancies_.size() + indices_.size() == arms_.size());
+}
+
+NEURALBANDIT_END

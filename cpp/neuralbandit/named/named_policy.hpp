@@ -1,0 +1,109 @@
+// A policy with all that ties it to the user's world: vocabularies for contexts and descriptions,
+// arms by name, and rewards in their own range. Agents, logs and adapters all go through this.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "neuralbandit/named/description.hpp"
+#include "neuralbandit/named/names.hpp"
+#include "neuralbandit/named/vocabulary.hpp"
+#include "neuralbandit/policies/policy.hpp"
+
+NEURALBANDIT_BEGIN
+
+struct NamedArm {
+    Name name;
+    int index = kNoArm;  // the policy's
+    DescriptionPointer description;
+};
+
+// A candidate as the policy is shown it.
+struct Option {
+    int arm = kNoArm;
+    DescriptionPointer description;  // may be null
+};
+
+struct RewardRange {
+    double low = 0;
+    double high = 1;
+};
+
+class NamedPolicy {
+public:
+    // The policy must outlive this. Its arms are handed out in order as names are added.
+    NamedPolicy(Policy& policy, const FeatureHasher& hasher, Vocabulary contexts,
+                RewardRange range);
+
+    Policy& policy() const { return policy_; }
+    const FeatureHasher& hasher() const { return hasher_; }
+    const Vocabulary& vocabulary(Space space) const {
+        return space == Space::kContext ? contexts_ : descriptions_;
+    }
+    RewardRange reward_range() const { return range_; }
+
+    // Arms. A removed arm's index is reused, so the policy does not keep growing.
+    const NamedArm* find(const Name& name) const;
+    const NamedArm& arm_at(int index) const { return arms_[index]; }
+    int n_arms() const { return static_cast<int>(indices_.size()); }
+    std::vector<const NamedArm*> arms() const;  // oldest first
+    bool has_described_arms() const { return n_described_ > 0; }
+    void check_description(const DescriptionPointer& description) const;
+    int add_arm(const Name& name, DescriptionPointer description);
+    // For an arm that the policy already knows by this index.
+    void adopt_arm(const Name& name, int index);
+    void describe_arm(int index, DescriptionPointer description);
+    void remove_arm(int index);
+
+    // An arm of that name, if any, has `features` laid over its description. Any other name becomes
+    // one more feature. Either may be empty.
+    Option option(const Name& name, const DescriptionPointer& features) const;
+    Option option(const NamedArm* arm, const Name& name, const DescriptionPointer& features) const;
+
+    // These change nothing but the policy's generator. `number` is as in a Request.
+    void choose(const Features& context, Arms available, std::int64_t number, Decision& decision);
+    void rank(const Features& context, Span<Option> options, std::int64_t number, int n_slots,
+              Decision* decisions);
+    // A value for each option. Scores are in the units of rewards.
+    void scores(const Features& context, Span<Option> options, double* scores);
+    void probabilities(const Features& context, Span<Option> options, double* probabilities);
+
+    // The one call that changes the vocabularies. `description` may be null.
+    void learn(const Features& context, const Features* description, const Decision& decision,
+               double reward);
+
+    // A key's vectors keep one length. Those that are noted set it.
+    void check_vectors(Space space, const std::vector<VectorShape>& vectors,
+                       std::vector<VectorShape>& so_far) const;
+    void note_vectors(Space space, const std::vector<VectorShape>& vectors);
+
+    // All but the policy. Load only into one without arms.
+    void transfer(Archive& archive);
+
+private:
+    Offer offer(const Features& context, Span<Option> options, std::int64_t number);
+    void transfer_arms(Archive& archive);
+
+    Policy& policy_;
+    FeatureHasher hasher_;
+    Vocabulary contexts_;
+    Vocabulary descriptions_;
+    RewardRange range_;
+    std::unordered_map<std::uint32_t, int> vector_lengths_;  // by key, doubled, plus the space
+
+    std::vector<NamedArm> arms_;  // by index; nameless where there is none
+    std::vector<std::int64_t> births_;
+    std::int64_t n_births_ = 0;
+    std::unordered_map<Name, int> indices_;
+    std::vector<int> vacancies_;
+    int n_described_ = 0;
+
+    // Scratch.
+    SparseRow context_row_;
+    SparseRow description_row_;
+    std::vector<Candidate> candidates_;
+};
+
+NEURALBANDIT_END

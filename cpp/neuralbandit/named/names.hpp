@@ -1,0 +1,45 @@
+// An arm's name is a string or an integer, and 7 is not "7".
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "neuralbandit/base/variant.hpp"
+
+NEURALBANDIT_BEGIN
+
+// A tag, then UTF-8 or decimal digits. A nameless candidate's is empty.
+using Name = std::string;
+
+inline Name text_name(std::string_view text) { return Name("s").append(text); }
+inline Name integer_name(std::int64_t number) { return "i" + std::to_string(number); }
+inline bool is_integer(const Name& name) { return name.front() == 'i'; }
+inline std::string_view text_of(const Name& name) { return std::string_view(name).substr(1); }
+inline std::int64_t integer_of(const Name& name) {
+    std::int64_t number = 0;
+    std::from_chars(name.data() + 1, name.data() + name.size(), number);
+    return number;
+}
+
+// For a message: at most a short line of the user's text, cut between characters.
+inline std::string in_quotes(std::string_view text) {
+    constexpr std::size_t kShown = 60;
+    std::size_t size = 0;
+    const auto byte = [&] { return static_cast<unsigned char>(text[size]); };
+    const auto is_surrogate = [&] {
+        return byte() == 0xED && static_cast<unsigned char>(text[size + 1]) >= 0xA0;
+    };
+    while (size < text.size() && byte() >= ' ' && !is_surrogate() &&
+           (size < kShown || (byte() & 0xC0U) == 0x80)) {
+        ++size;
+    }
+    return "'" + std::string(text.substr(0, size)) + (size < text.size() ? "...'" : "'");
+}
+
+inline std::string shown(const Name& name) {
+    return is_integer(name) ? std::string(text_of(name)) : in_quotes(text_of(name));
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,246 @@
+#include "neuralbandit/named/vocabulary.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr int kSharedFraction = 8;
+constexpr int kMaxShared = 256;  // a policy pays for each, and learns little from any
+
+// Small problems lose no lesson, since the first features get positions on sight. Ids use up this
+// allowance, and no more.
+constexpr std::size_t kMaxOnTrial = 64;
+constexpr int kMaxOnTrialPerKey = 16;
+// Sightings that earn a position: this many, and up to kExtraSightings more as positions run out.
+constexpr int kMinSightings = 2;
+constexpr int kExtraSightings = 4;
+
+// A feature has gone once it has been silent for this many of its usual gaps, which chance alone
+// does about once in 160,000 times.
+constexpr double kGapsToGo = 12;
+// Or it gives way to one that comes this many times as often.
+constexpr double kRarityToYield = 32;
+constexpr int kPositionsSearched = 16;
+constexpr std::int64_t kCrowdedRounds = 10000;
+
+Feature companion_of(const Feature& number) {
+    const std::uint64_t hash = scramble(~number.hash);
+    return {hash, 1, static_cast<std::uint32_t>(hash), number.key, kLaterElement};
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(int n_features)
+    : Vocabulary(n_features, std::min(n_features / kSharedFraction, kMaxShared), Mode::kGrowing) {}
+
+Vocabulary::Vocabulary(int n_features, int n_shared, Mode mode)
+    : n_features_(n_features), n_shared_(n_shared), mode_(mode), strangers_(n_features) {
+    if (n_shared < 0 || n_features < std::max(n_shared, 1)) reject("the encoder is damaged");
+    new_edition();
+}
+
+void Vocabulary::pin(const Feature& feature, int position, double centre, double scale,
+                     int missing_flag) {
+    if (position < 0 || std::max(position, missing_flag) >= capacity() ||
+        !(scale > 0 && std::isfinite(centre))) {
+        reject("the encoder is damaged");
+    }
+    entries_.resize(std::max(n_owned(), position + 1));
+    entries_[position] = {feature.hash,
+                          centre,
+                          scale,
+                          0,
+                          0,
+                          kMinSightings,
+                          feature.key,
+                          missing_flag,
+                          static_cast<std::uint8_t>(feature.kind),
+                          kPinned};
+    positions_.insert(feature.hash, position);
+    if (missing_flag >= 0) missing_flags_.push_back(missing_flag);
+    new_edition();
+}
+
+Context Vocabulary::encode(const Features& features, SparseRow& row) const {
+    // A policy that cannot take numbers must see the first one, and refuse the decision.
+    return fill(features, true, row);
+}
+
+Context Vocabulary::fill(const Features& features, bool shares_numbers, SparseRow& row) const {
+    row.clear();
+    for (const int flag : missing_flags_) row.add(flag, 1);
+    for (const Feature& feature : features) {
+        const int position = positions_.find(feature.hash);
+        if (position == HashIndex::kAbsent) {
+            if (n_shared_ == 0 || !(shares() || (shares_numbers && feature.value != 1))) continue;
+            const auto offset = static_cast<int>(std::uint64_t{feature.spread} * n_shared_ >> 32U);
+            row.add(n_features_ - 1 - offset, feature.value);
+        } else if (feature.kind == kCategory) {
+            row.add(position, 1);
+        } else {
+            const Entry& entry = entries_[position];
+            row.add(position, (feature.value - entry.centre) / entry.scale);
+            if (entry.missing_flag >= 0) row.add(entry.missing_flag, -1);
+            if (!entry.has_companion()) continue;
+            const int companion = positions_.find(companion_of(feature).hash);
+            if (companion != HashIndex::kAbsent) row.add(companion, 1);
+        }
+    }
+    return row.finish();
+}
+
+Context Vocabulary::learn(const Features& features, const Forget& forget, SparseRow& row) {
+    if (mode_ == Mode::kFixed) return fill(features, false, row);
+    if (++round_ == crowded_until_) new_edition();
+    unknown_.clear();
+    for (const Feature& feature : features) observe(feature);
+    // So that the order of a dict changes nothing.
+    std::sort(unknown_.begin(), unknown_.end(),
+              [](const Feature& a, const Feature& b) { return a.hash < b.hash; });
+    for (const Feature& stranger : unknown_) consider(stranger, forget);
+    return fill(features, false, row);
+}
+
+void Vocabulary::observe(const Feature& feature) {
+    const int position = positions_.find(feature.hash);
+    if (position == HashIndex::kAbsent) return unknown_.push_back(feature);
+    Entry& entry = entries_[position];
+    if (entry.uses++ == 1)
+        on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), position), on_trial_.end());
+    const bool was_missing = std::exchange(entry.last_round, round_) + 1 < round_;
+    if (feature.kind != kNumber) return;
+    if (was_missing) entry.traits |= kWasMissing;
+    if (feature.value != 1) entry.traits |= kVaries;
+    if (entry.has_companion()) observe(companion_of(feature));
+}
+
+void Vocabulary::consider(const Feature& stranger, const Forget& forget) {
+    if (positions_.find(stranger.hash) != HashIndex::kAbsent) return;  // twice in one row
+    if (takes_on_sight(stranger)) {
+        on_trial_.push_back(n_owned());
+        return admit(stranger, n_owned(), {});
+    }
+    const Strangers::Sightings sightings = strangers_.observe(stranger, round_);
+    const int needed = kMinSightings + kExtraSightings * n_owned() / std::max(capacity(), 1);
+    if (sightings.count < needed) return;
+    const int position = n_owned() < capacity() ? n_owned() : reclaim(sightings.mean_gap, forget);
+    if (position >= 0) {
+        strangers_.remove(stranger);
+        return admit(stranger, position, sightings);
+    }
+    if (!is_crowded()) {
+        n_turned_away_ = 0;
+        new_edition();
+    }
+    if (sightings.count == needed || n_turned_away_ == 0) ++n_turned_away_;
+    crowded_until_ = round_ + kCrowdedRounds;
+}
+
+bool Vocabulary::takes_on_sight(const Feature& stranger) const {
+    if (on_trial_.size() >= kMaxOnTrial || 2 * n_owned() >= capacity()) return false;
+    const auto is_sibling = [&](int position) { return entries_[position].key == stranger.key; };
+    return std::count_if(on_trial_.begin(), on_trial_.end(), is_sibling) < kMaxOnTrialPerKey;
+}
+
+int Vocabulary::reclaim(double newcomers_gap, const Forget& forget) {
+    for (int searched = 0; searched < std::min(kPositionsSearched, n_owned()); ++searched) {
+        hand_ = (hand_ + 1) % n_owned();
+        const Entry& entry = entries_[hand_];
+        const auto silence = static_cast<double>(round_ - entry.last_round);
+        const double gap = static_cast<double>(entry.last_round - entry.first_round) /
+                           static_cast<double>(std::max<std::int64_t>(entry.uses - 1, 1));
+        const double newcomers = std::max(newcomers_gap, 1.0);
+        const bool has_gone = silence > kGapsToGo * std::max(gap, newcomers);
+        const bool is_rarer = silence > 0 && gap > kRarityToYield * newcomers;
+        if (!has_gone && !is_rarer) continue;
+        if (!forget(hand_)) break;
+        if (entry.traits != kVacant) positions_.erase(entry.hash);
+        on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), hand_), on_trial_.end());
+        return hand_;
+    }
+    return -1;
+}
+
+void Vocabulary::admit(const Feature& feature, int position,
+                       const Strangers::Sightings& sightings) {
+    if (position == n_owned()) entries_.emplace_back();
+    Entry& entry = entries_[position] = {};
+    entry.hash = feature.hash;
+    entry.key = feature.key;
+    entry.kind = feature.kind;
+    entry.traits = feature.kind == kNumber && feature.value != 1 ? kVaries : 0;
+    entry.uses = sightings.count;
+    entry.last_round = round_;
+    const auto age = static_cast<std::int64_t>(sightings.mean_gap * (sightings.count - 1));
+    entry.first_round = std::max<std::int64_t>(round_ - age, 0);
+    positions_.insert(feature.hash, position);
+    new_edition();
+}
+
+std::vector<std::uint32_t> Vocabulary::keys() const {
+    std::vector<std::uint32_t> keys;
+    for (const Entry& entry : entries_) {
+        if (entry.traits != kVacant) keys.push_back(2 * entry.key + (entry.kind != kCategory));
+    }
+    std::sort(keys.begin(), keys.end());
+    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+    return keys;
+}
+
+void Vocabulary::new_edition() {
+    static std::atomic<std::uint64_t> editions{0};
+    edition_ = ++editions;
+}
+
+void Vocabulary::transfer(Archive& archive) {
+    archive.section("vocabulary", 1, [&](std::uint32_t /*version*/) {
+        auto mode = static_cast<std::uint8_t>(mode_);
+        archive.value(mode, 0, static_cast<std::uint8_t>(Mode::kFixed));
+        mode_ = static_cast<Mode>(mode);
+        archive.value(n_features_, n_features_, n_features_);
+        archive.value(n_shared_, 0, n_features_);
+        archive.count(round_);
+        archive.count(crowded_until_);
+        archive.count(n_turned_away_);
+        entries_.resize(archive.length(entries_.size(), capacity(), sizeof(std::uint64_t)));
+        for (Entry& entry : entries_) transfer_entry(archive, entry);
+        if (!archive.is_snapshot()) {
+            archive.value(hand_, 0, n_owned());
+            archive.resizable(on_trial_, kMaxOnTrial);
+            archive.require_within(on_trial_, 0, n_owned() - 1);
+            strangers_.transfer(archive);
+        }
+    });
+    if (!archive.loading()) return;
+    positions_ = {};
+    missing_flags_.clear();
+    for (int position = 0; position < n_owned(); ++position) {
+        const Entry& entry = entries_[position];
+        if (entry.traits != kVacant) positions_.insert(entry.hash, position);
+        if (entry.missing_flag >= 0) missing_flags_.push_back(entry.missing_flag);
+    }
+    new_edition();
+}
+
+void Vocabulary::transfer_entry(Archive& archive, Entry& entry) const {
+    archive.values(&entry.hash, 1);
+    archive.values(&entry.key, 1);
+    archive.value(entry.kind, kCategory, kLaterElement);
+    archive.value(entry.traits, 0, kVacant);
+    if ((entry.traits & kPinned) != 0) {
+        archive.real(entry.centre);
+        archive.real(entry.scale);
+        archive.require(entry.scale > 0);
+        archive.value(entry.missing_flag, -1, capacity() - 1);
+    }
+    if (archive.is_snapshot()) return;
+    archive.value(entry.first_round, 0, round_);
+    archive.value(entry.last_round, entry.first_round, round_);
+    archive.count(entry.uses);
+}
+
+NEURALBANDIT_END

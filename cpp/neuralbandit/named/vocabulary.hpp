@@ -1,0 +1,100 @@
+// Which position of a row each named feature has. It holds hashes, never text.
+//
+// A feature that recurs gets a position, and keeps it until there are no more and it has gone
+// quiet. Until then it is a stranger, and is left out. While recurring features are being turned
+// away, strangers are hashed into the last few positions, where they share weights.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "neuralbandit/named/hash_index.hpp"
+#include "neuralbandit/named/sparse_row.hpp"
+#include "neuralbandit/named/strangers.hpp"
+
+NEURALBANDIT_BEGIN
+
+class Vocabulary {
+public:
+    enum class Mode : std::uint8_t {
+        kGrowing,
+        kInherited,  // grows, but strangers always share, as an agent of format 1 had it
+        kFixed,      // fitted to a table: strangers always share, and stay strangers
+    };
+    // Asked before a position passes to another feature, and may refuse.
+    using Forget = std::function<bool(int position)>;
+
+    explicit Vocabulary(int n_features);
+    Vocabulary(int n_features, int n_shared, Mode mode);
+
+    // Sets out a vocabulary that was made elsewhere. `missing_flag` is a position that holds 1
+    // when the number is absent, or -1.
+    void pin(const Feature& feature, int position, double centre, double scale, int missing_flag);
+
+    // Each result lives in `row`.
+    Context encode(const Features& features, SparseRow& row) const;
+    Context learn(const Features& features, const Forget& forget, SparseRow& row);
+
+    int n_features() const { return n_features_; }
+    int n_owned() const { return static_cast<int>(entries_.size()); }
+    // How many recurring features have lately found no position.
+    std::int64_t n_sharing() const { return is_crowded() ? n_turned_away_ : 0; }
+    // Differs whenever some feature would be encoded differently, among all vocabularies.
+    std::uint64_t edition() const { return edition_; }
+    // Each distinct Feature::key with a position, doubled, plus 1 if it is for numbers.
+    std::vector<std::uint32_t> keys() const;
+
+    void transfer(Archive& archive);
+
+private:
+    // A number that is sometimes missing gets a companion that says when it is present, unless it
+    // is always 1 and so says that itself.
+    enum Trait : std::uint8_t { kWasMissing = 1, kVaries = 2, kPinned = 4, kVacant = 8 };
+
+    struct Entry {
+        std::uint64_t hash = 0;
+        double centre = 0;
+        double scale = 1;
+        std::int64_t first_round = 0;
+        std::int64_t last_round = 0;
+        std::int64_t uses = 0;
+        std::uint32_t key = 0;
+        int missing_flag = -1;
+        std::uint8_t kind = kCategory;
+        std::uint8_t traits = kVacant;
+
+        bool has_companion() const { return traits == (kWasMissing | kVaries); }
+    };
+
+    int capacity() const { return n_features_ - n_shared_; }
+    bool is_crowded() const { return round_ < crowded_until_; }
+    bool shares() const { return mode_ != Mode::kGrowing || is_crowded(); }
+
+    Context fill(const Features& features, bool shares_numbers, SparseRow& row) const;
+    void observe(const Feature& feature);
+    void consider(const Feature& stranger, const Forget& forget);
+    bool takes_on_sight(const Feature& stranger) const;
+    int reclaim(double newcomers_gap, const Forget& forget);
+    void admit(const Feature& feature, int position, const Strangers::Sightings& sightings);
+    void transfer_entry(Archive& archive, Entry& entry) const;
+    void new_edition();
+
+    int n_features_;
+    int n_shared_;
+    Mode mode_;
+    std::vector<Entry> entries_;  // by position
+    HashIndex positions_;
+    std::vector<int> missing_flags_;
+    std::uint64_t edition_ = 0;
+
+    std::int64_t round_ = 0;
+    std::int64_t crowded_until_ = 0;
+    std::int64_t n_turned_away_ = 0;
+    int hand_ = 0;               // where the search for a quiet position goes on
+    std::vector<int> on_trial_;  // positions given on sight, and not used since
+    Strangers strangers_;
+    Features unknown_;  // scratch
+};
+
+NEURALBANDIT_END
