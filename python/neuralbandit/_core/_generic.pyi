@@ -1,7 +1,5 @@
 # Every build of the core (_generic, _avx2, _avx512, _neon) has this interface.
 from collections.abc import Callable, Sequence
-from typing import Any
-from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
