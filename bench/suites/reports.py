@@ -1,0 +1,79 @@
+"""Whether a report's interval means what it says."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import neuralbandit as nb
+from bench.harness.measurements import Table, measurement
+from neuralbandit._report import Counts, Outcomes, build
+
+HOLDOUT = 0.05
+OPEN_SHARE = 0.1  # of the decisions, the latest
+
+
+@dataclass(frozen=True)
+class Site:
+    visitors: int
+    rate: float = 0.05
+    slots: int = 1
+    has_ids: bool = True
+    has_regulars: bool = False
+    sells: bool = False
+
+
+SITES = {
+    "Clicks": Site(10_000),
+    "Clicks, about 15 of them in the hold-out": Site(1500),
+    "A few regulars make most visits": Site(10_000, has_regulars=True),
+    "Pages of 4 slots, and no visitor ids": Site(10_000, slots=4, has_ids=False),
+    "Revenue": Site(20_000, rate=0.02, sells=True),
+    "Revenue, from about 15 sales in the hold-out": Site(4000, rate=0.02, sells=True),
+}
+
+Run = tuple[nb.Report, float]  # and the true lift
+
+
+def simulate(site: Site, gain: float, rng: np.random.Generator) -> Run:
+    visits = rng.geometric(1 / 4 if site.has_ids else 1, site.visitors)
+    if site.has_regulars:
+        visits = rng.zipf(2, site.visitors).clip(max=200)
+    requests = np.arange(visits.sum()).repeat(site.slots)
+    visitors = rng.permutation(np.arange(site.visitors).repeat(visits))[requests]
+    held, rows = (rng.random(site.visitors) < HOLDOUT)[visitors], len(visitors)
+    keenness = rng.beta(1, 7, site.visitors)[visitors] * 8  # its mean is 1
+    rewards = 1.0 * (rng.random(rows) < site.rate * keenness * np.where(held, 1, 1 + gain))
+    if site.sells:
+        rewards *= rng.lognormal(-0.5, 1, rows)  # its mean is 1
+    outcomes = Outcomes(
+        times=requests,
+        arms=np.zeros(rows, int),
+        arm_names=["any"],
+        rewards=rewards,
+        held_out=held,
+        visitors=visitors if site.has_ids else np.full(rows, -1),
+        requests=requests,
+        is_open=requests > (1 - OPEN_SHARE) * requests[-1],
+    )
+    return build(outcomes, [], Counts()), site.rate * gain
+
+
+def covered(play: Callable[[float, np.random.Generator], Run], runs: int, seed: int) -> dict:
+    row = {}
+    for heading, gain in ("Covered, with no lift", 0), ("Covered, with a lift", 0.4):
+        results = (play(gain, np.random.default_rng([seed, run, gain > 0])) for run in range(runs))
+        hits = [report.interval[0] <= truth <= report.interval[1] for report, truth in results]
+        row[heading] = f"{np.mean(hits):.1%}"
+    return row
+
+
+@measurement(quick={"runs": 2}, code=["python/neuralbandit/_report"])
+def coverage(runs: int = 400, seed: int = 0) -> Table:
+    """How often the 95% interval holds the true lift. Visitors differ in how much they click, and
+    come four times on average. One in twenty is held out. A lift is 40% more reward.
+    """
+    return [
+        {"Traffic": name, **covered(lambda *draw, site=site: simulate(site, *draw), runs, seed)}
+        for name, site in SITES.items()
+    ]
