@@ -31,3 +31,8 @@ def test_a_feature_that_could_be_serial_dates_is_pointed_out():
     frame = pd.DataFrame({"day": [45400, 45500], "y": [0, 1]})
     with pytest.warns(UserWarning, match="'day' is read as numbers.*serial dates"):
         nb.datasets.read_table(frame, label="y")
+
+
+def test_dates_without_dashes_are_pointed_out():
+    with pytest.warns(UserWarning, match="'at' as seconds; write dates as"):
+        times([20240301, 20240302])

@@ -9,13 +9,13 @@ from pathlib import Path
 from neuralbandit import _checks
 from neuralbandit._cli import tables
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
+from neuralbandit._messages import counted
 from neuralbandit._offline.estimates import METHODS
 from neuralbandit._offline.log import Log
 from neuralbandit._offline.readers.table import Roles, read_log
 from neuralbandit._offline.readers.vw import looks_like_vw, range_of_costs, read_vw
 from neuralbandit._offline.report import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
-from neuralbandit._tables.options import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

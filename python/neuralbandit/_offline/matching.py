@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._encoding import Encoder
+from neuralbandit._messages import listed
 from neuralbandit._offline.learner import Learner
 from neuralbandit._offline.log import Log
 from neuralbandit._policies.base import Policy
-from neuralbandit._tables.options import listed
 
 NOTE_VERSION = 1
 

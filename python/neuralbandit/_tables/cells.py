@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralbandit._messages import brief
 from neuralbandit._tables import spellings
-from neuralbandit._tables.options import ReadOptions, brief, option
+from neuralbandit._tables.options import ReadOptions, option
 
 SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
 BATCHES, MIN_BATCH = 32, 8
@@ -48,20 +49,12 @@ class Cells:
     def _is_stored_number(self, at: int) -> bool:
         return any(word in self._types[at] for word in _NUMERIC)
 
-    def drop_blank_rows(self) -> int:
-        blank = (
-            f"coalesce(stripped(c{at}), '') = ''" if self.is_text(at) else f"c{at} IS NULL"
-            for at in sorted(range(len(self._types)), key=self.is_text)
-        )
-        return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(blank)}")[0])
-
     def drop_copies(self, row: list[str]) -> int:
         """Drops the rows that hold just these cells, as a header's are when files are joined."""
-        if not all(self.is_text(at) for at, cell in enumerate(row) if cell):
-            return 0
-        named = {f"v{at}": cell for at, cell in enumerate(row) if cell}
-        same = (f"stripped(ltrim(c{key[1:]}, '\ufeff')) = ${key}" for key in named)
-        return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(same)}", **named)[0])
+        texts = {f"c{at}": cell for at, cell in enumerate(row) if self.is_text(at)}
+        same = [f"c{at} IS NULL AND {not c}" for at, c in enumerate(row) if not self.is_text(at)]
+        same += [f"coalesce(stripped(ltrim({name}, '\ufeff')), '') = ${name}" for name in texts]
+        return int(self._one(f"DELETE FROM cells WHERE {' AND '.join(same)}", **texts)[0])
 
     def drop_rows(self, rows: NDArray[Any]) -> None:
         ids = self._fetch("rowid")[rows].tolist()

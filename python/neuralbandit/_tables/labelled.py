@@ -11,15 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._encoding import Encoder
-from neuralbandit._tables.options import (
-    ReadOptions,
-    Reference,
-    as_list,
-    brief,
-    counted,
-    listed,
-    option,
-)
+from neuralbandit._messages import brief, counted, listed
+from neuralbandit._tables.options import ReadOptions, Reference, as_list, option
 from neuralbandit._tables.table import MIN_ID_ROWS, Table, open_table
 
 if TYPE_CHECKING:

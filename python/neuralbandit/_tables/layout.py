@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import mode
 
+from neuralbandit._messages import counted, listed
 from neuralbandit._tables import spellings
-from neuralbandit._tables.options import ReadOptions, Reference, counted, folded, listed, option
+from neuralbandit._tables.options import ReadOptions, Reference, folded, option
 from neuralbandit._tables.spellings import NO_NUMBER, STARTS_AS_NUMBER
 
 SEPARATORS = "\t;,|"

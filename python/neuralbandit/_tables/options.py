@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
+from neuralbandit._messages import brief, listed
+
 Reference = str | int  # a column's name, or its position from 0
 
 
@@ -81,16 +83,3 @@ def find_column(names: Sequence[str], reference: Reference) -> int:
         f"there is no column {reference!r}; give one of {listed(names)}, or a position from 0 to "
         f"{len(names) - 1} (-1 is the last)"
     )
-
-
-def listed(values: Sequence[Any], most: int = 12) -> str:
-    shown = ", ".join(brief(value) for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
-
-
-def brief(value: Any) -> str:
-    return repr(value[:40] + "..." if isinstance(value, str) and len(value) > 40 else value)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -18,8 +18,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from neuralbandit._messages import brief
 from neuralbandit._tables.layout import Layout, find_layout
-from neuralbandit._tables.options import ReadOptions, Reference, brief, find_column, option
+from neuralbandit._tables.options import ReadOptions, Reference, find_column, option
 from neuralbandit._tables.spellings import PLAIN_NUMBER, THOUSANDS
 
 HEAD_LINES = 500  # enough to see the layout; every row is checked when it is loaded

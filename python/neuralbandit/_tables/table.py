@@ -17,18 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._encoding import MAX_MAGNITUDE, Column, Columns
+from neuralbandit._messages import counted, listed
 from neuralbandit._tables import sources
 from neuralbandit._tables.cells import Cells
 from neuralbandit._tables.layout import Layout
-from neuralbandit._tables.options import (
-    ReadOptions,
-    Reference,
-    checked,
-    counted,
-    find_column,
-    listed,
-    option,
-)
+from neuralbandit._tables.options import ReadOptions, Reference, checked, find_column, option
 from neuralbandit._tables.spellings import NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
@@ -88,7 +81,7 @@ class Table:
         self._kinds: Counter[str] = Counter()
         self.cells = Cells(database, self.names, options)
         if layout.separator:  # in a frame, a row of missing values is still a row
-            self.cells.drop_blank_rows()
+            self.cells.drop_copies([""] * len(self.names))
             if any(layout.names) and (copies := self.cells.drop_copies(layout.names)):
                 self.notes.append(f"left out {counted(copies, 'row')} with the header's cells")
         if not self.cells.count():
@@ -126,6 +119,8 @@ class Table:
                 keep = f"if they are seconds, pass {option('date_format', '%s')}"
                 self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
                 return (values - in_1970) * (86400 / per_day)
+        if "date_format" not in self._options and (values // 1e6 == 20).all():
+            self.notes.append(f"read {self.names[at]!r} as seconds; write dates as 2024-03-01")
         return values
 
     def _could_count(self, at: int, values: NDArray[Any], unit: str) -> bool:

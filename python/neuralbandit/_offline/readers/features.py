@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from neuralbandit._encoding import MAX_MAGNITUDE, Column, Columns
-from neuralbandit._tables.options import Reference, brief, find_column, listed, option
+from neuralbandit._messages import brief, listed
+from neuralbandit._tables.options import Reference, find_column, option
 from neuralbandit._tables.spellings import NO_NUMBER
 from neuralbandit._tables.table import Table
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from neuralbandit._encoding import Column, Columns
+from neuralbandit._messages import counted, listed
 from neuralbandit._offline.readers.features import features
-from neuralbandit._tables.options import Reference, as_list, counted, folded, listed
+from neuralbandit._tables.options import Reference, as_list, folded
 from neuralbandit._tables.table import open_table
 
 _SHARED_OPTIONS = ("encoding", "decimal", "date_format", "missing")  # the others are of one layout

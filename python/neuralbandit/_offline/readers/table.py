@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._encoding import Columns
+from neuralbandit._messages import counted, listed
 from neuralbandit._offline.decisions import Decisions
 from neuralbandit._offline.offers import Candidates
 from neuralbandit._offline.readers import features as wide
 from neuralbandit._offline.readers.items import Items
-from neuralbandit._tables.options import Reference, as_list, counted, folded, listed
+from neuralbandit._tables.options import Reference, as_list, folded
 from neuralbandit._tables.table import Table, open_table
 
 MAX_ARMS = 10_000

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from neuralbandit._core import core
 from neuralbandit._encoding import Column, Columns
+from neuralbandit._messages import counted, listed
 from neuralbandit._offline.decisions import Decisions
 from neuralbandit._offline.offers import Candidates, Offers
-from neuralbandit._tables.options import as_list, counted, listed
+from neuralbandit._tables.options import as_list
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16_000_000
