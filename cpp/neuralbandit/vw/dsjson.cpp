@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "neuralbandit/base/errors.hpp"
-#include "neuralbandit/vw/text_line.hpp"
+#include "neuralbandit/vw/words.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
@@ -77,7 +77,7 @@ public:
             add_value(member);
             key_.resize(outer);
         } else if (member.key == "_text") {
-            note_words(key_, expect(member, Kind::text, "text").text, table_, features_);
+            add_words(expect(member, Kind::text, "text").text);
         } else {
             refuse_other_formats(member.key);
             if (member.key.substr(0, 6) == "_label")
@@ -86,25 +86,33 @@ public:
     }
 
 private:
+    void add_words(std::string_view text) {
+        const std::string key = key_ + "words";
+        for (auto word = take_word(text); !word.empty(); word = take_word(text)) {
+            table_.note_category(key, word, features_);
+        }
+    }
+
     void add_value(const Json& value) {
         if (value.kind == Kind::number) table_.note_number(key_, value.number, features_);
         if (value.kind == Kind::text) table_.note_category(key_, value.text, features_);
         if (value.kind == Kind::array) add_array(value);
         if (value.kind == Kind::object) {
             key_.push_back('.');
-            for (const Json& member : value.children) add_member(member);
+            for (const Json& member : value) add_member(member);
             key_.pop_back();
         }
     }
 
     void add_array(const Json& array) {
         const std::size_t outer = key_.size();
-        for (std::size_t at = 0; at < array.children.size(); ++at) {
-            const Json& item = array.children[at];
+        std::size_t at = 0;
+        for (const Json& item : array) {
             if (item.kind == Kind::array) reject(excerpt(key_), " holds an array within an array");
             if (item.kind == Kind::number) key_.append("[").append(std::to_string(at)).append("]");
             add_value(item);
             key_.resize(outer);
+            ++at;
         }
     }
 
@@ -115,12 +123,12 @@ private:
 
 std::vector<Action> actions_of(const Json& multi, FeatureTable& descriptions) {
     std::vector<Action> actions;
-    actions.reserve(expect(multi, Kind::array, "an array of objects").children.size());
-    for (const Json& item : multi.children) {
+    for (const Json& item : expect(multi, Kind::array, "an array of objects")) {
         if (item.kind != Kind::object) reject("'_multi' must be an array of objects");
         Action& action = actions.emplace_back();
+        action.features.reserve(item.extent);
         Flattener flattener(descriptions, action.features);
-        for (const Json& member : item.children) {
+        for (const Json& member : item) {
             if (member.key == "_tag") action.tag = expect(member, Kind::text, "text").text;
             flattener.add_member(member);
         }
@@ -144,7 +152,7 @@ struct Event {
             {"pdrop", &pdrop},
             {"Timestamp", &timestamp},
             {"_skipLearn", &skip}};
-        for (const Json& member : event.children) {
+        for (const Json& member : event) {
             refuse_other_formats(member.key);
             for (const auto& [key, found] : wanted) {
                 if (member.kind != Kind::null && is_key(member.key, key)) *found = &member;
@@ -189,7 +197,7 @@ void read_event(const Json& json, std::int64_t line, LogBuilder& builder) {
     Features context;
     Flattener flattener(builder.log.contexts, context);
     const Json* multi = nullptr;
-    for (const Json& member : expect(*event.context, Kind::object, "an object").children) {
+    for (const Json& member : expect(*event.context, Kind::object, "an object")) {
         if (member.key == "_multi" && !multi) {
             multi = &member;
         } else {

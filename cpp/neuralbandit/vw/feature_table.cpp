@@ -1,10 +1,10 @@
 #include "neuralbandit/vw/feature_table.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/vw/words.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
@@ -24,17 +24,6 @@ void check_size(std::string_view key, double value) {
 
 }  // namespace
 
-std::string excerpt(std::string_view text) {
-    std::size_t size = std::min<std::size_t>(text.size(), 60);
-    // Not in the middle of a UTF-8 character.
-    while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
-    std::string shown(text.substr(0, size));
-    for (char& letter : shown) {
-        if (static_cast<unsigned char>(letter) < ' ') letter = '?';
-    }
-    return "'" + shown + (size < text.size() ? "...'" : "'");
-}
-
 void check_key(std::string_view key) {
     if (key.size() > max_key_bytes) {
         reject("the name of feature ", excerpt(key), " is over ", max_key_bytes, " bytes long");
@@ -53,6 +42,18 @@ void FeatureTable::Column::add_row(std::int64_t row) {
 }
 
 std::int64_t FeatureTable::column_of(std::string_view key, bool is_category) {
+    // Most logs give their features in the same order each time.
+    if (columns_.empty()) return latest_ = look_up(key, is_category);
+    const std::int64_t guess = columns_[latest_].followed_by;
+    if (columns_[guess].is_category == is_category && columns_[guess].key == key) {
+        return latest_ = guess;
+    }
+    const std::int64_t found = look_up(key, is_category);
+    columns_[latest_].followed_by = found;
+    return latest_ = found;
+}
+
+std::int64_t FeatureTable::look_up(std::string_view key, bool is_category) {
     marked_key_.assign(key).push_back(is_category ? 'c' : 'n');
     const auto [number, is_new] = keys_.add(marked_key_);
     if (is_new) {

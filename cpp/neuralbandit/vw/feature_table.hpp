@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +22,7 @@ public:
     struct Column {
         bool is_category = false;
         std::string key;
+        std::int64_t followed_by = 0;  // the column that was noted after this one, last time
         std::int64_t last_row = -1;
         std::vector<std::int64_t> rows;  // empty while each row up to the last has one value
         std::vector<double> numbers;
@@ -40,22 +40,20 @@ public:
     // Numbers of one key add up, as they do in VW. A level counts once.
     void append(const Features& features);
 
-    std::int64_t n_rows() const { return n_rows_; }
-    std::deque<Column>& columns() { return columns_; }
+    std::vector<Column>& columns() { return columns_; }
 
 private:
     std::int64_t column_of(std::string_view key, bool is_category);
+    std::int64_t look_up(std::string_view key, bool is_category);
 
     std::int64_t n_rows_ = 0;
-    std::deque<Column> columns_;
+    std::vector<Column> columns_;
+    std::int64_t latest_ = 0;
     Numbering keys_;
     std::string marked_key_;
 };
 
 void check_key(std::string_view key);
-
-// At most the first few words of a user's text, in quotes, for a message.
-std::string excerpt(std::string_view text);
 
 }  // namespace vw
 NEURALBANDIT_END

@@ -1,12 +1,12 @@
-// Numbers distinct texts from 0, in the order in which they first come.
+// Numbers distinct texts from 0, in the order in which they first come. Every word of a log is
+// looked up, and its offers may never repeat, so the table and the texts are flat arrays.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "neuralbandit/base/variant.hpp"
 
@@ -15,25 +15,48 @@ namespace vw {
 
 class Numbering {
 public:
-    Numbering() = default;
-    Numbering(const Numbering&) = delete;
-    Numbering& operator=(const Numbering&) = delete;
-
     // The text's number, and whether it is new.
     std::pair<std::int32_t, bool> add(std::string_view text) {
-        if (const auto found = numbers_.find(text); found != numbers_.end()) {
-            return {found->second, false};
+        const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+        std::size_t place = next(hash);
+        for (; cells_[place].number >= 0; place = next(place)) {
+            const Cell cell = cells_[place];
+            if (cell.hash == hash && (*this)[cell.number] == text) return {cell.number, false};
         }
-        const auto number = static_cast<std::int32_t>(texts_.size());
-        numbers_.emplace(texts_.emplace_back(text), number);
+        const std::int32_t number = size();
+        cells_[place] = {hash, number};
+        starts_.push_back(bytes_.append(text).size());
+        if (2 * starts_.size() > cells_.size()) grow();
         return {number, true};
     }
 
-    const std::deque<std::string>& texts() const { return texts_; }
+    std::int32_t size() const { return static_cast<std::int32_t>(starts_.size() - 1); }
+
+    // Valid until the next `add`.
+    std::string_view operator[](std::int32_t number) const {
+        return {bytes_.data() + starts_[number], starts_[number + 1] - starts_[number]};
+    }
 
 private:
-    std::deque<std::string> texts_;  // a deque never moves them, so the map's keys stay valid
-    std::unordered_map<std::string_view, std::int32_t> numbers_;
+    struct Cell {
+        std::uint32_t hash = 0;
+        std::int32_t number = -1;
+    };
+
+    std::size_t next(std::size_t place) const { return (place + 1) & (cells_.size() - 1); }
+
+    void grow() {
+        for (const Cell cell : std::exchange(cells_, std::vector<Cell>(2 * cells_.size()))) {
+            if (cell.number < 0) continue;
+            std::size_t place = next(cell.hash);
+            while (cells_[place].number >= 0) place = next(place);
+            cells_[place] = cell;
+        }
+    }
+
+    std::string bytes_;
+    std::vector<std::size_t> starts_{0};
+    std::vector<Cell> cells_ = std::vector<Cell>(4);
 };
 
 }  // namespace vw

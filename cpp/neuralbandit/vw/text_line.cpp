@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <clocale>
 #include <cmath>
-#include <cstdlib>
-#if __has_include(<xlocale.h>)
-#include <xlocale.h>  // where macOS declares strtod_l
-#endif
 
 #include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/vw/words.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
@@ -18,32 +14,11 @@ namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 
-bool is_space(char letter) { return letter == ' ' || letter == '\t'; }
-
-// Takes the next word off `text`; it is empty at the end.
-std::string_view take_word(std::string_view& text) {
-    const auto start = std::find_if_not(text.begin(), text.end(), is_space) - text.begin();
-    const auto stop = std::find_if(text.begin() + start, text.end(), is_space) - text.begin();
-    const std::string_view word = text.substr(start, stop - start);
-    text.remove_prefix(stop);
-    return word;
-}
-
 // Takes what stands before `mark` off `text`, and the mark too; without one, everything.
 std::string_view take_until(char mark, std::string_view& text) {
     const std::string_view taken = text.substr(0, text.find(mark));
     text.remove_prefix(std::min(taken.size() + 1, text.size()));
     return taken;
-}
-
-// Whatever the process's locale. libc++ has std::from_chars for doubles only from version 20.
-std::optional<double> number_in(std::string_view word) {
-    static const locale_t plain = newlocale(LC_ALL_MASK, "C", locale_t{});
-    const std::string text(word);
-    char* end = nullptr;
-    const double value = strtod_l(text.c_str(), &end, plain);
-    if (text.empty() || end != text.c_str() + text.size()) return std::nullopt;
-    return value;
 }
 
 bool starts_like_number(std::string_view word) {
@@ -131,8 +106,8 @@ void parse_head(std::string_view head, TextLine& line) {
 
 class Namespace {
 public:
-    Namespace(std::string_view heading, FeatureTable& table, Features& features)
-        : table_(table), features_(features) {
+    Namespace(std::string_view heading, FeatureTable& table, Features& features, std::string& key)
+        : table_(table), features_(features), key_(key) {
         std::string_view scale = heading;
         name_ = take_until(':', scale);
         if (name_.size() < heading.size()) {
@@ -141,6 +116,7 @@ public:
                 reject(excerpt(heading), " is not a namespace, which is a name or name:number");
             }
         }
+        key_.assign(name_).push_back('.');
     }
 
     void add(std::string_view word) {
@@ -148,8 +124,9 @@ public:
         const std::string_view name = take_until(':', value);
         if (name.size() == word.size()) return add_word(word);
         if (const auto number = number_in(value)) {
-            return table_.note_number(name.empty() ? next_element() : key(name), *number * scale_,
-                                      features_);
+            if (name.empty())
+                return table_.note_number(next_element(), *number * scale_, features_);
+            return table_.note_number(key(name), *number * scale_, features_);
         }
         if (value.empty() || starts_like_number(value)) {
             reject("the value of feature ", excerpt(word),
@@ -171,20 +148,21 @@ private:
 
     std::string_view key(std::string_view name) {
         if (name_.empty()) return name;
-        return key_.assign(name_).append(".").append(name);
+        key_.resize(name_.size() + 1);
+        return key_.append(name);
     }
 
-    std::string_view next_element() {
-        key_.assign(name_.empty() ? "values" : name_);
-        return key_.append("[").append(std::to_string(n_elements_++)).append("]");
+    std::string next_element() {
+        std::string key(name_.empty() ? "values" : name_);
+        return key.append("[").append(std::to_string(n_elements_++)).append("]");
     }
 
     FeatureTable& table_;
     Features& features_;
+    std::string& key_;  // starts with the name and a dot
     std::string_view name_;
     double scale_ = 1;
     int n_elements_ = 0;
-    std::string key_;
 };
 
 }  // namespace
@@ -204,19 +182,12 @@ void parse_line(std::string_view text, TextLine& line) {
 }
 
 void parse_features(std::string_view namespaces, FeatureTable& table, Features& features) {
+    std::string key;
     while (!namespaces.empty()) {
         std::string_view text = take_until('|', namespaces);
         const bool has_name = !text.empty() && !is_space(text[0]);
-        Namespace space(has_name ? take_word(text) : std::string_view(), table, features);
+        Namespace space(has_name ? take_word(text) : std::string_view(), table, features, key);
         for (auto word = take_word(text); !word.empty(); word = take_word(text)) space.add(word);
-    }
-}
-
-void note_words(std::string_view prefix, std::string_view text, FeatureTable& table,
-                Features& features) {
-    const std::string key = std::string(prefix) + "words";
-    for (auto word = take_word(text); !word.empty(); word = take_word(text)) {
-        table.note_category(key, word, features);
     }
 }
 

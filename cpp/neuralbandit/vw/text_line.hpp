@@ -24,9 +24,5 @@ void parse_line(std::string_view text, TextLine& line);
 // Adds the features of `namespaces`, under the keys that the same features have in a dict.
 void parse_features(std::string_view namespaces, FeatureTable& table, Features& features);
 
-// Adds each word of `text` as a level of the feature `<prefix>words`.
-void note_words(std::string_view prefix, std::string_view text, FeatureTable& table,
-                Features& features);
-
 }  // namespace vw
 NEURALBANDIT_END

@@ -9,7 +9,8 @@ namespace vw {
 
 namespace {
 constexpr int labels_that_settle = 1000;
-}
+constexpr int usual_features = 8;  // of an action, so that most need one allocation
+}  // namespace
 
 void TextReader::read(std::string_view text) {
     ++line_number_;
@@ -98,6 +99,7 @@ void TextReader::read_multi_line() {
     }
     Action& action = actions_.emplace_back();
     action.tag = line_.tag;
+    action.features.reserve(usual_features);
     parse_features(line_.namespaces, builder_.log.descriptions, action.features);
 }
 

@@ -113,6 +113,32 @@ def test_json_features_keep_their_names(read):
     assert context == {"u.c": "FR", "u.new": 1, "u.words": ["a", "b"], "e[0]": 0.5, "e[1]": 2}
 
 
+NAMES = st.text(min_size=1).filter(lambda name: not set(name) & set("_."))
+VALUES = st.text() | st.floats(-1e16, 1e16) | st.integers(-(2**53), 2**53) | st.booleans()
+
+
+@given(
+    st.dictionaries(NAMES, VALUES), st.booleans(), st.sampled_from([(",", ":"), (" ,\t", " : ")])
+)
+def test_json_reads_back_as_python_wrote_it(read, context, escaped, separators):
+    line = json.dumps(EVENT | {"c": context}, ensure_ascii=escaped, separators=separators)
+    assert read(line).contexts == [context]
+
+
+def test_every_escape_is_read(read):
+    text = r'"a\"\\\/\b\f\n\r\t\u0041\u00E9\u20ac\ud83d\ude00z"'
+    assert read(event(c={"k": 0.5}).replace("0.5", text)).contexts == [{"k": json.loads(text)}]
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["", "tru", "1 2", "[1,]", "{1:2}", '{"a" 1}', "[1}", "'a'", r'"\x"', r'"\u12"', "1}}}"],
+)
+def test_what_is_not_json_is_refused(read, value):
+    with pytest.raises(ValueError, match="line 1: .*one JSON object: expected"):
+        read(event(c={"k": 0.5}).replace("0.5", value))
+
+
 def test_each_row_keeps_the_descriptions_that_it_was_shown(read):
     dear = {"item.price": 40}
     assert read(MULTI).candidates == [{"hat": {"item.price": p}, "bag": dear} for p in (9.5, 8)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import gzip
-import json
 import os
 import re
 import zlib
@@ -24,7 +23,6 @@ from neuralbandit._tables.options import as_list
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16_000_000
-_JSON = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float)
 _FIRST_LINE = re.compile(
     rb"""\s*(\{\s*"  # dsjson
     | (shared|ccb|slates|ca)\s[^,;|]*\|
@@ -83,7 +81,7 @@ def _open(path: Path) -> Any:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    reader = core.VwReader(_JSON.decode)
+    reader = core.VwReader()
     try:
         with _open(path) as file:
             while block := file.read(BLOCK_BYTES):
@@ -113,13 +111,8 @@ def _check_text(block: bytes, overhang: int, lines_before: int) -> None:
 def _at_its_line(reader: core.VwReader, step: Any, *arguments: Any) -> Any:
     try:
         return step(*arguments)
-    except json.JSONDecodeError as error:
-        problem = f"each line of dsjson must be one JSON object ({error.msg}: column {error.colno})"
-    except RecursionError:
-        problem = "the JSON is nested too deep"
     except ValueError as error:
-        problem = str(error)
-    raise ValueError(f"line {reader.line_number()}: {problem}")
+        raise ValueError(f"line {reader.line_number()}: {error}") from None
 
 
 def _decisions(parsed: dict[str, Any], arms: list[Any] | None) -> Decisions:

@@ -1,0 +1,31 @@
+// Reads a Vowpal Wabbit log, as text or as dsjson: its first line that is not blank says which.
+#pragma once
+
+#include "neuralbandit/vw/json.hpp"
+#include "neuralbandit/vw/text_reader.hpp"
+
+NEURALBANDIT_BEGIN
+namespace vw {
+
+class LogReader {
+public:
+    // Whole lines of valid UTF-8.
+    void read(std::string_view lines);
+    LogArrays& finish();
+
+    bool is_json() const { return is_json_.value_or(false); }
+    // Of the line that was read last, or refused.
+    std::int64_t line_number() const { return text_.line_number() + n_json_lines_; }
+
+private:
+    void read_line(std::string_view line);
+
+    std::optional<bool> is_json_;
+    std::int64_t n_json_lines_ = 0;
+    LogBuilder builder_;
+    TextReader text_{builder_};
+    JsonParser json_;
+};
+
+}  // namespace vw
+NEURALBANDIT_END
