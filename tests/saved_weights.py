@@ -9,8 +9,6 @@ import numpy as np
 from neuralbandit._policies.model import widths
 from neuralbandit._policies.neural_options import models_in
 
-SECTION_HEADER = 22
-
 
 class State(NamedTuple):
     random: int
@@ -18,11 +16,18 @@ class State(NamedTuple):
     log_weights: np.ndarray
 
 
+def start_of(section, state):
+    """Past the section's name, version and length."""
+    name = len(section).to_bytes(4, "little") + section.encode()
+    return state.index(name) + len(name) + 4 + 8
+
+
 def state_of(policy):
-    data = io.BytesIO(policy._engine.write()[1])
-    data.seek(SECTION_HEADER + 12 + 8 * policy.n_arms)
+    state = policy._engine.write()[1]
+    data = io.BytesIO(state)
+    data.seek(start_of("neural policy", state))
     random = int.from_bytes(data.read(8), "little")
-    data.read(8 * policy.n_arms)  # each arm's count of steps
+    data.seek(start_of("networks", state))
 
     def network(model):
         layers = pairwise((policy.n_features, *widths(model), 1))
@@ -31,7 +36,11 @@ def state_of(policy):
 
     models = models_in(policy.config)
     networks = [[network(model) for model in models] for _ in range(policy.n_arms)]
-    return State(random, networks, np.frombuffer(data.read(), "<f8"))
+    log_weights = b""
+    while rest := data.read():
+        data = io.BytesIO(rest[start_of("exp3", rest) :])
+        log_weights += data.read(8 * len(models))
+    return State(random, networks, np.frombuffer(log_weights, "<f8"))
 
 
 def flat(layers):

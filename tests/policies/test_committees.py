@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from saved_weights import flat, state_of
+from saved_weights import flat, start_of, state_of
 from support import N_ARMS, N_FEATURES, X, play, problem
 
 committees = pytest.mark.parametrize("cls", [nb.NeuralBandit2, nb.NeuralBandit3])
@@ -159,7 +159,8 @@ def test_a_policy_too_large_for_memory_is_refused_with_its_size(cls):
 def test_an_arms_weights_decay_only_after_five_million_steps(steps, factor):
     young, old = (nb.NeuralBandit2(6, 2, threads=2, seed=0) for _ in range(2))
     state = bytearray(old._engine.write()[1])
-    state[58:66] = (steps - 1).to_bytes(8, "little")  # arm 0's count
+    at = start_of("neural policy", state) + 8  # past the generator, at arm 0's count
+    state[at : at + 8] = (steps - 1).to_bytes(8, "little")
     old._engine.read(state, 1e9, False, True)
     for policy in (young, old):
         policy.learn(np.ones(6), nb.Decision(0, 0.5), 1.0)
