@@ -123,9 +123,20 @@ Array<double> per_candidate(Engine& engine, py::handle x, py::handle candidates,
     return values;
 }
 
+// An agent's vocabulary does this by itself, so only the tests ask for it.
+bool forget_feature(Engine& engine, bool of_descriptions, int index) {
+    const auto turn = engine.take_turn();
+    const int count = of_descriptions ? kMaxDescriptionFeatures : engine.policy().n_features();
+    if (index < 0 || index >= count) reject("there is no feature ", index);
+    const FlushDenormals flush(engine.policy().is_native());
+    return engine.policy().forget_feature(of_descriptions ? Space::kDescription : Space::kContext,
+                                          index);
+}
+
 }  // namespace
 
 void bind_offers(py::module_& module) {
+    module.def("forget_feature", forget_feature);
     module.def("rank", rank);
     module.def("learn_slot", learn_slot);
     module.def("candidate_scores", per_candidate<&Policy::scores>);

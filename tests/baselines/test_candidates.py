@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 import neuralbandit as nb
+from neuralbandit._core import core
 
 N_FEATURES, WIDTH, N_ARMS, N_SLOTS = 3, 4, 5, 3
 
@@ -65,6 +66,23 @@ def test_scores_are_those_of_a_joint_regression(cls, bias):
         teach(policy, joint, rng, rounds)
         assert_agree(policy, joint, rng)
         policy = pickle.loads(pickle.dumps(policy))
+
+
+@pytest.mark.parametrize("of_descriptions", [False, True])
+def test_a_forgotten_feature_is_as_if_it_had_always_been_zero(of_descriptions):
+    rng, joint = np.random.default_rng(0), JointRidge(0.7, True)
+    policy = nb.baselines.LinUCB(N_FEATURES, N_ARMS, ridge=0.7)
+    teach(policy, joint, rng, 50)
+    size = len(pickle.dumps(policy))
+    for index in (1, 2, 1):
+        assert core.forget_feature(policy._engine, of_descriptions, index)
+        for shown, _ in joint.rounds:
+            shown[of_descriptions][index] = 0
+        policy = pickle.loads(pickle.dumps(policy))
+        assert_agree(policy, joint, rng)
+        teach(policy, joint, rng, 30)
+        assert_agree(policy, joint, rng)
+    assert len(pickle.dumps(policy)) == size
 
 
 def test_a_reset_arm_starts_afresh_and_what_it_taught_the_others_stays():

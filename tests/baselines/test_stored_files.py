@@ -10,9 +10,11 @@ from neuralbandit._policies import file_format
 from neuralbandit._policies.native import from_bytes
 from support import FIXTURES
 
-FOLDER = FIXTURES / "baselines_v1"
+FOLDERS = {1: "baselines_v1", 2: "policies_v2"}
+FOLDER = FIXTURES / FOLDERS[1]
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 X = [1, 0, 1, 1]
+OFFER = {"candidates": [[1.0], [2.0]], "arms": [0, 1]}
 
 
 def test_every_baseline_has_a_file():
@@ -38,18 +40,24 @@ def damaged_states(state):
             yield (state[:at] + extreme + state[at + len(extreme) :])[: len(state)]
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_damage_behind_a_valid_checksum_is_refused_or_harmless(name):
-    header, state = file_format.unpack((FOLDER / f"{name}.nb").read_bytes())
-    refused = 0
+def test_damage_behind_a_valid_checksum_is_refused_or_harmless(name, version):
+    header, state = file_format.unpack((FIXTURES / FOLDERS[version] / f"{name}.nb").read_bytes())
+    form = file_format.Format(file_format.MAGIC, version, "policy")
+    refused = harmless = 0
     for damaged in damaged_states(bytes(state)):
         try:
-            policy = from_bytes(b"".join(file_format.pack(header, damaged)))
+            policy = from_bytes(b"".join(file_format.pack(header, damaged, form)))
         except ValueError:
             refused += 1
             continue
+        harmless += 1
         for x in (X, [0, 1, 0, 0], X):
             policy.learn(x, policy.choose(x), 1.0)
         assert np.isfinite(policy.scores(X)).all()
         assert policy.probabilities(X).sum() == pytest.approx(1)
-    assert refused > 2
+        if isinstance(policy, (nb.baselines.LinUCB, nb.baselines.ContextualThompson)):
+            policy.learn(X, policy.rank(X, 2, **OFFER)[1], 1.0)
+            assert np.isfinite(policy.scores(X, **OFFER)).all()
+    assert refused > 2 and harmless > 2

@@ -34,6 +34,11 @@ def in_core(cls):
 
 
 @pytest.fixture
+def takes_candidates(cls):
+    return cls in (nb.AdaptiveBandit, nb.baselines.LinUCB, nb.baselines.ContextualThompson)
+
+
+@pytest.fixture
 def make(cls, in_core):
     options = {"n_features": N_FEATURES, "n_arms": N_ARMS, "seed": 1}
     if not in_core and "models" in inspect.signature(cls).parameters:

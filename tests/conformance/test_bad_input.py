@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -95,10 +97,10 @@ def test_a_bad_argument_is_named(make, arguments, error):
         make(**arguments)
 
 
-def test_the_largest_sizes_are_refused_with_the_memory_needed_or_cost_little(make):
-    try:
-        policy = make(n_features=100_000_000, n_arms=100_000)
-    except ValueError as error:
-        assert "GB of memory" in str(error)
+def test_the_largest_sizes_are_refused_with_the_memory_needed_or_cost_little(cls, make):
+    largest = {"n_features": 100_000_000, "n_arms": 100_000}
+    if cls in (nb.baselines.Exp3, nb.baselines.UCB, nb.baselines.UCT):
+        assert len(pickle.dumps(make(**largest))) < 3e6
     else:
-        assert policy.n_arms == 100_000
+        with pytest.raises(ValueError, match="GB of memory|at most 1048576 features"):
+            make(**largest)

@@ -31,11 +31,11 @@ def test_collinear_unscaled_features_give_no_nan(make, in_core, scale):
     rounds = 100_000 if in_core and scale == 1 else 2000
     stream = nb.Stream.from_labels(contexts, rng.integers(0, N_ARMS, 5000), rounds=rounds, seed=0)
     policy = make()
-    try:
-        nb.run(policy, stream)
-    except ValueError as error:
-        assert "binary" in str(error) or "discrete" in str(error)
+    if isinstance(policy, nb.baselines.UCT):  # the one policy that may refuse
+        with pytest.raises(ValueError, match="UCT needs binary features"):
+            nb.run(policy, stream)
     else:
+        nb.run(policy, stream)
         assert_sound(policy, contexts[:50])
 
 
@@ -69,6 +69,18 @@ def test_threads_that_share_a_policy_do_not_corrupt_it(policy, in_core):
         thread.join()
     assert len(finished) == len(jobs)
     assert_sound(pickle.loads(pickle.dumps(policy)), problem(10)[0])
+
+
+def test_only_adaptive_bandit_keeps_rounds(policy):
+    """So the others have nothing to erase. UCB and UCT grow with distinct contexts alone."""
+    if isinstance(policy, nb.AdaptiveBandit):
+        pytest.skip("it replays its latest rounds")
+    rounds = 20_000 if isinstance(policy, nb.baselines.UCT) else 300  # until its tree is whole
+    stream = nb.Stream.from_labels(*problem(300), rounds=rounds, seed=0)
+    nb.run(policy, stream)
+    size = len(pickle.dumps(policy))
+    nb.run(policy, stream)
+    assert len(pickle.dumps(policy)) <= size + 16
 
 
 def test_the_callers_floating_point_mode_is_kept(policy):

@@ -99,6 +99,7 @@ def test_fuzzed_files(cases, policy):
         except ValueError:
             refused += 1
     assert refused > 0
+    exercise(from_bytes(b"".join(file_format.pack(header, bytes(state)))))  # so not all are refused
 
 
 def test_fuzzed_decisions(cases, policy):
@@ -109,3 +110,17 @@ def test_fuzzed_decisions(cases, policy):
         with contextlib.suppress(ValueError):
             policy.learn(X, decision, rng.choice([0.0, 1.0]))
     assert policy.probabilities(X).sum() == pytest.approx(1)
+
+
+def test_fuzzed_decisions_of_a_ranking(cases, policy, takes_candidates):
+    offer = {"candidates": np.eye(3), "arms": [2, 0, 1]} if takes_candidates else {}
+    for rng in cases:
+        decision = policy.rank(X, 2, **offer)[1]
+        state = list(decision.__getstate__())
+        index, value = rng.choice(INTEGERS), rng.choice(REALS)
+        field = rng.choice([4, 5, 6, 7])  # the position, the arm, and the description's two parts
+        state[field] = [index, index, [index], [value]][field - 4]
+        decision.__setstate__(tuple(state))
+        with contextlib.suppress(ValueError):
+            policy.learn(X, decision, rng.choice([0.0, 1.0]))
+    assert policy.probabilities(X, **offer).sum() == pytest.approx(1)

@@ -1,10 +1,12 @@
 import copy
 import json
 import pickle
+import re
 
 import pytest
 
 import neuralbandit as nb
+from neuralbandit._policies import file_format
 from support import future, play
 
 
@@ -37,6 +39,20 @@ def test_a_copy_goes_on_alike_and_apart(policy, clone):
 
 def test_the_config_is_plain_data(policy):
     assert json.loads(json.dumps(policy.config)) == policy.config
+
+
+def test_any_newer_section_says_to_upgrade(saved):
+    header, view = file_format.unpack(saved.read_bytes())
+    state = bytes(view)
+    # A section starts with the length of its name, the name, and a small version.
+    starts = re.finditer(rb"(?s)(?=([\x03-\x28])\0\0\0([A-Za-z][\w ]+)[\x01-\x08]\0\0\0)", state)
+    sections = {found[2].decode(): found.end(2) for found in starts if found[1][0] == len(found[2])}
+    assert "policy" in sections and len(sections) > 1
+    for name, at in sections.items():
+        newer = state[:at] + bytes([state[at] + 1]) + state[at + 1 :]
+        saved.write_bytes(b"".join(file_format.pack(header, newer)))
+        with pytest.raises(ValueError, match=f"section '{name}' .* upgrade neuralbandit$"):
+            nb.load(saved)
 
 
 def test_a_truncated_or_altered_file_is_refused(saved):

@@ -1,4 +1,8 @@
+import ast
+import graphlib
 import re
+
+import pytest
 
 import neuralbandit as nb
 from support import ROOT, run_python
@@ -14,6 +18,40 @@ print(*sorted({name.partition(".")[0] for name in set(sys.modules) - before}
 
 def test_importing_brings_in_nothing_but_numpy():
     assert run_python("-c", IMPORTED_PACKAGES).stdout.split() == ["neuralbandit"]
+
+
+PACKAGE = ROOT / "python" / "neuralbandit"
+STILL_CYCLIC = ("neuralbandit._agent", "neuralbandit._offline")
+
+
+def imports_by_module():
+    """Imports inside functions, and those for type checkers, count too."""
+    files = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {module: set() for module in files}
+    for module, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[module] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{module} has a relative import"
+                parts = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[module] |= {part if part in files else node.module for part in parts}
+    return {module: (imported & set(files)) - {module} for module, imported in graph.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = imports_by_module()
+    assert "neuralbandit._policies.hooks" in graph["neuralbandit._policies.base"]
+    graph = {name: uses for name, uses in graph.items() if not name.startswith(STILL_CYCLIC)}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" is imported by ".join(error.args[1]))
 
 
 def test_the_version_is_the_projects():

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "neuralbandit/base/archive.hpp"
@@ -67,17 +68,19 @@ public:
 
     // A new or reset option starts at the others' mean weight: at 1 it might never catch up.
     void add_option() {
-        log_weights_.push_back(0);
-        reset_option(size() - 1);
+        log_weights_.push_back(std::log(running_totals_.back() / size()));
+        weights_.push_back(std::exp(log_weights_.back()));
+        running_totals_.push_back(0);
+        floor_ = gamma_ / size();
+        refresh_totals(size() - 1);
     }
 
     void reset_option(int option) {
         if (size() > 1) {
-            std::vector<double> others = log_weights_;
-            others.erase(others.begin() + option);
-            const double largest = *std::max_element(others.begin(), others.end());
+            log_weights_[option] = -std::numeric_limits<double>::infinity();
+            const double largest = *std::max_element(log_weights_.begin(), log_weights_.end());
             double total = 0;
-            for (const double other : others) total += std::exp(other - largest);
+            for (const double other : log_weights_) total += std::exp(other - largest);
             log_weights_[option] = largest + std::log(total / (size() - 1));
         }
         refresh_weights();

@@ -17,6 +17,11 @@ public:
 
     Random* choice_generator() final { return &random_; }
 
+    bool forget_feature(Space space, int index) final {
+        if (space == Space::kContext) networks_.forget_feature(index);
+        return true;
+    }
+
 protected:
     // A memo starts with these; the committees append their draws.
     enum Memo : std::uint8_t { kChanceGivenModels, kWasGreedy, kDraws };

@@ -20,6 +20,17 @@ def sigmoid(z: Array) -> Array:
     return result
 
 
+def appended(array: Array, row: Any) -> Array:
+    """With one more row. It is a view of an array that has room for more, so few calls copy."""
+    room, size = array.base, len(array)
+    if not (
+        isinstance(room, np.ndarray) and room.shape[1:] == array.shape[1:] and len(room) > size
+    ):
+        room = np.concatenate([array, array])
+    room[size] = row
+    return room[: size + 1]
+
+
 class Networks:
     """One model's networks. Every array has the arm as its first axis."""
 
@@ -71,7 +82,7 @@ class Networks:
 
     def add_arm(self) -> None:
         for arrays in (self.weights, self.biases):
-            arrays[:] = [np.concatenate([a, self.drawn((1, *a.shape[1:]))]) for a in arrays]
+            arrays[:] = [appended(a, self.drawn(a.shape[1:])) for a in arrays]
 
     def reset_arm(self, arm: int) -> None:
         for array in self.weights + self.biases:
@@ -103,8 +114,8 @@ class Exp3:
         self.log_weights[rows, models] += self.gamma * reward / (drawn_with * n_models)
 
     def add_row(self) -> None:
-        self.log_weights = np.pad(self.log_weights, ((0, 1), (0, 0)))
-        self.resets = np.append(self.resets, 0)
+        self.log_weights = appended(self.log_weights, 0)
+        self.resets = appended(self.resets, 0)
 
     def reset_row(self, row: int) -> None:
         self.log_weights[row] = 0

@@ -22,6 +22,12 @@ public:
 
     Random* choice_generator() override { return &random_; }
 
+    bool forget_feature(Space space, int index) override {
+        if (space != Space::kContext) return true;
+        for (std::vector<double>& weights : weights_) weights[index] = 0;
+        return true;
+    }
+
 private:
     // A logged probability may be tiny; with these bounds the weights stay finite.
     static constexpr double kMinProbability = 1e-12;

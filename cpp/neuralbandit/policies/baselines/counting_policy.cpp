@@ -9,7 +9,11 @@ NEURALBANDIT_BEGIN
 
 CountingPolicy::CountingPolicy(const Setup& setup, double alpha, double max_memory,
                                double index_bytes)
-    : Policy(setup), alpha_(alpha), max_memory_(max_memory), index_bytes_(index_bytes) {
+    : Policy(setup),
+      alpha_(alpha),
+      max_memory_(max_memory),
+      index_bytes_(index_bytes),
+      stride_(n_arms()) {
     require_room(1, n_arms());
     rounds_.resize(1);
     tallies_.resize(n_arms());
@@ -18,8 +22,8 @@ CountingPolicy::CountingPolicy(const Setup& setup, double alpha, double max_memo
 std::size_t CountingPolicy::copy_cell(std::size_t cell) {
     require_room_for_cell();
     const std::size_t copy = n_cells();
-    tallies_.resize((copy + 1) * n_arms());
-    std::copy_n(&tallies_[cell * n_arms()], n_arms(), &tallies_[copy * n_arms()]);
+    tallies_.resize((copy + 1) * stride_);
+    std::copy_n(&tallies_[cell * stride_], n_arms(), &tallies_[copy * stride_]);
     rounds_.push_back(rounds_[cell]);
     return copy;
 }
@@ -27,14 +31,14 @@ std::size_t CountingPolicy::copy_cell(std::size_t cell) {
 void CountingPolicy::thin_cell(std::size_t cell, double share) {
     rounds_[cell] *= share;
     for (const int arm : all_arms()) {
-        Tally& tally = tallies_[cell * n_arms() + arm];
+        Tally& tally = tallies_[cell * stride_ + arm];
         tally = {tally.plays * share, tally.reward * share};
     }
 }
 
 void CountingPolicy::count(std::size_t cell, int arm, double reward) {
     rounds_[cell] += 1;
-    Tally& tally = tallies_[cell * n_arms() + arm];
+    Tally& tally = tallies_[cell * stride_ + arm];
     tally = {tally.plays + 1, tally.reward + reward};
 }
 
@@ -63,24 +67,27 @@ double CountingPolicy::bonus_after_one_play(std::size_t cell) const {
 }
 
 double CountingPolicy::upper_bound(std::size_t cell, int arm, double bonus) const {
-    const Tally& tally = tallies_[cell * n_arms() + arm];
+    const Tally& tally = tallies_[cell * stride_ + arm];
     // Above every played arm's bound, as infinity would be, but usable in arithmetic.
     if (tally.plays < 1) return 2 + bonus;
     return tally.reward / tally.plays + bonus / std::sqrt(tally.plays);
 }
 
 void CountingPolicy::on_add_arm() {
-    const int wider = n_arms() + 1;
-    require_room(n_cells(), wider);
+    require_room(n_cells(), n_arms() + 1);
+    if (stride_ > static_cast<std::size_t>(n_arms())) return;
+    // Room for an eighth more, so that a run of new arms moves each tally only a few times.
+    const std::size_t wider = stride_ + stride_ / 8 + 1;
     std::vector<Tally> tallies(n_cells() * wider);
     for (std::size_t cell = 0; cell < n_cells(); ++cell) {
-        std::copy_n(&tallies_[cell * n_arms()], n_arms(), &tallies[cell * wider]);
+        std::copy_n(&tallies_[cell * stride_], n_arms(), &tallies[cell * wider]);
     }
     tallies_.swap(tallies);
+    stride_ = wider;
 }
 
 void CountingPolicy::on_reset_arm(int arm) {
-    for (std::size_t cell = 0; cell < n_cells(); ++cell) tallies_[cell * n_arms() + arm] = {};
+    for (std::size_t cell = 0; cell < n_cells(); ++cell) tallies_[cell * stride_ + arm] = {};
 }
 
 void CountingPolicy::require_room(std::size_t cells, int arms) const {
@@ -103,12 +110,15 @@ void CountingPolicy::on_transfer(Archive& archive) {
         if (archive.loading()) {
             require_room(cells, n_arms());
             rounds_.resize(cells);
-            tallies_.resize(cells * n_arms());
+            tallies_.resize(cells * stride_);
         }
         for (double& rounds : rounds_) archive.value(rounds, 0, kMaxRounds);
-        for (Tally& tally : tallies_) {
-            archive.value(tally.plays, 0, kMaxRounds);
-            archive.value(tally.reward, 0, tally.plays);
+        for (std::size_t cell = 0; cell < cells; ++cell) {
+            for (const int arm : all_arms()) {
+                Tally& tally = tallies_[cell * stride_ + arm];
+                archive.value(tally.plays, 0, kMaxRounds);
+                archive.value(tally.reward, 0, tally.plays);
+            }
         }
     });
 }

@@ -49,6 +49,7 @@ private:
     double index_bytes_;
     std::vector<double> rounds_;  // per cell; resetting an arm leaves it, and so the others' scores
     std::vector<Tally> tallies_;  // per cell and arm
+    std::size_t stride_;          // from cell to cell: the arms, and room for some more
 };
 
 NEURALBANDIT_END

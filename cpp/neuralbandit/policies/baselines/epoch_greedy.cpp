@@ -25,6 +25,11 @@ public:
 
     Random* choice_generator() override { return &random_; }
 
+    bool forget_feature(Space space, int index) override {
+        if (space == Space::kContext) networks_.forget_feature(index);
+        return true;
+    }
+
 private:
     void on_choose(const Request& request, Decision& decision) override {
         const Arms available = request.available;

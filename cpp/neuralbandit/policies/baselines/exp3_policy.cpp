@@ -13,6 +13,7 @@ public:
         : Policy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
 
     Random* choice_generator() override { return &random_; }
+    bool forget_feature(Space /*space*/, int /*index*/) override { return true; }
 
 private:
     void on_choose(const Request& request, Decision& decision) override {

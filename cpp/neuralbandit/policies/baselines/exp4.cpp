@@ -103,6 +103,11 @@ public:
         networks_.add_arms(n_arms());
     }
 
+    bool forget_feature(Space space, int index) override {
+        if (space == Space::kContext) networks_.forget_feature(index);
+        return true;
+    }
+
 private:
     void advise(const Request& request, double* advice) override {
         const float* scores = networks_.score_all(request.context, request.available);

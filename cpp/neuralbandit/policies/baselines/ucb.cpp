@@ -1,5 +1,6 @@
 // One UCB1 for each distinct context. A context is known by a 64-bit hash, so its cell costs the
-// same whatever the number of features, and it gets one when it first earns a reward.
+// same whatever the number of features, and it gets one when it first earns a reward. A hash
+// does not tell which features were set, so no feature can be forgotten.
 #include <unordered_map>
 
 #include "neuralbandit/policies/baselines/counting_policy.hpp"

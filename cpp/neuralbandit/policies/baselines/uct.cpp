@@ -19,6 +19,31 @@ public:
           split_after_(split_after),
           nodes_(1) {}
 
+    // Below the feature's level, the contexts that had it start afresh. Above, it was not yet told
+    // apart.
+    bool forget_feature(Space space, int index) override {
+        if (space != Space::kContext) return true;
+        struct Visit {
+            std::size_t node;
+            int depth;
+        };
+        std::vector<Visit> pending{{0, 0}};
+        for (std::size_t next = 0; next < pending.size() && next < nodes_.size(); ++next) {
+            const auto [at, depth] = pending[next];
+            Node& node = nodes_[at];
+            if (node.children != 0) {
+                if (depth != index) pending.push_back({node.children, depth + 1});
+                pending.push_back({node.children + 1, depth + 1});
+            } else if (depth == index) {
+                node.visits[1] = 0;
+            } else if (depth > index) {
+                thin_cell(node.cell, 0);
+                node.visits = {};
+            }
+        }
+        return true;
+    }
+
 private:
     // A branch that has not been seen yet still inherits this much, to start from its kin.
     static constexpr double kMinShare = 0.1;
