@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ import neuralbandit as nb
 from bench.harness.machine import in_a_fresh_process, peak_bytes
 from bench.harness.measurements import Table, measurement
 from bench.harness.timing import seconds
-from bench.peers.vw import features_text
 
 CODE = ("cpp/neuralbandit/vw", "cpp/bindings/vw.cpp", "python/neuralbandit/_offline/readers/vw.py")
 N_ITEMS, ON_OFFER = 200, 8
@@ -28,25 +28,33 @@ FORMATS = {  # VW's flags, and the lines of an example
 def _features(random: np.random.Generator, rows: int, each: int) -> Iterator[dict[str, Any]]:
     """`each` numbers and as many categories."""
     keys = [f"{kind}{k}" for kind in ("number", "category") for k in range(each)]
-    for _ in range(rows):
-        words = [f"v{level}" for level in random.integers(50, size=each).tolist()]
-        yield dict(zip(keys, random.normal(size=each).round(4).tolist() + words, strict=True))
+    numbers = random.normal(size=(rows, each)).round(4)
+    words = np.array([f"v{level}" for level in range(50)])[random.integers(50, size=(rows, each))]
+    for some, others in zip(numbers, words, strict=True):
+        yield dict(zip(keys, some.tolist() + others.tolist(), strict=True))
+
+
+def _text(features: dict[str, Any]) -> str:
+    return " ".join(
+        f"{key}{'=' if key[0] == 'c' else ':'}{value}" for key, value in features.items()
+    )
 
 
 def _examples(form: str, count: int) -> Iterator[str]:
-    random = np.random.default_rng(0)
+    random, draws = np.random.default_rng(0), Random(0)
     items = list(_features(random, N_ITEMS, 2))
-    item_texts = [f"|item {features_text(item)}\n" for item in items]
+    item_texts = [f"|item {_text(item)}\n" for item in items]
     for context in _features(random, count, 5):
-        offer = random.choice(N_ITEMS, ON_OFFER, replace=False).tolist()
-        played, cost = int(random.integers(ON_OFFER)), -int(random.random() < 0.1)
+        played, cost = draws.randrange(ON_OFFER), -int(draws.random() < 0.1)
         outcome = f"{cost}:{1 / ON_OFFER}"
         if form == "Single-line":
-            yield f"{played + 1}:{outcome} |user {features_text(context)}\n"
-        elif form == "Multi-line":
+            yield f"{played + 1}:{outcome} |user {_text(context)}\n"
+            continue
+        offer = draws.sample(range(N_ITEMS), ON_OFFER)
+        if form == "Multi-line":
             lines = [item_texts[item] for item in offer]
             lines[played] = f"0:{outcome} {lines[played]}"
-            yield f"shared |user {features_text(context)}\n{''.join(lines)}\n"
+            yield f"shared |user {_text(context)}\n{''.join(lines)}\n"
         else:
             label = {"_label_cost": cost, "_label_probability": 1 / ON_OFFER}
             label |= {"_label_Action": played + 1, "_labelIndex": played}
@@ -87,8 +95,8 @@ def _measure(read: Callable[[Path, str], int], path: Path, form: str) -> tuple[f
     return taken, peak_bytes() - before, counts[0]
 
 
-@measurement(quick={"lines": 100, "turns": 1}, timed=True, code=CODE)
-def speed(lines: int = 1_000_000, turns: int = 2) -> Table:
+@measurement(quick={"lines": 100, "events": 10, "turns": 1}, timed=True, code=CODE)
+def speed(lines: int = 1_000_000, events: int = 200_000, turns: int = 2) -> Table:
     """A context has five numbers and five categories, and each of 8 actions out of 200 has two and
     two. The readers take turns, each in a fresh process, and the best turn counts. Memory is the
     growth of the peak."""
@@ -101,7 +109,7 @@ def speed(lines: int = 1_000_000, turns: int = 2) -> Table:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.vw"
         for form, (_, lines_each) in FORMATS.items():
-            count = lines // lines_each
+            count = events if form == "dsjson" else lines // lines_each
             with path.open("w") as file:
                 file.writelines(_examples(form, count))
             runs = [

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include <algorithm>
 #include <cmath>
 #include <ctime>
 
@@ -49,7 +50,8 @@ std::size_t index_of(const Json& value, double first, double last) {
 
 // Unix seconds, or NaN: VW takes any text for a timestamp, so another form is no error.
 double time_of(std::string_view written) {
-    const std::string text(written);
+    std::string text(written);
+    std::replace(text.begin(), text.end(), ' ', 'T');
     std::tm day{}, zone{};
     const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &day);
     if (rest == nullptr) return NAN;

@@ -12,7 +12,7 @@ namespace vw {
 namespace {
 
 constexpr std::size_t max_key_bytes = 1000;
-constexpr std::size_t max_keys = 100'000;
+constexpr std::size_t max_keys = 1'000'000;
 constexpr double max_magnitude = 1e16;  // the most that a policy accepts
 
 void check_size(std::string_view key, double value) {

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LOG",
         help="a CSV, TSV or Parquet file with one decision a row, or a Vowpal Wabbit log",
     )
-    add("--format", choices=("table", "vw"), help="default: what the first line looks like")
+    add("--format", choices=("table", "vw"), help="default: what the first lines look like")
     for role, meaning in [
         ("action", "the arm that was played"),
         ("reward", "what it paid"),

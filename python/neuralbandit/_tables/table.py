@@ -118,7 +118,7 @@ class Table:
             if self._could_count(at, values, unit):
                 keep = f"if they are seconds, pass {option('date_format', '%s')}"
                 self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
-                return (values - in_1970) * (86400 / per_day)
+                return np.round((values - in_1970) * (86400 / per_day), 3)  # or 8:00 is 7:59:59.99
         if "date_format" not in self._options and (values // 1e6 == 20).all():
             self.notes.append(f"read {self.names[at]!r} as seconds; write dates as 2024-03-01")
         return values

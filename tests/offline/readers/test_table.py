@@ -172,6 +172,22 @@ def test_a_column_may_hold_whole_contexts(tmp_path, form, write):
     assert alone.contexts == CONTEXTS
 
 
+def test_a_context_may_be_nested_and_hold_vectors_and_gaps():
+    cells = [
+        '{"user": {"age": 20, "date": "today"}, "v": [0.5, 2]}',
+        '{"user": {"age": NaN}}',
+        "{}",
+    ]
+    contexts = nb.Log.from_table(frame(seen=cells), context="seen").contexts
+    assert contexts == [{"user.age": 20, "user.date": "today", "v[0]": 0.5, "v[1]": 2}, {}, {}]
+
+
+def test_a_serial_date_stays_in_its_hour():
+    with pytest.warns(UserWarning, match="serial"):
+        times = nb.Log.from_table(frame(day=45400.3333333333), time="day").times
+    assert pd.Timestamp(times[0], unit="s") == pd.Timestamp("2024-04-18 08:00")
+
+
 def test_unlike_dicts_keep_their_types_and_the_frame_is_unchanged():
     contexts = [{"a": 1.5}, {"b": "2"}, {"c": 3}]
     table = frame(seen=contexts)
@@ -184,6 +200,11 @@ def test_a_cell_that_is_no_context_is_refused_by_row(cell):
     with pytest.raises(ValueError, match="row 2: column 'seen'") as refusal:
         nb.Log.from_table(frame(seen=["{}", cell, "{}"]), context="seen")
     assert len(str(refusal.value)) < 200
+
+
+def test_a_column_of_empty_contexts_gets_a_warning():
+    with pytest.warns(UserWarning, match="'seen' holds no features"):
+        nb.Log.from_table(frame(seen=["{}", None, "NULL"]), context="seen")
 
 
 def test_a_key_cannot_also_be_a_column():

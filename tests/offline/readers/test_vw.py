@@ -113,6 +113,13 @@ def test_json_features_keep_their_names(read):
     assert context == {"u.c": "FR", "u.new": 1, "u.words": ["a", "b"], "e[0]": 0.5, "e[1]": 2}
 
 
+def test_an_events_context_encodes_as_the_same_dict_does(read):
+    seen = {"user": {"country": "FR", "tags": ["a", "b"], "new": True}, "look": [0.5, 2], "n": 3}
+    log = read(event(c=seen) + event(c={"user": {"country": "US"}}))
+    np.testing.assert_array_equal(log.encode(seen), log.encode()[0])
+    assert np.count_nonzero(log.encode(seen)) == 7
+
+
 NAMES = st.text(min_size=1).filter(lambda name: not set(name) & set("_."))
 VALUES = st.text() | st.floats(-1e16, 1e16) | st.integers(-(2**53), 2**53) | st.booleans()
 
@@ -181,7 +188,7 @@ def test_unlabelled_examples_are_skipped_and_counted(read, text):
 
 
 def test_an_event_keeps_its_time_and_stands_for_those_dropped(read):
-    stamps = ["2024-04-18T12:00:00.2500000Z", "2024-04-18T14:00:01+02:00"]
+    stamps = ["2024-04-18T12:00:00.2500000Z", "2024-04-18 14:00:01+02:00"]
     log = read(event(pdrop=0.75, Timestamp=stamps[0]) + event(Timestamp=stamps[1]))
     assert ([*log.weights], [*log.times]) == ([4, 1], [1713441600.25, 1713441601])
     assert [*log[1:].weights] == [1]
@@ -258,6 +265,21 @@ def test_what_is_not_read_is_refused_by_name_and_line(read, before, line, messag
 def test_a_file_that_is_no_log_is_refused(read, content, name, message):
     with pytest.raises(ValueError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_vw"),
+    [
+        *((text, True) for text in (SINGLE, MULTI, "\ufeff" + DSJSON, "| a\n1 2:0:1e-3 t| a")),
+        ("ccb shared | a\n", True),
+        ("|user id|action|reward\n0|u 1|a|1\n", False),
+        ("12:30:01 | ca | 1 | 0.5\nca | 12:30:00 | 1 | 0.5\n", False),
+        ('{"a": 1}\that\t1\t0.5\n', False),
+    ],
+)
+def test_a_vw_log_is_told_from_a_table(tmp_path, text, is_vw):
+    (tmp_path / "log").write_text(text, encoding="utf-8")
+    assert vw.looks_like_vw(tmp_path / "log") == is_vw
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):

@@ -17,7 +17,7 @@ from neuralbandit._tables.options import Reference, find_column, option
 from neuralbandit._tables.spellings import NO_NUMBER
 from neuralbandit._tables.table import Table
 
-_OBJECT = re.compile(r"\{(.*[:=].*)?\}", re.DOTALL)
+_OBJECT = re.compile(r"\{\}|\{[^:=]*[:=].*\}", re.DOTALL)
 _NUMBERS = re.compile(r"\[[-+.,\deE\s]*\]")
 
 
@@ -101,6 +101,8 @@ def with_contexts(others: Columns, table: Table, at: int, cells: list[Any] | Non
                 where = f"row {table.cells.row_number(row)}: column {table.names[at]!r}"
                 raise ValueError(f"{where} {problem}") from None
         raise
+    if not columns:
+        table.notes.append(f"column {table.names[at]!r} holds no features")
     if twice := sorted({one.key for one in columns} & {one.key for one in others.columns}):
         raise ValueError(
             f"{listed(twice)} is both a column and a key in {table.names[at]!r}; pass "

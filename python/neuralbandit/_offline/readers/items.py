@@ -64,7 +64,7 @@ class Items:
                 f"and the log has {listed(arms, 3)}"
             )
         if absent := [arm for arm, row in zip(arms, rows, strict=True) if row < 0]:
-            notes.append(f"items has no row for {listed(absent)}, which stay without a description")
+            notes.append(f"items has no row for {listed(absent)}, and so no description")
         if unused := len(self._rows) - int((rows >= 0).sum()):
             notes.append(
                 f"left out {counted(unused, 'item')} that the log never names; if they were on "

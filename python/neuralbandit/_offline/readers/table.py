@@ -72,7 +72,7 @@ def read_log(
             times = _times(table, at["time"]) if "time" in at else None
             positions = _positions(table, at["position"]) if "position" in at else None
             columns = _contexts(table, at, chosen, contexts)
-            description = table.describe()
+            description = table.describe() + _wide_columns(table, columns, at.get("context"))
     except ValueError as error:
         if f"there is no column {roles.probability!r}" not in str(error):
             raise
@@ -90,7 +90,15 @@ def read_log(
         raise ValueError(f"both the log and items have a column {listed(both)}; rename one")
     descriptions, notes = described.describe(names)
     decisions = replace(decisions, candidates=Candidates(np.arange(len(names)), descriptions))
+    description += f"; items described by {counted(len(descriptions.columns), 'value')}"
     return decisions, description, table.notes + notes
+
+
+def _wide_columns(table: Table, columns: Columns, context: int | None) -> str:
+    keys = {column.key for column in columns.columns}
+    found = [f"vectors in {name!r}" for name in table.names if f"{name}[0]" in keys]
+    found += [] if context is None else [f"contexts in {table.names[context]!r}"]
+    return "".join(f"; {one}" for one in found)
 
 
 def _items(source: Any, key: Reference, options: dict[str, Any], chosen: Any) -> Items:

@@ -23,14 +23,9 @@ from neuralbandit._tables.options import as_list
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16_000_000
-_FIRST_LINE = re.compile(
-    rb"""\s*(\{\s*"  # dsjson
-    | (shared|ccb|slates|ca)\s[^,;|]*\|
-    | (-?[\d.]+(:[^\s,;|]+)?\s+)+[^\s,;|]*\|  # a label, and perhaps a tag
-    | \d+:[^\s,;|]+\|
-    | ('\S*)?\|[^\s,;|]*[ \t][^,;]*$)""",
-    re.VERBOSE,
-)
+_OPENING = re.compile(rb"\s*(\{.*\}\s*(\n|\Z)|(ccb|slates) shared|ca \S+:)")
+# Only with a probability, which tells it from a time of day in a table that bars separate.
+_LABEL = re.compile(rb"^[\d \t]*\d:[-+.\deE]+:(0?\.\d|1\b|\d[.\d]*e-)[^,;|\n]*\|", re.MULTILINE)
 
 
 def read_vw(
@@ -61,13 +56,14 @@ def read_vw(
 
 
 def looks_like_vw(path: str) -> bool:
-    """By its first line, since such files go by any name."""
+    """By its first lines, since such files go by any name."""
     try:
         with _open(Path(path).expanduser()) as file:
-            first = file.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+            start = file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         return False
-    return bool(_FIRST_LINE.match(first.partition(b"\n")[0][:10_000]))
+    start = start.removeprefix(codecs.BOM_UTF8)
+    return bool(_OPENING.match(start) or _LABEL.search(start))
 
 
 def range_of_costs(decisions: Decisions) -> tuple[float, float] | None:
