@@ -1,9 +1,8 @@
 #include "neuralbandit/vw/dsjson.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 
 #include "neuralbandit/base/errors.hpp"
@@ -32,12 +31,19 @@ void refuse_other_formats(std::string_view key) {
     }
 }
 
-const Json& expect(const Json& value, Kind kind, const char* what) {
+void expect(const Json& value, Kind kind, const char* what) {
     if (value.kind != kind) reject(excerpt(value.key), " must be ", what);
-    return value;
 }
 
-double number_of(const Json& value) { return expect(value, Kind::number, "a number").number; }
+double number_of(const Json& value) {
+    expect(value, Kind::number, "a number");
+    return value.number;
+}
+
+std::string_view text_of(const Json& value) {
+    expect(value, Kind::text, "text");
+    return value.text;
+}
 
 std::size_t index_of(const Json& value, double first, double last) {
     const double number = number_of(value);
@@ -57,11 +63,9 @@ double time_of(std::string_view written) {
     if (rest == nullptr) return NAN;
     auto seconds = static_cast<double>(timegm(&day));
     if (*rest == '.') {
-        double fraction = 0;
-        for (double unit = 0.1; *++rest >= '0' && *rest <= '9'; unit /= 10) {
-            fraction += unit * (*rest - '0');
-        }
-        seconds += fraction;
+        const std::string_view fraction(rest, 1 + std::strspn(rest + 1, "0123456789"));
+        seconds += number_in(fraction).value_or(0);
+        rest += fraction.size();
     }
     if (*rest != '\0') rest = strptime(rest, "%z", &zone);
     return rest != nullptr && *rest == '\0' ? seconds - static_cast<double>(zone.tm_gmtoff) : NAN;
@@ -79,7 +83,7 @@ public:
             add_value(member);
             key_.resize(outer);
         } else if (member.key == "_text") {
-            add_words(expect(member, Kind::text, "text").text);
+            add_words(text_of(member));
         } else {
             refuse_other_formats(member.key);
             if (member.key.substr(0, 6) == "_label")
@@ -125,13 +129,14 @@ private:
 
 std::vector<Action> actions_of(const Json& multi, FeatureTable& descriptions) {
     std::vector<Action> actions;
-    for (const Json& item : expect(multi, Kind::array, "an array of objects")) {
+    expect(multi, Kind::array, "an array of objects");
+    for (const Json& item : multi) {
         if (item.kind != Kind::object) reject("'_multi' must be an array of objects");
         Action& action = actions.emplace_back();
         action.features.reserve(item.extent);
         Flattener flattener(descriptions, action.features);
         for (const Json& member : item) {
-            if (member.key == "_tag") action.tag = expect(member, Kind::text, "text").text;
+            if (member.key == "_tag") action.tag = text_of(member);
             flattener.add_member(member);
         }
     }
@@ -165,7 +170,9 @@ struct Event {
     // VW reads the parts of a label in either case.
     static bool is_key(std::string_view written, std::string_view key) {
         if (key.substr(0, 6) != "_label" || written.size() != key.size()) return written == key;
-        return strncasecmp(written.data(), key.data(), key.size()) == 0;
+        const auto small = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+        return std::equal(key.begin(), key.end(), written.begin(),
+                          [&](char one, char other) { return small(one) == small(other); });
     }
 
     std::optional<Outcome> outcome() const {
@@ -199,7 +206,8 @@ void read_event(const Json& json, std::int64_t line, LogBuilder& builder) {
     Features context;
     Flattener flattener(builder.log.contexts, context);
     const Json* multi = nullptr;
-    for (const Json& member : expect(*event.context, Kind::object, "an object")) {
+    expect(*event.context, Kind::object, "an object");
+    for (const Json& member : *event.context) {
         if (member.key == "_multi" && !multi) {
             multi = &member;
         } else {

@@ -7,7 +7,7 @@
 NEURALBANDIT_BEGIN
 namespace vw {
 
-void read_event(const Json& event, std::int64_t line, LogBuilder& builder);
+void read_event(const Json& json, std::int64_t line, LogBuilder& builder);
 
 }  // namespace vw
 NEURALBANDIT_END

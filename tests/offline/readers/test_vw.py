@@ -32,7 +32,9 @@ def event(**changes):
     return json.dumps({k: v for k, v in (EVENT | changes).items() if v is not None}) + "\n"
 
 
-DSJSON = event() + event(_label_cost=0.5, _label_probability=0.75, _labelIndex=0)
+DSJSON = event() + event(_label_cost=0.5, _label_probability=0.75, _labelIndex=0).replace(
+    "Index", "index"
+)
 
 
 @pytest.fixture(scope="module")
