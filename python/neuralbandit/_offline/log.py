@@ -69,6 +69,7 @@ class Log:
         The features are all the other columns, unless `features` lists them, and the keys of the
         JSON objects or dicts in the column `context`. `items` is a second table that describes
         the arms, named in its column `item_key`: by default, the one called as `action` is.
+        It may also be a dict, {arm: features}.
         `arms` fixes the arms and their order; by default they are the sorted actions. Numbers pass
         through as they are unless `scale` is true. The other options are those of
         `datasets.read_table`.

@@ -205,10 +205,11 @@ class Cells:
         return [cell for (cell,) in self._database.execute(query).fetchall()]
 
     def vectors(self, at: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        """Each row's length, and all the elements. Text may be as Python or NumPy prints one."""
+        """Each row's length, and all the elements: NaN if missing, and infinite if no number."""
         text = rf"regexp_extract_all(present(c{at}), '[^][,\s]+')"
         vector = text if self.is_text(at) else f"c{at}"
-        elements = f"unnest([coalesce(try_cast(x AS DOUBLE), 'nan'::DOUBLE) FOR x IN {vector}])"
+        number = "coalesce(try_cast(x AS DOUBLE), if(present(x) IS NULL, 'nan', 'inf')::DOUBLE)"
+        elements = f"unnest([{number} FOR x IN {vector}])"
         return self._fetch(f"coalesce(len({vector}), 0)"), self._fetch(elements)
 
     def stored(self, at: int) -> list[Any]:

@@ -9,8 +9,11 @@ ITEMS = pd.DataFrame({"action": [9, 7], "topic": ["art", "golf"], "price": [9.5,
 DESCRIBED = {7: {"topic": "golf"}, 9: {"topic": "art", "price": 9.5}}
 
 
-def test_items_describe_the_arms_whatever_their_order():
-    log = nb.Log.from_table(LOG, items=ITEMS)
+@pytest.mark.parametrize(
+    "items", [ITEMS, ITEMS.set_index("action"), dict(reversed(DESCRIBED.items()))]
+)
+def test_items_describe_the_arms_whatever_their_form_and_order(items):
+    log = nb.Log.from_table(LOG, items=items)
     assert (log.arms, log.actions, log.candidates) == ((7, 9), [9, 7, 9], [DESCRIBED] * 3)
     assert log.contexts == nb.Log.from_table(LOG).contexts
 

@@ -128,6 +128,8 @@ def test_a_probability_may_be_unrecorded_or_constant(given, kept):
 
 def test_a_whole_number_is_still_the_position_of_the_probabilities():
     assert nb.Log.from_table(frame(), probability=2).probabilities.tolist() == [0.5] * 3
+    with pytest.raises(ValueError, match="for a constant, write 1.0"):
+        nb.Log.from_table(frame(), probability=1)
 
 
 @pytest.mark.parametrize("constant", [0.0, -0.5, 1.5, float("nan")])
@@ -234,6 +236,18 @@ def test_a_vector_gives_a_feature_for_each_element(tmp_path, form, vector):
         {"x": 2},
         {"x": 4, "v[0]": 2, "v[1]": 0},
     ]
+
+
+@pytest.mark.parametrize("form", ["pandas", "csv"])
+def test_nan_is_missing_in_a_vector_and_in_a_saved_dict(tmp_path, form):
+    table = frame(v=[[0.5, np.nan], [None, 1.0], None], seen=[{"a": np.nan}, {"a": 1}, {}])
+    log = nb.Log.from_table(saved(table, tmp_path, form), context="seen")
+    assert log.contexts == [{"v[0]": 0.5}, {"v[1]": 1, "a": 1}, {}]
+
+
+def test_a_vector_that_numpy_printed_in_part_is_refused():
+    with pytest.raises(ValueError, match="row 1: element 3 of the vector"):
+        nb.Log.from_table(frame(v=str(np.full(2000, 0.5))))
 
 
 @pytest.mark.parametrize("form", ["pandas", "csv"])

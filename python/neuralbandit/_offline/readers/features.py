@@ -18,7 +18,7 @@ from neuralbandit._tables.spellings import NO_NUMBER
 from neuralbandit._tables.table import Table
 
 _OBJECT = re.compile(r"\{\}|\{[^:=]*[:=].*\}", re.DOTALL)
-_NUMBERS = re.compile(r"\[[-+.,\deE\s]*\]")
+_NUMBERS = re.compile(r"\[([-+.,\deE\s]|nan|inf|null|none)*\]", re.IGNORECASE)
 
 
 def features(table: Table, chosen: Sequence[Reference] | None, taken: Sequence[int]) -> Columns:
@@ -50,16 +50,22 @@ def _elements(table: Table, at: int) -> list[Column]:
             f"row {table.cells.row_number(row)}: the vector in column {key!r} has length "
             f"{lengths[row]}, but those above it have {length}"
         )
-    if not (sound := np.abs(values) <= MAX_MAGNITUDE).all():
-        place, element = divmod(int(sound.argmin()), length)
+    if (unsound := np.abs(values) > MAX_MAGNITUDE).any():
+        place, element = divmod(int(unsound.argmax()), length)
         raise ValueError(
             f"row {table.cells.row_number(rows[place])}: element {element} of the vector in column "
             f"{key!r} is not a number of at most {MAX_MAGNITUDE:g} in size; mend it, or pass "
             + option("ignore", key)
         )
     by_element = np.ascontiguousarray(values.reshape(-1, length).T)
-    present = None if len(rows) == len(lengths) else rows
-    return [Column(f"{key}[{k}]", "number", one, present) for k, one in enumerate(by_element)]
+    columns = []
+    for element, numbers in enumerate(by_element):
+        known = ~np.isnan(numbers)
+        if known.sum() == len(lengths):
+            columns.append(Column(f"{key}[{element}]", "number", numbers))
+        elif known.any():
+            columns.append(Column(f"{key}[{element}]", "number", numbers[known], rows[known]))
+    return columns
 
 
 def unread_contexts(table: Table, taken: Sequence[int]) -> str | None:
@@ -119,9 +125,14 @@ def _parse(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         try:
-            return ast.literal_eval(text.strip())
+            return ast.literal_eval(_NanIsMissing().visit(ast.parse(text.strip(), mode="eval")))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return text
+
+
+class _NanIsMissing(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(None) if node.id == "nan" else node
 
 
 def _problem(context: Any) -> str | None:

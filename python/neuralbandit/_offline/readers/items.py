@@ -1,8 +1,8 @@
-"""A second table, which describes a log's arms, one a row."""
+"""What describes a log's arms: a second table, with one a row, or a dict of dicts."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,21 @@ class Items:
     def __init__(
         self, source: Any, key: Reference, options: dict[str, Any], chosen: Sequence[Reference]
     ) -> None:
+        self.claimed: list[Reference] = []
+        self._own: set[str] = set()  # the names of its columns, but for the key
+        self._rows: dict[str, int] = {}  # of each arm, by its text: a file cannot tell 7 from "7"
+        self._notes: list[str] = []
+        if isinstance(source, Mapping):
+            self._rows = {str(arm): row for row, arm in enumerate(source)}
+            self._columns = Columns.from_contexts(list(source.values()))
+            return
+        if hasattr(source, "iloc") and source.index.name == key and key not in source:
+            source = source.reset_index()
+        self._read(source, key, options, chosen)
+
+    def _read(
+        self, source: Any, key: Reference, options: dict[str, Any], chosen: Sequence[Reference]
+    ) -> None:
         shared = {name: options.get(name) for name in _SHARED_OPTIONS}
         with open_table(source, shared, [key]) as table:
             key = table.names[table.find(key)]
@@ -38,7 +53,6 @@ class Items:
         with open_table(source, shared | own, [key]) as table:
             at = table.find(key)
             names, codes = table.arm_names(at)
-            self._rows: dict[str, int] = {}  # by text: a file cannot tell 7 from "7"
             for row, code in enumerate(codes.tolist()):
                 if code < 0 or self._rows.setdefault(str(names[code]), row) != row:
                     problem = "is missing" if code < 0 else f"repeats {listed([names[code]])}"
@@ -70,7 +84,7 @@ class Items:
                 f"left out {counted(unused, 'item')} that the log never names; if they were on "
                 "offer, name all the arms in arms="
             )
-        arm_of_row = np.full(len(self._rows), -1)
+        arm_of_row = np.full(self._columns.n_rows, -1)
         arm_of_row[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
         moved = (_renumbered(column, arm_of_row) for column in self._columns.columns)
         return Columns(len(arms), [column for column in moved if len(column.values)]), notes

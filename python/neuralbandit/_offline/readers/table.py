@@ -74,6 +74,9 @@ def read_log(
             columns = _contexts(table, at, chosen, contexts)
             description = table.describe() + _wide_columns(table, columns, at.get("context"))
     except ValueError as error:
+        if roles.probability == 1 and not constant:
+            hint = "probability=1 is a column's position; for a constant, write 1.0"
+            raise ValueError(f"{error}; {hint}") from None
         if f"there is no column {roles.probability!r}" not in str(error):
             raise
         raise ValueError(
