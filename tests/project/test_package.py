@@ -21,7 +21,6 @@ def test_importing_brings_in_nothing_but_numpy():
 
 
 PACKAGE = ROOT / "python" / "neuralbandit"
-STILL_CYCLIC = ("neuralbandit._agent", "neuralbandit._offline")
 
 
 def imports_by_module():
@@ -47,7 +46,6 @@ def imports_by_module():
 def test_no_modules_import_each_other_in_a_circle():
     graph = imports_by_module()
     assert "neuralbandit._policies.hooks" in graph["neuralbandit._policies.base"]
-    graph = {name: uses for name, uses in graph.items() if not name.startswith(STILL_CYCLIC)}
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
