@@ -34,6 +34,8 @@ def test_a_single_round_is_reported(capsys):
     [
         (["run", "--policy", "best"], "nb1, nb2, nb3"),
         (["run", "nowhere"], "covertype"),
+        (["run", "front-page", "--policy", "nb2"], "cannot use candidates"),
+        (["run", "front-page", "--rotate", "10"], "takes no --rotate"),
         (["run", "--rounds", "0"], "--rounds"),
         (["run", "--rounds", "many"], "--rounds"),
         (["run", "--seed", "-1"], "seed"),
@@ -49,3 +51,17 @@ def test_a_mistake_gets_one_line_and_status_2(arguments, message):
 def test_info_names_the_instruction_set(capsys):
     assert main(["info"]) == 0
     assert f"instruction set  {nb.simd()}" in capsys.readouterr().out
+
+
+def test_the_front_page_is_played_as_the_library_plays_it(capsys):
+    assert main(["run", "front-page", "--policy", "linucb", "--rounds", "500", "--json"]) == 0
+    stream = nb.datasets.front_page(rounds=500, seed=0)
+    result = nb.run(nb.baselines.LinUCB(stream.n_features, stream.n_arms), stream)
+    assert json.loads(capsys.readouterr().out)["regret"] == result.regret
+
+
+def test_compare_on_the_front_page_picks_the_policies_that_take_candidates(capsys):
+    arguments = ["compare", "front-page", "--rounds", "200", "--seeds", "2", "--jobs", "1"]
+    assert main([*arguments, "--json"]) == 0
+    played = json.loads(capsys.readouterr().out)["policies"]
+    assert list(played) == ["adaptive", "linucb", "contextualthompson"]
