@@ -42,7 +42,8 @@ def save(folder):
 def check(their_folder, our_folder):
     for name in (cls.__name__ for cls in POLICIES):
         theirs, ours = (
-            json.loads((folder / f"{name}.json").read_text()) for folder in (their_folder, our_folder)
+            json.loads((folder / f"{name}.json").read_text())
+            for folder in (their_folder, our_folder)
         )
         assert theirs["simd"] != ours["simd"] == nb.simd()
         policy = nb.load(their_folder / f"{name}.nb")

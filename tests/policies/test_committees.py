@@ -1,7 +1,11 @@
+import copy
+import itertools
+
 import numpy as np
 import pytest
 
 import neuralbandit as nb
+from neuralbandit._core import core
 from saved_weights import flat, start_of, state_of
 from support import N_ARMS, N_FEATURES, X, play, problem
 
@@ -167,3 +171,25 @@ def test_an_arms_weights_decay_only_after_five_million_steps(steps, factor):
     for arm, expected in enumerate((factor, 1)):
         for before, after in zip(*(state_of(p).networks[arm] for p in (young, old)), strict=True):
             np.testing.assert_allclose(flat(after), expected * flat(before), rtol=1e-6)
+
+
+@pytest.mark.parametrize("cls", [nb.NeuralBandit1, nb.NeuralBandit2, nb.baselines.EpochGreedy])
+def test_activations_kept_from_choosing_teach_as_fresh_ones_do(cls):
+    rng, policy = np.random.default_rng(0), cls(N_FEATURES, N_ARMS, seed=0)
+    between = [
+        lambda x: None,
+        lambda x: policy.scores(2 * x),
+        lambda x: policy.scores(np.roll(x, 1)),
+        lambda x: policy.scores([x, 1 - x]),
+        lambda x: policy.probabilities(x, [1, 3]),
+        lambda x: policy.reset_arm(rng.integers(N_ARMS)),
+        lambda x: policy.learn(x, nb.Decision(rng.integers(N_ARMS), 0.5), 1.0),
+        lambda x: core.forget_feature(policy._engine, False, N_FEATURES - 1),
+    ]
+    for x, interrupt in zip(problem(120)[0], itertools.cycle(between)):
+        policy.choose(x)
+        interrupt(x)
+        fresh, decision = copy.deepcopy(policy), nb.Decision(rng.integers(N_ARMS), 0.5)
+        for each in (policy, fresh):
+            each.learn(x, decision, 0.25)
+        assert policy._engine.write() == fresh._engine.write()

@@ -17,9 +17,13 @@ constexpr std::size_t kSharedWork = 40000;
 // An importance weight has no bound of its own. This one keeps the weights within float32.
 constexpr double kMaxStep = 1e6;
 
+// Activations are kept for training only while they fit in the first cache.
+constexpr std::size_t kMaxKeptUnits = 6000;
+
 }  // namespace
 
 const float* NetworkBank::score(const Context& context, Arms arms, const int* models) {
+    if (n_models() == 1 && can_keep(context, arms)) return score_all(context, arms);
     float* scores = make_room_for_scores(arms.size());
     std::size_t units = 0;
     for (int i = 0; i < arms.size(); ++i) units += models_[models[i]].hidden[0];
@@ -42,20 +46,36 @@ const float* NetworkBank::score(const Context& context, Arms arms, const int* mo
 
 const float* NetworkBank::score_all(const Context& context, Arms arms) {
     float* scores = make_room_for_scores(arms.size() * models_.size());
-    for_each_slice(context, arms, [&](int i, int slice, Scratch& scratch) {
-        slice_logits(context, arms[i], slice, scratch, scores + i * models_.size());
-    });
+    if (can_keep(context, arms)) {
+        keep_logits(context, arms, scores);
+    } else {
+        for_each_slice(context, arms, [&](int i, int slice, Scratch& scratch) {
+            slice_logits(context, arms[i], slice, scratch, scores + i * models_.size());
+        });
+    }
     apply_sigmoid(scores, arms.size() * n_models());
     return scores;
 }
 
 void NetworkBank::train(const Context& context, int arm, double reward, double weight) {
+    const int position = kept_position(context, arm);
+    kept_.arms.clear();
+    if (position >= 0) {
+        update_slice(context, arm, 0, reward, weight, kept_.hidden.data() + position * width_,
+                     scores_.data() + position * n_models(), scratch_[0]);
+        return;
+    }
     for_each_slice(context, {&arm, 1}, [&](int /*i*/, int slice, Scratch& scratch) {
-        train_slice(context, arm, slice, reward, weight, scratch);
+        const Slice& own = slices_[slice];
+        float* outputs = scratch.outputs.data();
+        slice_logits(context, arm, slice, scratch, outputs);
+        apply_sigmoid(outputs + own.first_model, own.end_model - own.first_model);
+        update_slice(context, arm, slice, reward, weight, scratch.hidden.data(), outputs, scratch);
     });
 }
 
 float* NetworkBank::make_room_for_scores(std::size_t count) {
+    kept_.arms.clear();
     if (scores_.size() < count + kLanes) scores_.resize(count + kLanes);
     return scores_.data();
 }
@@ -134,19 +154,55 @@ void NetworkBank::slice_logits(const Context& context, int arm, int slice, Scrat
 
 void NetworkBank::logits_from(const float* hidden, int arm, int slice, Scratch& scratch,
                               float* logits) const {
-    for (int model = slices_[slice].first_model; model < slices_[slice].end_model; ++model) {
-        const Placement& place = placements_[model];
-        logits[model] = logit(arm, place, hidden + place.column, scratch);
+    const float* weights = networks_[index_of(arm, slice)].upper.data();
+    const Placement* place = &placements_[slices_[slice].first_model];
+    const int end = slices_[slice].end_model;
+    float* upper_scratch = scratch.upper.data();
+    for (int model = slices_[slice].first_model; model < end; ++model, ++place) {
+        logits[model] = place->upper.logit(weights + place->upper_weights, hidden + place->column,
+                                           upper_scratch + place->upper_scratch);
     }
 }
 
-void NetworkBank::train_slice(const Context& context, int arm, int slice, double reward,
-                              double weight, Scratch& scratch) {
+// Deeper layers leave their activations in a scratch that all arms share.
+bool NetworkBank::can_keep(const Context& context, Arms arms) const {
+    const std::size_t units = static_cast<std::size_t>(arms.size()) * width_;
+    return n_slices() == 1 && upper_scratch_size_ == 0 && units <= kMaxKeptUnits &&
+           !worth_sharing(context, units);
+}
+
+void NetworkBank::keep_logits(const Context& context, Arms arms, float* logits) {
+    const int units = arms.size() * width_;
+    if (static_cast<int>(kept_.hidden.size()) < units) kept_.hidden.resize(units);
+    float* hidden = kept_.hidden.data();
+    float* pending = hidden;
+    for (int i = 0; i < arms.size(); ++i) {
+        pending = activate_columns(context, arms[i], 0, 0, width_, hidden + i * width_, pending);
+    }
+    apply_sigmoid(pending, static_cast<int>(hidden + units - pending));
+    for (int i = 0; i < arms.size(); ++i) {
+        logits_from(hidden + i * width_, arms[i], 0, scratch_[0], logits + i * n_models());
+    }
+    kept_.indices.assign(context.indices, context.indices + context.size);
+    kept_.values.assign(context.values, context.values + context.size);
+    kept_.arms.assign(arms.begin(), arms.end());
+}
+
+// The arm's place among those kept for this context, or -1.
+int NetworkBank::kept_position(const Context& context, int arm) const {
+    const auto found = std::find(kept_.arms.begin(), kept_.arms.end(), arm);
+    const bool is_kept = found != kept_.arms.end() &&
+                         static_cast<int>(kept_.indices.size()) == context.size &&
+                         std::equal(kept_.indices.begin(), kept_.indices.end(), context.indices) &&
+                         std::equal(kept_.values.begin(), kept_.values.end(), context.values);
+    return is_kept ? static_cast<int>(found - kept_.arms.begin()) : -1;
+}
+
+void NetworkBank::update_slice(const Context& context, int arm, int slice, double reward,
+                               double weight, const float* hidden, const float* outputs,
+                               Scratch& scratch) {
     const Slice& own = slices_[slice];
     Networks& networks = networks_[index_of(arm, slice)];
-    float* outputs = scratch.outputs.data();
-    slice_logits(context, arm, slice, scratch, outputs);
-    apply_sigmoid(outputs + own.first_model, own.end_model - own.first_model);
 
     // The lanes at either end that belong to no model of this slice must get no step.
     store(scratch.deltas.data(), broadcast(0));
@@ -160,8 +216,8 @@ void NetworkBank::train_slice(const Context& context, int arm, int slice, double
         const float delta = step * (static_cast<float>(reward) - output) * output * (1 - output);
         float* deltas = &scratch.deltas[place.column];
         place.upper.backpropagate(delta, &networks.upper[place.upper_weights],
-                                  &scratch.hidden[place.column],
-                                  scratch.upper.data() + place.upper_scratch, deltas);
+                                  hidden + place.column, scratch.upper.data() + place.upper_scratch,
+                                  deltas);
         if (models_[model].bias) {
             float* biases = &networks.first[bias_row(slice) + place.column];
             for (int unit = 0; unit < models_[model].hidden[0]; ++unit)

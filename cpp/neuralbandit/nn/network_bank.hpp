@@ -89,6 +89,15 @@ private:
         std::vector<RowReader> tile_readers;
     };
 
+    // The latest call that scored every model, until the weights or the scores next change.
+    // Training on the same context then needs no forward pass.
+    struct Kept {
+        std::vector<int> arms;  // none, if nothing is kept
+        std::vector<int> indices;
+        std::vector<float> values;
+        Floats hidden;  // the first layers' activations, arm after arm
+    };
+
     int n_slices() const { return static_cast<int>(slices_.size()); }
     std::size_t index_of(int arm, int slice) const { return arm * slices_.size() + slice; }
     std::size_t bias_row(int slice) const {
@@ -110,8 +119,11 @@ private:
                       float* logits) const;
     void logits_from(const float* hidden, int arm, int slice, Scratch& scratch,
                      float* logits) const;
-    void train_slice(const Context& context, int arm, int slice, double reward, double weight,
-                     Scratch& scratch);
+    bool can_keep(const Context& context, Arms arms) const;
+    void keep_logits(const Context& context, Arms arms, float* logits);
+    int kept_position(const Context& context, int arm) const;
+    void update_slice(const Context& context, int arm, int slice, double reward, double weight,
+                      const float* hidden, const float* outputs, Scratch& scratch);
 
     void tile_logits(const Rows& rows, std::int64_t first, int count, Arms arms, Scratch& scratch,
                      float* logits) const;
@@ -138,6 +150,7 @@ private:
 
     std::vector<Scratch> scratch_;
     Floats scores_;
+    Kept kept_;
 };
 
 NEURALBANDIT_END

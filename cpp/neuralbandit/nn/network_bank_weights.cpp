@@ -85,6 +85,7 @@ void NetworkBank::add_arms(int count) {
 void NetworkBank::reset_arm(int arm, std::uint64_t generation) { draw_weights(arm, generation); }
 
 void NetworkBank::shrink(int arm, float factor) {
+    kept_.arms.clear();
     for (int slice = 0; slice < n_slices(); ++slice) {
         Networks& networks = networks_[index_of(arm, slice)];
         for (float& weight : networks.first) weight *= factor;
@@ -95,6 +96,7 @@ void NetworkBank::shrink(int arm, float factor) {
 // The row starts at 0, so that a new meaning moves no score until it has been learnt. The random
 // weights above it still give each unit a step of its own.
 void NetworkBank::forget_feature(int feature) {
+    kept_.arms.clear();
     for (int arm = 0; arm < n_arms_; ++arm) {
         for (int slice = 0; slice < n_slices(); ++slice) {
             const std::size_t width = slices_[slice].width;
@@ -105,6 +107,7 @@ void NetworkBank::forget_feature(int feature) {
 
 // Uniform in (-0.5, 0.5], as in the paper.
 void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
+    kept_.arms.clear();
     for (int model = 0; model < n_models(); ++model) {
         const std::optional<std::uint64_t>& own_seed = models_[model].seed;
         Random random = Random(own_seed.value_or(seed_), Purpose::kWeights)
@@ -120,6 +123,7 @@ void NetworkBank::draw_weights(int arm, std::uint64_t generation) {
 }
 
 void NetworkBank::transfer(Archive& archive) {
+    kept_.arms.clear();
     archive.section("networks", 1, [&](std::uint32_t /*version*/) {
         for (int arm = 0; arm < n_arms_; ++arm) {
             for (int model = 0; model < n_models(); ++model) {
