@@ -30,6 +30,11 @@ def grid(*learners: str) -> list[str]:
     ]
 
 
+def ranking_grid(*crosses: str) -> list[str]:
+    by_score = [f"--cb_adf{cross} -l {rate}" for cross in crosses for rate in (0.05, 0.5)]
+    return by_score + grid(*(f"--ccb_explore_adf --squarecb{cross}" for cross in crosses))
+
+
 def rows_text(X: NDArray[Any]) -> list[str]:
     """Dense rows in VW's text format, without their zeros."""
     rows, columns = X.nonzero()
@@ -93,6 +98,63 @@ class Learner:
         arm, probability = self.choose(text)
         self.learn(arm, probability, rewards[arm])
         return arm
+
+
+class SlotsByScore:
+    """Ranks by `--cb_adf`'s forecasts, and fills some slots at random. A slot is learnt as a round
+    of its own, in which its position is a feature."""
+
+    RANDOM_SHARE = 0.03
+
+    def __init__(self, options: str, slots: int, draws: random.Random) -> None:
+        self._vw, self._slots, self._draws = Workspace(f"{options} --quiet"), slots, draws
+
+    def rank(self, context: str, arms: Sequence[str]) -> tuple[list[int], list[str]]:
+        """The arms shown, and what `learn` needs."""
+        examples = self._vw._parse(round_text(context, arms))
+        pylibvw.vw.predict_multi(self._vw, examples)
+        left = np.argsort(examples[0].get_action_scores(), kind="stable").tolist()  # by cost
+        pylibvw.vw._finish_example_multi_ex(self._vw, examples)
+        shown = []
+        for _ in range(self._slots):
+            explores = self._draws.random() < self.RANDOM_SHARE
+            shown.append(left.pop(self._draws.randrange(len(left)) if explores else 0))
+        return shown, [context, *(arms[arm] for arm in shown)]
+
+    def learn(self, lesson: list[str], rewards: Sequence[float]) -> None:
+        context, *shown = lesson
+        for slot, (arm, reward) in enumerate(zip(shown, rewards, strict=True)):
+            examples = self._vw._parse(f"shared |s {context}\n0:{-reward}:1 |a {arm} |p slot{slot}")
+            pylibvw.vw.learn_multi(self._vw, examples)
+            pylibvw.vw._finish_example_multi_ex(self._vw, examples)
+
+
+class ConditionalSlots:
+    """`--ccb_explore_adf`, VW's own mode for slots."""
+
+    def __init__(self, options: str, slots: int, draws: random.Random) -> None:
+        self._vw = Workspace(f"{options} --random_seed {draws.randrange(2**31)} --quiet")
+        self._slots = slots
+
+    def rank(self, context: str, arms: Sequence[str]) -> tuple[list[int], Any]:
+        text = f"ccb shared |s {context}" + "".join(f"\nccb action |a {arm}" for arm in arms)
+        examples = self._vw._parse(text + "\nccb slot |" * self._slots)
+        pylibvw.vw.predict_multi(self._vw, examples)
+        drawn = [slot[0] for slot in examples[0].get_decision_scores()]
+        pylibvw.vw._finish_example_multi_ex(self._vw, examples)
+        return [arm for arm, _ in drawn], (text, drawn)
+
+    def learn(self, lesson: Any, rewards: Sequence[float]) -> None:
+        text, drawn = lesson
+        for (arm, probability), reward in zip(drawn, rewards, strict=True):
+            text += f"\nccb slot {arm}:{-reward}:{probability} |"
+        examples = self._vw._parse(text)
+        pylibvw.vw.learn_multi(self._vw, examples)
+        pylibvw.vw._finish_example_multi_ex(self._vw, examples)
+
+
+def ranker(options: str, slots: int, draws: random.Random) -> SlotsByScore | ConditionalSlots:
+    return (ConditionalSlots if "--ccb" in options else SlotsByScore)(options, slots, draws)
 
 
 def choose_and_learn(options: str, X: NDArray[Any], y: NDArray[Any]) -> Timer:

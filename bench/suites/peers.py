@@ -5,10 +5,12 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from bench.harness.measurements import Table, measurement
+from bench.peers import candidates as on_candidates
 from bench.peers import streams, tuning, vw
 from bench.peers.tuning import Plan
 from bench.problems import tables as table_problems
 from bench.problems import traffic as worlds
+from bench.problems.candidates import REAL
 
 QUICK = Plan(seeds=1)
 PEERS = ("LinUCB", "VW")
@@ -110,3 +112,29 @@ def covertype(
         for peer, grid in _grids(vw.CUBIC, vw.LINEAR).items():
             tuning.tune("covertype", name, peer, grid, play, plans[peer], keep=not at_most)
     return _winners("covertype", names)
+
+
+@measurement(quick={"at_most": 30}, slow=True, code=CODE)
+def candidates(names: Sequence[str] = tuple(REAL), at_most: int | None = None) -> Table:
+    """The loss is the share of slots that earn nothing."""
+
+    @functools.lru_cache(2)
+    def prepared(name: str, seed: int) -> on_candidates.Prepared:
+        return on_candidates.Prepared(REAL[name].pages(seed)[:at_most], REAL[name].slots)
+
+    def play(name: str, setting: str, seed: int) -> Iterator[tuple[int, float]]:
+        return on_candidates.misses(setting, prepared(name, seed), seed)
+
+    plan = QUICK if at_most else Plan(10, finalists=3, trial_seeds=2)
+    for name in names:
+        # Crosses with MovieLens's 671 users would make LinUCB's matrix 1.6 GB.
+        kinds = [", crosses"] if name == "Cars" else [", names", ", shrunk names"]
+        ranks = REAL[name].slots > 1
+        grids = {
+            "LinUCB": on_candidates.linucb_grid("", *kinds),
+            "VW": vw.ranking_grid(" -q sa", "") if ranks else vw.grid(vw.LINEAR, vw.UNCROSSED),
+        }
+        for peer, grid in grids.items():
+            playing = functools.partial(play, name)
+            tuning.tune("candidates", name, peer, grid, playing, plan, keep=not at_most)
+    return _winners("candidates", names)

@@ -1,5 +1,6 @@
 """The benchmarks' own machinery. `scripts/bench --quick` runs the suites themselves."""
 
+import numpy as np
 import pytest
 
 from support import ROOT, run_bench
@@ -63,3 +64,16 @@ def test_the_compiled_route_gives_the_probabilities_of_vws_documented_calls():
         ours.learn(arm, probability, reward)
         lines[arm + 1] = f"0:{-reward}:{probability} {lines[arm + 1]}"
         documented.learn(lines)
+
+
+def test_the_hybrid_linucb_equals_a_ridge_regression_with_a_column_for_each_name():
+    from bench.peers.candidates import LinUCB
+
+    rng, model = np.random.default_rng(0), LinUCB(size=3, n_names=4, alpha=0.5, penalty=6.0)
+    rows, names, rewards = rng.normal(size=(40, 3)), rng.integers(4, size=40), rng.random(40)
+    for lesson in zip(rows, names, rewards, strict=True):
+        model.learn(*lesson)
+    X = np.hstack([rows, np.eye(4)[names]])
+    inverse = np.linalg.inv(X.T @ X + np.diag([1] * 3 + [6] * 4))
+    bounds = X @ inverse @ X.T @ rewards + 0.5 * np.sqrt((X @ inverse * X).sum(axis=1))
+    np.testing.assert_allclose(model.scores(rows, names), bounds)
