@@ -32,7 +32,7 @@ def fill(text: str, measurements: Mapping[str, Measurement]) -> str:
         figures = measurements[name].figures(entry)
         value = figures[key] if figures and key else figures or ""
         starts_a_line = text[: place.start()][-1:] in ("", "\n")
-        if isinstance(value, str) and starts_a_line:
+        if value and isinstance(value, str) and starts_a_line:
             raise ValueError(f"{opening} starts a line, which Markdown would then take for HTML")
         if isinstance(value, list):
             where = f", on {entry['machine']}" if entry else ""

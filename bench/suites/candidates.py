@@ -14,6 +14,7 @@ from bench.harness.machine import in_a_fresh_process
 from bench.harness.measurements import Figures, Table, measurement
 from bench.harness.timing import micros
 from bench.peers import tuning, vw
+from bench.problems import front_page as site
 from bench.problems.candidates import REAL, Page, embedded, products
 from bench.problems.visitors import Clock, shoppers
 from bench.suites.agent import history_bytes, megabytes_added
@@ -56,6 +57,44 @@ def reward(
         ]
         for name in names
     }
+
+
+def _front_page_beside_the_peers(regrets: list[float]) -> Figures:
+    bests = {peer: tuning.best("candidates", "Front page", peer) for peer in ("LinUCB", "VW")}
+    runs = {"Agent": regrets, **{peer: best.losses for peer, best in bests.items() if best}}
+    vws = runs.get("VW", [])
+
+    def row(name: str, losses: list[float]) -> dict[str, Any]:
+        cells = {"": name, "Seeds": len(losses), "Regret": f"{np.mean(losses):,.0f}"}
+        if seeds := min(len(losses), len(vws)):
+            cells["Over VW's"] = f"{np.sum(losses[:seeds]) / np.sum(vws[:seeds]):.2f}"
+            cells["On its worst seed"] = f"{max(np.divide(losses[:seeds], vws[:seeds])):.2f}"
+        return cells
+
+    table = [row(name, losses) for name, losses in runs.items() if losses]
+    return {"regret": table, "ratio": table[0].get("Over VW's", "") if regrets else ""}
+
+
+@measurement(quick={"seeds": 1, "rounds": 40}, present=_front_page_beside_the_peers)
+def front_page(seeds: int = 10, rounds: int = site.ROUNDS) -> list[float]:
+    """Each seed's regret after the first day. The agent gets dicts, and hears only of clicks."""
+
+    def regret(seed: int) -> float:
+        clock = Clock()
+        agent = nb.Agent(seed=seed, clock=clock)
+
+        def show(visit: Any) -> tuple[list[str], site.Report]:
+            page = agent.rank(visit.context, k=site.SLOTS, candidates=visit.candidates)
+
+            def report(clicks: list[float]) -> None:
+                for choice in itertools.compress(page, clicks):
+                    agent.reward(choice.id, 1.0)
+
+            return [choice.arm for choice in page], report
+
+        return round(sum(site.regrets(show, seed, rounds, clock)), 1)
+
+    return [regret(seed) for seed in range(seeds)]
 
 
 @measurement(quick={"rounds": 40, "turns": 2}, timed=True)

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from bench.harness.measurements import Table, measurement
 from bench.peers import candidates as on_candidates
+from bench.peers import front_page as on_front_page
 from bench.peers import streams, tuning, vw
 from bench.peers.tuning import Plan
 from bench.problems import tables as table_problems
 from bench.problems import traffic as worlds
 from bench.problems.candidates import REAL
+from bench.problems.front_page import ROUNDS as VISITS
 
 QUICK = Plan(seeds=1)
 PEERS = ("LinUCB", "VW")
@@ -23,6 +25,8 @@ def _traffic_plan(name: str, peer: str) -> Plan:
         return Plan(5, finalists=2) if name == "low_rank" else Plan(5, trial_seeds=5)
     if name == "low_rank":
         return Plan(1, trial_rounds=32_000)
+    if name in ("steady", "cycle", "outages", "curved", "long_tail"):  # their start is typical
+        return Plan(5, trial_rounds=100_000)
     return Plan(5, finalists=2 if name == "no_signal" else 1)
 
 
@@ -86,13 +90,16 @@ def _player(problem: table_problems.Problem, at_most: int | None) -> tuning.Play
 
 @measurement(quick={"names": ["weather"], "at_most": 100}, slow=True, code=CODE)
 def tables(
-    names: Sequence[str] = tuple(table_problems.TABLES), at_most: int | None = None
+    names: Sequence[str] = tuple(table_problems.TABLES),
+    peers: Sequence[str] = PEERS,
+    at_most: int | None = None,
 ) -> Table:
     """The loss is mistakes, or regret. On MNIST and 100 arms, VW runs without `--cubic`."""
     for name in names:
         play = _player(table_problems.TABLES[name], at_most)
         learners = [vw.LINEAR] if name in ("MNIST", "100 arms") else [vw.LINEAR, vw.CUBIC]
-        for peer, grid in _grids(*learners).items():
+        for peer in peers:
+            grid = _grids(*learners)[peer]
             plan = QUICK if at_most else _table_plan(name, peer)
             tuning.tune("tables", name, peer, grid, play, plan, keep=not at_most)
     return _winners("tables", names)
@@ -138,3 +145,19 @@ def candidates(names: Sequence[str] = tuple(REAL), at_most: int | None = None) -
             playing = functools.partial(play, name)
             tuning.tune("candidates", name, peer, grid, playing, plan, keep=not at_most)
     return _winners("candidates", names)
+
+
+@measurement(quick={"rounds": 30}, slow=True, code=CODE)
+def front_page(rounds: int = VISITS) -> Table:
+    """The loss is regret after the first day."""
+    keep, play = rounds == VISITS, functools.partial(on_front_page.regrets, rounds=rounds)
+    # A page takes VW's own mode for slots 2 ms, so that has only its crosses and its lower rate.
+    grid = vw.ranking_grid(" -q sa", "")
+    grid = [s for s in grid if "--ccb" not in s or ("-q" in s and s.endswith("-l 0.05"))]
+    searches = {
+        "VW": (grid, Plan(10, trial_rounds=20_000)),
+        "LinUCB": (streams.ALPHAS, Plan(10)),
+    }
+    for peer, (grid, plan) in searches.items():
+        tuning.tune("candidates", "Front page", peer, grid, play, plan if keep else QUICK, keep)
+    return _winners("candidates", ["Front page"])

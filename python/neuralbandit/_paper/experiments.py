@@ -35,7 +35,7 @@ TEN_ALIKE = "NeuralBandit3 of ten C=5"
 PAPER_BASELINES = ("Banditron", "LinUCB", "ContextualThompson")
 OTHER_BASELINES = ("UCB", "UCT", "Exp3", "Exp4", "EpochGreedy")
 
-# The winners of bench/baseline_grids.py: the option, its value without drift, and with it.
+# The winners of bench/suites/baselines.py: the option, its value without drift, and with it.
 _TUNED = {
     "Banditron": ("gamma", 0.02, 0.05),
     "LinUCB": ("alpha", 0.1, 8),
