@@ -49,9 +49,9 @@ def check(their_folder, our_folder):
         policy = nb.load(their_folder / f"{name}.nb")
         np.testing.assert_allclose(scores(policy), theirs["scores"], atol=1e-4, err_msg=name)
         nb.run(policy, nb.Stream.from_labels(*problem(100), seed=1))
-        rewards = f"{name} earns {ours['reward']} on {ours['simd']}, {theirs['reward']} on {theirs['simd']}"
+        rewards = name + "".join(f", {one['reward']} on {one['simd']}" for one in (ours, theirs))
         assert abs(ours["reward"] - theirs["reward"]) < REWARD_TOLERANCE, rewards
-        print(f"{rewards}, and loads from there")
+        print(f"{rewards}; the other build's file loads")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 from neuralbandit._contexts import Contexts, as_matrix, as_numbers
 from neuralbandit._limits import MAX_ARMS, MAX_DELAY, MAX_SLOTS
 
+# Another object's `names` or `offers` may mean anything, so only these are read from it.
+_OPTIONAL_FOR_ARMS = ("means", "available", "oracle")
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -72,12 +75,12 @@ def reward_table(name: str, values: Any, n_rows: int, n_arms: int | None) -> NDA
 
 
 def check_block(block: Any, n_arms: int) -> CheckedBlock:
-    """Takes a block, or any object with some of its fields."""
+    """Takes a block or, for plain arms, any object with its fields."""
     if not hasattr(block, "contexts") or not hasattr(block, "rewards"):
         raise TypeError(f"a stream must yield Block objects, but yielded {type(block).__name__}")
     if not isinstance(block, Block):
-        given: Any = {name: getattr(block, name, None) for name in Block.__dataclass_fields__}
-        block = Block(**given)
+        means, available, oracle = (getattr(block, name, None) for name in _OPTIONAL_FOR_ARMS)
+        block = Block(block.contexts, block.rewards, means, available, oracle=oracle)
     contexts, size = as_matrix("a block's contexts", block.contexts)
     candidates, names, offers, width = _offers(block, size, n_arms)
 
