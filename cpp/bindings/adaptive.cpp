@@ -1,12 +1,230 @@
-#include "bindings/adaptive.hpp"
+// AdaptiveBandit's parts, each on its own, for the tests.
+#include <tuple>
 
+#include "bindings/conversions.hpp"
 #include "bindings/module.hpp"
+#include "neuralbandit/adaptive/change_detector.hpp"
+#include "neuralbandit/adaptive/explorer.hpp"
+#include "neuralbandit/adaptive/forecaster.hpp"
 
 NEURALBANDIT_BEGIN
+namespace adaptive {
 
-void bind_adaptive(py::module_& module) {
-    adaptive::bind_options(module);
-    adaptive::bind_parts(module.def_submodule("adaptive"));
+namespace {
+
+using Values = std::vector<float>;
+using Pairs = std::vector<std::pair<int, float>>;
+
+void check_index(int index, std::size_t count) {
+    if (static_cast<std::size_t>(index) >= count) reject("there is no number ", index);
 }
+
+int checked_width(const Values& vector) {
+    if (vector.empty() || vector.size() % kWidthStep != 0)
+        reject("a width must be a multiple of ", kWidthStep);
+    return static_cast<int>(vector.size());
+}
+
+void append_row(const Pairs& pairs, int width, SparseBatch& batch) {
+    RowWriter row = batch.open_row(static_cast<int>(pairs.size()));
+    for (const auto& [index, value] : pairs) {
+        check_index(index, width);
+        row.add(index, value);
+    }
+    batch.close_row(row);
+}
+
+void bind_kernels(py::module_& parts) {
+    parts.def("dot_rows", [](const std::vector<int>& rows, const Values& matrix, const Values& vector) {
+        const int width = checked_width(vector);
+        for (const int row : rows) check_index(row, matrix.size() / width);
+        Values products(rows.size());
+        dot_rows(rows, matrix.data(), width, vector.data(), products.data());
+        return products;
+    });
+    parts.def("list_positive", [](const Values& values) {
+        std::vector<int> indices(checked_width(values));
+        Values positive(values.size());
+        const RowWriter end =
+            list_positive(values.data(), checked_width(values), {indices.data(), positive.data()});
+        indices.resize(end.indices - indices.data());
+        positive.resize(indices.size());
+        return std::pair(indices, positive);
+    });
+}
+
+// A network with one batch to feed it.
+class NetworkProbe {
+public:
+    // Context, description, arm, reward, offset, weight, and whether it trains the former heads.
+    using Example = std::tuple<Pairs, Pairs, int, float, float, float, bool>;
+
+    NetworkProbe(int n_inputs, int n_arms, const std::vector<Example>& examples, float exclusive_share)
+        : network_(0) {
+        for (int arm = 0; arm < n_arms; ++arm) {
+            network_.add_arm();
+            network_.start_arm(arm);
+        }
+        for (int input = 0; input < n_inputs; ++input) {
+            network_.start_input(Network::kFirst, input, true);
+            network_.start_input(Network::kDescription, input, true);
+        }
+        batch_.exclusive_share = exclusive_share;
+        for (const auto& [context, description, arm, reward, offset, weight, former] : examples) {
+            check_index(arm, n_arms);
+            append_row(context, n_inputs, batch_.contexts);
+            append_row(description, n_inputs, batch_.descriptions);
+            batch_.targets.push_back({arm, reward, offset, weight, former});
+        }
+    }
+
+    void train(float rate, float decay) { network_.train(batch_, {rate, decay}); }
+    py::array_t<double> gradient(int layer) {
+        return matrix(layer, network_.gradient(batch_, name_of(layer)).data());
+    }
+    py::array_t<double> weights(int layer) const {
+        return matrix(layer, network_.layer(name_of(layer)).weights());
+    }
+
+private:
+    static Network::LayerName name_of(int layer) {
+        check_index(layer, Network::kDescription + 1);
+        return static_cast<Network::LayerName>(layer);
+    }
+    py::array_t<double> matrix(int layer, const float* values) const {
+        const Layer& found = network_.layer(name_of(layer));
+        py::array_t<double> result({found.rows(), found.width()});
+        std::copy_n(values, result.size(), result.mutable_data());
+        return result;
+    }
+
+    Network network_;
+    Batch batch_;
+};
+
+// Takes dense contexts, and plain arms.
+class ForecasterProbe {
+public:
+    ForecasterProbe(int n_features, int n_arms) : forecaster_(n_features, 0), n_features_(n_features) {
+        for (int arm = 0; arm < n_arms; ++arm) {
+            forecaster_.add_arm();
+            arms_.push_back({arm, {}, 0});
+        }
+    }
+
+    void learn(const std::vector<double>& x, int arm, double reward, int position) {
+        check_index(arm, arms_.size());
+        check_index(position, kMaxSlots);
+        forecaster_.learn({context_of(x), {}, arm, position, 1, bounded(reward, 0, 1), 0, {}});
+    }
+
+    std::pair<Values, Values> forecast(const std::vector<double>& x) {
+        Forecasts found;
+        forecaster_.forecast(context_of(x), arms_, found);
+        return {{found.log_odds.data(), found.log_odds.data() + found.size},
+                {found.deviations.data(), found.deviations.data() + found.size}};
+    }
+
+    void react(int arm) {
+        check_index(arm + 1, arms_.size() + 1);
+        forecaster_.react({arm, 0, 0});
+    }
+    void undo() { forecaster_.undo(); }
+
+private:
+    Context context_of(const std::vector<double>& x) {
+        indices_.clear();
+        values_.clear();
+        for (int i = 0; i < n_features_; ++i) {
+            if (x.at(i) == 0) continue;
+            indices_.push_back(i);
+            values_.push_back(x[i]);
+        }
+        return {static_cast<int>(indices_.size()), indices_.data(), nullptr, values_.data()};
+    }
+
+    Forecaster forecaster_;
+    int n_features_;
+    std::vector<Candidate> arms_;
+    std::vector<int> indices_;
+    std::vector<double> values_;
+};
+
+std::vector<double> explore(const Values& log_odds, const Values& deviations, const Values& probing,
+                            double even, const std::vector<int>& taken) {
+    if (deviations.size() != log_odds.size() || probing.size() != log_odds.size() ||
+        taken.size() >= log_odds.size()) {
+        reject("the lengths do not agree");
+    }
+    Forecasts forecasts;
+    forecasts.resize(static_cast<int>(log_odds.size()));
+    std::copy(log_odds.begin(), log_odds.end(), forecasts.log_odds.begin());
+    std::copy(deviations.begin(), deviations.end(), forecasts.deviations.begin());
+    Explorer explorer;
+    explorer.set_offer(forecasts, probing.data(), even);
+    for (const int candidate : taken) {
+        check_index(candidate, log_odds.size());
+        explorer.take(candidate);
+    }
+    const double* probabilities = explorer.probabilities();
+    return {probabilities, probabilities + forecasts.size};
+}
+
+class DetectorProbe {
+public:
+    explicit DetectorProbe(int n_arms) : n_arms_(n_arms) {
+        for (int arm = 0; arm < n_arms; ++arm) detector_.add_arm();
+    }
+
+    // Returns the alarm's arm, and how many rounds ago it puts the change.
+    std::optional<std::pair<int, std::int64_t>> observe(int arm, double probability, double reward,
+                                                        double log_odds, double edge, double level,
+                                                        std::optional<double> former_log_odds) {
+        check_index(arm, n_arms_);
+        const auto alarm = detector_.observe(
+            {arm, probability, reward, 1, 1, log_odds, edge, level, 0, former_log_odds});
+        if (!alarm) return std::nullopt;
+        return std::pair(alarm->arm, alarm->rounds_ago);
+    }
+    double probing(int arm) const {
+        check_index(arm, n_arms_);
+        const Candidate candidate{arm, {}, 0};
+        float share = 0;
+        detector_.find_probing({&candidate, 1}, &share);
+        return share + detector_.even_probing() / n_arms_;
+    }
+    bool regrets_alarm() const { return detector_.regrets_alarm(); }
+
+private:
+    ChangeDetector detector_;
+    int n_arms_;
+};
+
+void bind_parts(py::module_ parts) {
+    bind_kernels(parts);
+    py::class_<NetworkProbe>(parts, "Network")
+        .def(py::init<int, int, const std::vector<NetworkProbe::Example>&, float>())
+        .def("train", &NetworkProbe::train)
+        .def("gradient", &NetworkProbe::gradient)
+        .def("weights", &NetworkProbe::weights);
+    py::class_<ForecasterProbe>(parts, "Forecaster")
+        .def(py::init<int, int>())
+        .def("learn", &ForecasterProbe::learn)
+        .def("forecast", &ForecasterProbe::forecast)
+        .def("react", &ForecasterProbe::react)
+        .def("undo", &ForecasterProbe::undo);
+    parts.def("explore", &explore);
+    py::class_<DetectorProbe>(parts, "ChangeDetector")
+        .def(py::init<int>())
+        .def("observe", &DetectorProbe::observe)
+        .def("probing", &DetectorProbe::probing)
+        .def("regrets_alarm", &DetectorProbe::regrets_alarm);
+}
+
+}  // namespace
+
+}  // namespace adaptive
+
+void bind_adaptive(py::module_& module) { adaptive::bind_parts(module.def_submodule("adaptive")); }
 
 NEURALBANDIT_END

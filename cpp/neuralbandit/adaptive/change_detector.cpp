@@ -1,94 +1,113 @@
 #include "neuralbandit/adaptive/change_detector.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <iterator>
-
-#include "neuralbandit/base/span.hpp"
-
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
 namespace {
 
-struct Test {
-    double shift;      // in the log odds
-    double threshold;  // with true forecasts, false alarms are at least exp(threshold) rounds apart
-    double factor = std::exp(shift);
-};
-
-// A large shift gets many more tries at its threshold than a small one, so it needs a higher one.
-// A rise is harder to see than a fall, since the arm is seldom played.
-const Test kOverallTests[] = {{-0.3, 13}, {-1, 18}, {-3, 18}};
-const Test kArmTests[] = {{-1, 20}, {-3, 20}, {1, 18}, {3, 18}};
-
-// Rounds over which a steady error comes to count as usual.
-constexpr double kOverallMemory = 50000;
-constexpr double kArmMemory = 3000;
-constexpr double kMaxUsualOdds = 2.7;
 // Forecasts are wild for a while after a start.
 constexpr std::int64_t kQuietRounds = 300;
-// No forecast is trusted to be nearer than this to 0 or 1, nor rewards to be less noisy than this.
-constexpr double kDoubt = 0.01;
-constexpr double kMinDispersion = 0.1;
-// Above this, an unbroken run of rewards is luck or learning, not a rise.
-constexpr double kMaxForecastForRise = 0.8;
+// No forecast is trusted beyond these log odds, nor below a share of the typical one.
+constexpr double kSurest = 4.5;
+constexpr double kMaxOddsOfNeglect = 0.01;
+constexpr double kLevelRewards = 30;
+constexpr double kLevelVariance = 0.02;
+constexpr double kForgottenEvidence = 20;  // so that an alarm can be undone when the change is
+
+double chance_of(double odds) { return odds / (1 + odds); }
 
 }  // namespace
 
 void ChangeDetector::restart(int arm) {
-    if (arm == kAllArms) {
-        std::fill(watches_.begin(), watches_.end(), Watch{});
-    } else {
-        watches_[arm + 1] = {};
+    if (arm != kAllArms) {
+        rises_[arm] = {0, round_, round_};
+        return;
+    }
+    swap_ = {0, round_, round_ + kQuietRounds};
+    std::fill(rises_.begin(), rises_.end(), swap_);
+}
+
+// The odds grow for as long as an arm is not played.
+inline double ChangeDetector::odds_of_rise(int arm, double hazard) const {
+    const auto rounds = static_cast<double>(std::max<std::int64_t>(round_ - rises_[arm].updated, 0));
+    return rises_[arm].odds + std::min(hazard * rounds, kMaxOddsOfNeglect);
+}
+
+double ChangeDetector::even_probing() const { return kProbing * chance_of(swap_.odds); }
+
+void ChangeDetector::find_probing(Span<Candidate> candidates, float* shares) const {
+    const double hazard = rise_hazard();
+    for (const Candidate& one : candidates) {
+        const double odds = one.arm == kNoArm ? 0 : odds_of_rise(one.arm, hazard);
+        *shares++ = static_cast<float>(kProbing * std::min(odds, 1.0));
     }
 }
 
-std::optional<Alarm> ChangeDetector::observe(std::int64_t round, int arm, double forecast,
-                                             double reward, const RewardLevel& level) {
-    forecast = bounded(forecast, kDoubt * std::min(1.0, 4 * level.mean()), 1 - kDoubt);
-    const double dispersion = std::max(level.dispersion(), kMinDispersion);
-    const double variance = level.noise() / level.dispersion() + kDoubt;
+// Brings the suspicion up to this round, and returns the share of its odds that is new.
+double ChangeDetector::advance(Suspicion& suspicion, double odds) const {
+    const double fresh = odds > 0 ? 1 - suspicion.odds / odds : 0;
+    suspicion.since += std::llround(fresh * static_cast<double>(round_ - suspicion.since));
+    suspicion.updated = round_;
+    suspicion.odds = odds;
+    return fresh;
+}
 
-    for (const int watched : {kAllArms, arm}) {
-        const bool overall = watched == kAllArms;
-        Watch& watch = watches_[watched + 1];
-        const double expected =
-            forecast * watch.usual_odds / (1 + forecast * (watch.usual_odds - 1));
-        const double rate = std::max(3 / static_cast<double>(++watch.count + 100),
-                                     1 / (overall ? kOverallMemory : kArmMemory));
-        const double step = bounded(rate * (reward - expected) / variance, -0.5, 0.5);
-        watch.usual_odds =
-            bounded(watch.usual_odds * (2 + step) / (2 - step), 1 / kMaxUsualOdds, kMaxUsualOdds);
-        if (watches_[0].count < kQuietRounds) continue;
-
-        const Span<Test> tests = overall ? Span<Test>(kOverallTests, std::size(kOverallTests))
-                                         : Span<Test>(kArmTests, std::size(kArmTests));
-        for (int i = 0; i < tests.size(); ++i) {
-            const Test& test = tests[i];
-            if (test.shift > 0 && expected > kMaxForecastForRise) continue;
-            Cusum& cusum = watch.tests[i];
-            if (cusum.evidence == 0) cusum = {0, round, 0};
-            const double ratio = reward * test.shift - std::log(1 + expected * (test.factor - 1));
-            cusum.evidence = std::max(0.0, cusum.evidence + ratio / dispersion);
-            cusum.shortfall += forecast / 2 - reward;
-            if (cusum.evidence > test.threshold)
-                return Alarm{watched, cusum.since, cusum.shortfall > 0};
-        }
+std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
+    ++round_;
+    const double reward = comparison.reward;
+    const double dispersion = comparison.dispersion;
+    const double unswapped = comparison.log_odds - comparison.edge;
+    const auto tempered = [&](double log_odds) {
+        return logistic(bounded(log_odds, std::min(unswapped, 0.0) - kSurest, kSurest));
+    };
+    const double expected = tempered(comparison.log_odds);
+    const auto ratio_for = [&](double other) {
+        return likelihood_ratio(reward, other, expected, dispersion);
+    };
+    // Bots do wipe out the differences between arms, for as long as they stay.
+    if (comparison.trust < 1 && comparison.level > level_before_ - 1) {
+        swap_.odds *= 0.99;
+        return std::nullopt;
     }
+    level_before_ += (comparison.level - level_before_) *
+                     bounded(reward / dispersion, 0, 1) / kLevelRewards;
+    if (comparison.former_log_odds) {
+        regret_ = std::max(regret_ + std::log(ratio_for(tempered(*comparison.former_log_odds))),
+                           -kForgottenEvidence);
+    }
+    if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
+
+    swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, swap_.odds + kShuffleHazard));
+    swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
+    const double swapped = tempered(unswapped - comparison.level + swapped_level_.mean);
+    swap_.odds *= ratio_for(swapped);
+    swapped_level_.learn(reward, swapped, 1 / dispersion);
+    if (swap_.odds > kAlarmOdds) return Alarm{kAllArms, round_ - swap_.since, swapped_level_.mean};
+
+    const int arm = comparison.arm;
+    if (arm == kNoArm) return std::nullopt;
+    // An arm that has all the traffic is compared with no other.
+    Suspicion& rise = rises_[arm];
+    advance(rise, odds_of_rise(arm, rise_hazard()));
+    const double lift = std::exp(kRise * (1 - comparison.probability));
+    rise.odds *= ratio_for(lift * expected / (1 + (lift - 1) * expected));
+    if (rise.odds > kAlarmOdds) return Alarm{arm, round_ - rise.since};
     return std::nullopt;
 }
 
-void ChangeDetector::transfer(Archive& archive, std::int64_t rounds) {
-    for (Watch& watch : watches_) {
-        for (Cusum& cusum : watch.tests) {
-            archive.value(cusum.evidence, 0, kMaxSum);
-            archive.value(cusum.since, 0, rounds);
-            archive.real(cusum.shortfall);
-        }
-        archive.value(watch.usual_odds, 1 / kMaxUsualOdds, kMaxUsualOdds);
-        archive.count(watch.count);
-    }
+void ChangeDetector::Suspicion::transfer(Archive& archive, std::int64_t round) {
+    archive.value(odds, 0, kMaxSum);
+    archive.value(since, 0, round);
+    archive.value(updated, 0, round + kQuietRounds);
+}
+
+void ChangeDetector::transfer(Archive& archive) {
+    archive.count(round_);
+    swap_.transfer(archive, round_);
+    swapped_level_.transfer(archive);
+    archive.value(level_before_, -2 * kMaxLogOdds, 2 * kMaxLogOdds);
+    for (Suspicion& rise : rises_) rise.transfer(archive, round_);
+    archive.real(regret_);
 }
 
 }  // namespace adaptive

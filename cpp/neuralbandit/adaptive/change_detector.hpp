@@ -1,52 +1,54 @@
-// Notices when rewards stop matching their forecasts. Each test is a CUSUM (Page, 1954) of the
-// likelihood ratio for one shift in the log odds, so it works at any level of reward. One set of
-// tests watches all rounds for a fall; another, per arm, watches for a rise or a fall.
+// Keeps the odds that something has changed between the arms, by Bayes' rule (Shiryaev, 1963).
+// Two changes are watched for: that the arms have swapped their appeal, so that the chosen one is
+// no better than a random pick, and that one arm has become much better. What moves all arms alike
+// fits neither. Rewards of the leader alone cannot tell a swap from a fall in the level, so the
+// odds buy traffic for the other arms, which settles the matter either way.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "neuralbandit/adaptive/reward_level.hpp"
+#include "neuralbandit/adaptive/forecast.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
-constexpr int kAllArms = -1;
-
-struct Alarm {
-    int arm;             // or kAllArms
-    std::int64_t since;  // the round at which the evidence began
-    bool collapse;       // whether rewards have more than halved since
-};
-
 class ChangeDetector {
 public:
-    void add_arm() { watches_.emplace_back(); }
+    void add_arm() { rises_.push_back({0, round_, round_}); }
     void restart(int arm);  // or kAllArms
 
-    std::optional<Alarm> observe(std::int64_t round, int arm, double forecast, double reward,
-                                 const RewardLevel& level);
+    // The shares of traffic that it asks for: one to spread evenly, and one for each candidate.
+    double even_probing() const;
+    void find_probing(Span<Candidate> candidates, float* shares) const;
 
-    void transfer(Archive& archive, std::int64_t rounds);
+    std::optional<Alarm> observe(const Comparison& comparison);
+    // Whether what was set aside at the last alarm has since forecast clearly better.
+    bool regrets_alarm() const { return regret_ > kUndoEvidence; }
+    void forgive_alarm() { regret_ = 0; }
+
+    void transfer(Archive& archive);
 
 private:
-    static constexpr int kTests = 4;
+    struct Suspicion {
+        double odds = 0;
+        std::int64_t since = 0;    // when the change came, if it did
+        std::int64_t updated = 0;  // the round up to which the odds are reckoned
 
-    struct Cusum {
-        double evidence = 0;
-        std::int64_t since = 0;
-        double shortfall = 0;  // Σ (forecast / 2 - reward) since then
-    };
-    struct Watch {
-        std::array<Cusum, kTests> tests;
-        // The factor on the odds by which forecasts are usually off, which is no news.
-        double usual_odds = 1;
-        std::int64_t count = 0;
+        void transfer(Archive& archive, std::int64_t round);
     };
 
-    std::vector<Watch> watches_{1};  // of all arms, then of each
+    double odds_of_rise(int arm, double hazard) const;
+    double rise_hazard() const { return kRiseHazard / static_cast<double>(rises_.size()); }
+    double advance(Suspicion& suspicion, double odds) const;
+
+    std::int64_t round_ = 0;
+    Suspicion swap_;
+    Belief swapped_level_;    // the level, if they have swapped
+    double level_before_ = 0;  // over the last few rewards, before it could follow a swap
+    std::vector<Suspicion> rises_;
+    double regret_ = 0;  // in nats
 };
 
 }  // namespace adaptive

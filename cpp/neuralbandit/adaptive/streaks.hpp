@@ -1,14 +1,13 @@
 // In streams with an order in time, an arm that has just beaten its forecast often does so again.
-// This keeps each arm's recent errors at two speeds, and learns how far to trust them.
+// This keeps each arm's latest errors at two speeds, and learns how far to trust them.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cmath>
+#include <cstdint>
 #include <vector>
 
 #include "neuralbandit/adaptive/maths.hpp"
-#include "neuralbandit/base/archive.hpp"
+#include "neuralbandit/adaptive/tuning.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
@@ -17,48 +16,48 @@ using Streak = std::array<double, 2>;
 
 class Streaks {
 public:
-    static constexpr double kMaxStreak = 4;  // what errors of 1, for ever, would stay below
+    static constexpr double kMaxStreak = 16;  // errors of 1, for ever, stay far below
 
-    void add_arm() { streaks_.emplace_back(); }
-    void forget_arm(int arm) { streaks_[arm] = {}; }
-    const Streak& of(int arm) const { return streaks_[arm]; }
+    void add_arm() { arms_.emplace_back(); }
+    void forget_arm(int arm) { arms_[arm] = {}; }
 
-    double adjust(double forecast, int arm) const {
-        const double shift = trusted_[0] * streaks_[arm][0] + trusted_[1] * streaks_[arm][1];
-        return shift == 0 ? forecast : shifted(forecast, shift);
+    bool count() const { return trusted_[0] > 0 || trusted_[1] > 0; }
+    Streak of(int arm) const {
+        const Streak own = faded(arms_[arm]);
+        return {own[0] + common_[0], own[1] + common_[1]};
+    }
+    // In the log odds.
+    double shift(const Streak& streak) const {
+        return trusted_[0] * streak[0] + trusted_[1] * streak[1];
     }
 
-    // `before` is the arm's streak when it was chosen. Where arms exclude each other, good news for
-    // one is bad news for the rest.
-    void learn(int arm, const Streak& before, double forecast, double reward,
-               double exclusive_share) {
+    // `before` is the arm's streak when it was chosen, and `log_odds` are without it. Where arms
+    // exclude each other, `spillover` is the share of one's good news that is bad for each other.
+    void learn(int arm, const Streak& before, double log_odds, double reward, double spillover) {
         // Online Newton steps on the log loss, with a diagonal Hessian.
-        const double adjusted =
-            shifted(forecast, weights_[0] * before[0] + weights_[1] * before[1]);
+        const double shifted = logistic(log_odds + weights_[0] * before[0] + weights_[1] * before[1]);
+        const double error = reward - logistic(log_odds);
+        Streak own = faded(arms_[arm]);
         for (std::size_t i = 0; i < before.size(); ++i) {
             information_[i] +=
-                adjusted * (1 - adjusted) * square(before[i]) - (information_[i] - 1) / kMemory;
-            weights_[i] = bounded(weights_[i] + (reward - adjusted) * before[i] / information_[i],
-                                  0, kMaxWeight);
+                shifted * (1 - shifted) * square(before[i]) - (information_[i] - 1) / kMemory;
+            weights_[i] = bounded(weights_[i] + (reward - shifted) * before[i] / information_[i],
+                                  -kMaxWeight, kMaxWeight);
+            own[i] = kKept[i] * own[i] + kGain[i] * (1 + spillover) * error;
+            common_[i] = kKept[i] * common_[i] - kGain[i] * spillover * error;
         }
+        arms_[arm] = {own, ++round_};
         update_trust();
-
-        const double error = reward - forecast;
-        const auto n_arms = static_cast<int>(streaks_.size());
-        const double spillover = -exclusive_share * error / std::max(1, n_arms - 1);
-        for (int other = 0; other < n_arms; ++other) {
-            for (std::size_t i = 0; i < before.size(); ++i) {
-                streaks_[other][i] =
-                    kKept[i] * streaks_[other][i] + kGain[i] * (other == arm ? error : spillover);
-            }
-        }
     }
 
     void transfer(Archive& archive) {
-        for (Streak& streak : streaks_) {
-            for (double& value : streak) archive.value(value, -kMaxStreak, kMaxStreak);
+        archive.count(round_);
+        for (Arm& arm : arms_) {
+            for (double& value : arm.streak) archive.value(value, -kMaxStreak, kMaxStreak);
+            archive.value(arm.round, 0, round_);
         }
-        for (double& weight : weights_) archive.value(weight, 0, kMaxWeight);
+        for (double& value : common_) archive.value(value, -kMaxStreak, kMaxStreak);
+        for (double& weight : weights_) archive.value(weight, -kMaxWeight, kMaxWeight);
         for (double& information : information_) archive.value(information, 0.5, kMaxSum);
         update_trust();
     }
@@ -66,22 +65,35 @@ public:
 private:
     static constexpr Streak kKept{0.5, 0.97};  // memories of about 2 and 30 rounds
     static constexpr Streak kGain{0.5, 0.1};
-    static constexpr double kMemory = 10000;  // of the weights, in rounds
+    static constexpr std::int64_t kForgotten = 256;  // rounds
+    static constexpr double kMemory = 10000;         // of the weights
     static constexpr double kMaxWeight = 20;
-    // Only what exceeds this many standard errors is used, so a shuffled stream pays nothing.
-    static constexpr double kStandardErrors = 2;
 
-    static double shifted(double forecast, double log_odds) {
-        return forecast / (forecast + (1 - forecast) * std::exp(-log_odds));
-    }
+    struct Arm {
+        Streak streak{};
+        std::int64_t round = 0;
+    };
 
-    void update_trust() {
-        for (std::size_t i = 0; i < trusted_.size(); ++i) {
-            trusted_[i] = std::max(0.0, weights_[i] - kStandardErrors / std::sqrt(information_[i]));
+    Streak faded(const Arm& arm) const {
+        if (round_ - arm.round >= kForgotten) return {};
+        Streak streak = arm.streak;
+        Streak kept = kKept;
+        for (std::int64_t rounds = round_ - arm.round; rounds > 0; rounds /= 2) {
+            if (rounds % 2 == 1) streak = {streak[0] * kept[0], streak[1] * kept[1]};
+            kept = {square(kept[0]), square(kept[1])};
         }
+        return streak;
     }
 
-    std::vector<Streak> streaks_;
+    // Only what exceeds some standard errors is used, so a shuffled stream pays nothing.
+    void update_trust() {
+        for (std::size_t i = 0; i < trusted_.size(); ++i)
+            trusted_[i] = std::max(0.0, weights_[i] - kStreakErrors / std::sqrt(information_[i]));
+    }
+
+    std::int64_t round_ = 0;
+    std::vector<Arm> arms_;
+    Streak common_{};
     Streak weights_{};
     Streak information_{1, 1};
     Streak trusted_{};

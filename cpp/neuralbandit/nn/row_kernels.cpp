@@ -10,7 +10,6 @@ namespace {
 
 // Packets of a row that stay in registers while the inputs go by. SSE and AVX2 have 16 registers.
 constexpr int kStripPackets = 14;
-constexpr int kStripWidth = kStripPackets * kLanes;
 
 // With few inputs, a short strip and the sigmoid of the one before fit together in the window of
 // instructions that a processor overlaps.
@@ -68,16 +67,20 @@ template <template <int> class Strip, int Packets = kStripPackets, typename... A
     }
 }
 
+// The last two strips are made alike, since a short one waits on its few running sums.
 int packets_from(int column, int width) {
-    return std::min(kStripPackets, (width - column) / kLanes);
+    const int left = (width - column) / kLanes;
+    if (left <= kStripPackets) return left;
+    return std::min(kStripPackets, (left + 1) / 2);
 }
 
 }  // namespace
 
 void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
               const float* bias, float* sums) {
-    for (int column = 0; column < width; column += kStripWidth) {
-        run_strip<SumStrip>(packets_from(column, width), column, input, rows, stride, bias, sums);
+    for (int column = 0, packets = 0; column < width; column += packets * kLanes) {
+        packets = packets_from(column, width);
+        run_strip<SumStrip>(packets, column, input, rows, stride, bias, sums);
     }
 }
 
@@ -99,8 +102,9 @@ float* activate_rows(const Context& input, const float* rows, std::size_t stride
 
 void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,
                  const float* deltas) {
-    for (int column = 0; column < width; column += kStripWidth) {
-        run_strip<AddStrip>(packets_from(column, width), column, input, rows, stride, deltas);
+    for (int column = 0, packets = 0; column < width; column += packets * kLanes) {
+        packets = packets_from(column, width);
+        run_strip<AddStrip>(packets, column, input, rows, stride, deltas);
     }
 }
 

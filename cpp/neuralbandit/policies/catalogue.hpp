@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "neuralbandit/adaptive/options.hpp"
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
@@ -20,7 +19,8 @@ struct NeuralOptions {
     int threads = 1;
 };
 
-PolicyPointer make_adaptive_bandit(const Setup& setup, const AdaptiveOptions& options);
+// The widths serve only to load a file of format 1, whose configuration gave those of its network.
+PolicyPointer make_adaptive_bandit(const Setup& setup, int first_width, int second_width);
 PolicyPointer make_neural_bandit1(const Setup& setup, const NeuralOptions& options);
 PolicyPointer make_neural_bandit2(const Setup& setup, const NeuralOptions& options,
                                   double gamma_model);

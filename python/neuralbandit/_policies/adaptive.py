@@ -1,9 +1,9 @@
 """AdaptiveBandit: the learner that needs no tuning."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from neuralbandit import _checks
 from neuralbandit._core import core
 from neuralbandit._exports import exported
 from neuralbandit._policies.native import NativePolicy
@@ -23,21 +23,15 @@ class Change:
 class AdaptiveBandit(NativePolicy, kind="AdaptiveBandit"):
     """A neural network and a Bayesian linear model, blended by how well each has been forecasting.
 
-    It takes raw, unscaled features and rewards of any frequency, explores as much as it needs to,
-    and reacts by itself when the rewards change. Its scores are expected rewards.
+    It takes raw, unscaled features, plain arms or described candidates, and rewards of any
+    frequency. It explores as much as it needs to, ignores what moves all arms alike, and reacts by
+    itself when they change places. Its scores are expected rewards.
     """
 
-    def __init__(
-        self,
-        n_features: int,
-        n_arms: int,
-        *,
-        seed: int | None = None,
-        _switches: Mapping[str, int] | None = None,
-    ) -> None:
-        # The switches are for the ablation, and may change in any release.
-        options = {"_switches": dict(_switches)} if _switches else {}
-        super().__init__(n_features, n_arms, seed=seed, options=options)
+    _format_1_widths = (256, 128)  # of the network in a file of that format
+
+    def __init__(self, n_features: int, n_arms: int, *, seed: int | None = None) -> None:
+        super().__init__(n_features, n_arms, seed=seed, options={})
 
     @property
     def changes(self) -> list[Change]:
@@ -45,10 +39,15 @@ class AdaptiveBandit(NativePolicy, kind="AdaptiveBandit"):
         records = self._engine.inspect("changes").reshape(-1, 2).tolist()
         return [Change(int(when), None if arm < 0 else int(arm)) for when, arm in records]
 
+    def _upgraded(self, config: dict[str, Any]) -> dict[str, Any]:
+        if "_switches" in config:
+            switches = dict(config.pop("_switches"))
+            first, second = self._format_1_widths
+            self._format_1_widths = (
+                _checks.integer("first_width", switches.get("first_width", first), 64, 4096),
+                _checks.integer("second_width", switches.get("second_width", second), 64, 4096),
+            )
+        return config
+
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        switches = core.AdaptiveOptions()
-        for name, value in options.get("_switches", {}).items():
-            if name.startswith("_") or not hasattr(switches, name):
-                raise ValueError(f"AdaptiveBandit has no switch {name!r}")
-            setattr(switches, name, value)
-        return core.adaptive_bandit(setup, switches)
+        return core.adaptive_bandit(setup, *self._format_1_widths)

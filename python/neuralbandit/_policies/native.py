@@ -40,6 +40,10 @@ class NativePolicy(Policy, ABC):
     @abstractmethod
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine: ...
 
+    def _upgraded(self, config: dict[str, Any]) -> dict[str, Any]:
+        """A stored configuration as this release's constructor takes it. Runs before that does."""
+        return config
+
     def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
         return self._build(setup, self._options)
 
@@ -77,7 +81,7 @@ def from_bytes(data: bytes) -> NativePolicy:
         memory_limit(), _BYTES_FOR_ANY_FILE + _BYTES_PER_STATE_BYTE * len(state)
     )
     try:
-        KINDS[kind].__init__(policy, **config)
+        KINDS[kind].__init__(policy, **policy._upgraded(config))
     except TypeError as error:
         raise ValueError(f"its configuration is damaged: {error}") from None
     del policy._allowance

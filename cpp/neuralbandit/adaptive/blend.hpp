@@ -1,0 +1,106 @@
+// How much say the network has against the linear model, and its exclusive head against its
+// independent one. Each is judged by its forecasts of rewards that it had not yet seen.
+#pragma once
+
+#include <cstdint>
+
+#include "neuralbandit/adaptive/reward_scale.hpp"
+#include "neuralbandit/adaptive/tuning.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+// One candidate's expected reward according to each, before the level and the slot.
+struct Opinions {
+    double linear = 0;
+    double independent = 0;
+    double exclusive = 0;
+    double familiarity = 0;  // how well the network knows the candidate, from 0 to 1
+};
+
+class Blend {
+public:
+    // A share that would make no difference is 0, which saves asking.
+    double network_share() const { return share_ < kLeastSay ? 0 : std::min(share_, 1.0); }
+    double exclusive_share() const { return exclusive_share_; }  // of the network's part
+
+    // How far the network, with a full say, would move the linear model's forecast.
+    double dissent(const Opinions& opinions) const {
+        // A softmax buries an arm that has not yet paid.
+        const double exclusive = opinions.exclusive + (1 - opinions.familiarity) *
+                                 std::max(opinions.independent - opinions.exclusive, 0.0);
+        return opinions.familiarity * (opinions.independent - opinions.linear +
+                                       exclusive_share_ * (exclusive - opinions.independent));
+    }
+    double forecast(const Opinions& opinions) const {
+        return opinions.linear + network_share() * dissent(opinions);
+    }
+
+    // An online Newton step on the log loss. `expected` is the whole forecast, level and all.
+    void learn_share(const Opinions& opinions, double expected, double reward, double weight,
+                     double rounds) {
+        const double blended = forecast(opinions);
+        const double slope = bounded(dissent(opinions) / (blended * (1 - blended)), -3, 3);
+        const double error = reward - expected;
+        age_ += rounds;
+        information_ -= (information_ - kBlendPrior) * rounds /
+                        (rounds + bounded(kBlendMemory * age_, kMinMemory, kMaxMemory));
+        information_ += rounds * weight * expected * (1 - expected) * square(slope);
+        const double step = bounded(rounds * weight * error * slope / information_, -0.1, 0.1);
+        share_ = bounded(share_ + step, -kSlack, 1 + kSlack);
+    }
+
+    // The heads differ most on arms that are seldom played, so those rounds count for more.
+    void learn_heads(const Opinions& opinions, double level, double reward, double probability,
+                     double rounds, const RewardScale& scale) {
+        const double lift = std::exp(level);
+        const auto loss = [&](double opinion) {
+            return square(reward - lift * opinion / (1 + (lift - 1) * opinion));
+        };
+        const double advantage = loss(opinions.independent) - loss(opinions.exclusive);
+        const bool fractional = reward != 0 && reward != 1;  // which no label ever is
+        // Rare rewards are more likely clicks than labels, so they earn less benefit of the doubt.
+        const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness());
+        set_exclusive_odds(exclusive_odds_ +
+                           kEvidenceRate * rounds * (std::min(1 / probability, kMaxImportance) * advantage +
+                                            benefit - (fractional ? 1 : 0)));
+    }
+
+    // After a change, what was settled is open again.
+    void reopen() {
+        age_ = 0;
+        information_ = kBlendPrior;
+        set_exclusive_odds(bounded(exclusive_odds_, -8, 8));
+    }
+
+    void transfer(Archive& archive) {
+        archive.value(share_, -kSlack, 1 + kSlack);
+        archive.value(information_, kBlendPrior / 2, kMaxSum);
+        archive.value(age_, 0, kMaxSum);
+        archive.value(exclusive_odds_, -kMaxExclusiveOdds, kMaxExclusiveOdds);
+        set_exclusive_odds(exclusive_odds_);
+    }
+
+private:
+    static constexpr double kLeastSay = 0.05;
+    static constexpr double kSlack = 0.15;  // so that noise does not lift a share off its bound
+    static constexpr double kMinMemory = 100;  // in rounds
+    static constexpr double kMaxMemory = 50000;
+    static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back
+    static constexpr double kEvidenceRate = 0.3;
+    static constexpr double kMaxImportance = 20;
+
+    void set_exclusive_odds(double odds) {
+        exclusive_odds_ = bounded(odds, -kMaxExclusiveOdds, kMaxExclusiveOdds);
+        exclusive_share_ = exclusive_odds_ < -4 ? 0 : logistic(exclusive_odds_);
+    }
+
+    double share_ = kFirstNetworkShare;
+    double information_ = kBlendPrior;
+    double age_ = 0;
+    double exclusive_odds_ = kFirstExclusiveOdds;  // a logarithm
+    double exclusive_share_ = logistic(kFirstExclusiveOdds);
+};
+
+}  // namespace adaptive
+NEURALBANDIT_END

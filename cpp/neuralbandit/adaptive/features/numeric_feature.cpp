@@ -1,0 +1,136 @@
+#include "neuralbandit/adaptive/features/numeric_feature.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/base/context.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+constexpr std::int64_t kSettledCount = 64;  // values, after which only a wrong scale is replaced
+constexpr std::int64_t kLastFit = 4096;
+constexpr double kDensePresence = 0.7;   // a feature set more often than this is centred
+constexpr double kSpreadQuantile = 0.7;  // for a normal law, about one standard deviation
+constexpr double kMaxKnot = 1e30;
+constexpr int kManyValues = 5;  // with fewer, knots add nothing
+
+// A value is out of scale if it is this many spreads away, or this many times too small.
+constexpr double kFar = 4;
+constexpr double kSmall = 20;
+// How many more such values than others it takes. A policy that prefers small values of a
+// description sees few others, so those take longer, and one other value undoes many.
+constexpr int kFarTally = 64;
+constexpr int kSmallTally = 256;
+
+double spread_of(std::vector<double>& distances) {
+    const auto spread = distances.begin() +
+                        static_cast<int>(kSpreadQuantile * static_cast<double>(distances.size()));
+    std::nth_element(distances.begin(), spread, distances.end());
+    return *spread;
+}
+
+}  // namespace
+
+void Scale::transfer(Archive& archive) {
+    archive.value(centre, -kMaxMagnitude, kMaxMagnitude);
+    archive.value(factor, 0, kMaxFactor);
+}
+
+void NumericFeature::observe(double value, const Scale& scale, std::int64_t round,
+                             std::int64_t number, Random& random) {
+    if (++count_ <= kLastFit) {
+        if (sample_.size() < kSampleSize) {
+            sample_.push_back({value, number});
+        } else if (const int place = random.below(static_cast<int>(count_)); place < kSampleSize) {
+            sample_[place] = {value, number};
+        }
+    }
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof(bits));
+    const auto fingerprint = static_cast<std::uint8_t>(scramble(bits));
+    if (std::exchange(fingerprint_, fingerprint) == fingerprint || count_ <= kSettledCount) return;
+
+    const bool far = std::abs(scale.standardise(value)) > kFar;
+    const bool small =
+        kSmall * std::abs(value) * scale.factor < 1 + std::abs(scale.centre) * scale.factor;
+    if (too_far_ == 0) far_since_ = round;
+    if (too_small_ == 0) small_since_ = round;
+    too_far_ = bounded(too_far_ + (far ? 1 : -1), 0, kFarTally);
+    too_small_ = bounded(too_small_ + (small ? 1 : -kSmallTally / 8), 0, kSmallTally);
+}
+
+bool NumericFeature::has_left_its_scale() const {
+    return too_far_ == kFarTally || too_small_ == kSmallTally;
+}
+
+void NumericFeature::restart(std::int64_t round) {
+    sample_.clear();
+    count_ = earlier_ = too_far_ = too_small_ = 0;
+    next_fit_ = 2;
+    since_ = round;
+}
+
+bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>& scratch) {
+    const bool settled = next_fit_ > kSettledCount;
+    next_fit_ = count_ < kLastFit ? 2 * next_fit_ : kMaxCount;
+    scratch.clear();
+    for (const Sampled& one : sample_) scratch.push_back(one.value);
+    if (next_fit_ == kMaxCount) sample_ = std::vector<Sampled>();
+    if (scratch.empty()) return false;
+
+    std::sort(scratch.begin(), scratch.end());
+    const bool dense = static_cast<double>(earlier_ + count_) >
+                       kDensePresence * static_cast<double>(std::max<std::int64_t>(round - since_, 8));
+    const double median = (scratch[(scratch.size() - 1) / 2] + scratch[scratch.size() / 2]) / 2;
+    Scale fitted{dense ? median : 0, 0};
+    // Values at the centre encode as zero, so only the others need a scale and knots.
+    scratch.erase(std::remove(scratch.begin(), scratch.end(), fitted.centre), scratch.end());
+    if (scratch.empty()) return false;
+    const std::size_t last = scratch.size() - 1;
+    std::array<double, kKnots> quantiles{};
+    for (std::size_t i = 0; i < kKnots; ++i) quantiles[i] = scratch[last * i / (kKnots - 1)];
+    int distinct = 1;
+    for (std::size_t i = 0; i < last; ++i)
+        distinct += static_cast<int>(scratch[i] != scratch[i + 1]);
+    for (double& value : scratch) value = std::abs(value - fitted.centre);
+    fitted.factor = std::min(1 / spread_of(scratch), Scale::kMaxFactor);
+
+    // A narrower sample is no reason to rescale, since a policy narrows the descriptions it sees.
+    const bool wrong = settled && (2 * fitted.factor < scale.factor ||
+                                   std::abs(scale.standardise(fitted.centre)) > 2);
+    if (!settled || wrong) scale = fitted;
+    if (many_values_ == 0 || count_ >= kSettledCount) {
+        many_values_ |= static_cast<std::uint8_t>(distinct >= kManyValues);
+        for (std::size_t i = 0; i < kKnots; ++i) {
+            knots_[i] =
+                static_cast<float>(bounded(scale.standardise(quantiles[i]), -kMaxKnot, kMaxKnot));
+        }
+    }
+    return wrong;
+}
+
+void NumericFeature::transfer(Archive& archive) {
+    archive.values(knots_);
+    archive.require(std::is_sorted(knots_.begin(), knots_.end()));
+    if (archive.is_snapshot()) return;
+    archive.value(many_values_, 0, 1);
+    sample_.resize(archive.length(sample_.size(), kSampleSize, sizeof(Sampled)));
+    for (Sampled& one : sample_) {
+        archive.value(one.value, -kMaxMagnitude, kMaxMagnitude);
+        archive.values(&one.number, 1);
+    }
+    for (std::int64_t* count :
+         {&count_, &next_fit_, &earlier_, &since_, &far_since_, &small_since_}) {
+        archive.count(*count);
+    }
+    archive.value(too_far_, 0, kFarTally);
+    archive.value(too_small_, 0, kSmallTally);
+    archive.values(&fingerprint_, 1);
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

@@ -1,0 +1,49 @@
+// All that AdaptiveBandit has learnt, and what one outcome does to it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "neuralbandit/adaptive/change_detector.hpp"
+#include "neuralbandit/adaptive/forecaster.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+struct Knowledge {
+    static constexpr int kChangesKept = 1000;
+
+    Forecaster forecaster;
+    ChangeDetector detector;
+    std::int64_t rounds = 0;
+    std::vector<std::int64_t> changes;  // the latest reactions, each as a round and an arm
+
+    Knowledge(int n_features, std::uint64_t seed) : forecaster(n_features, seed) {}
+
+    void learn(const Outcome& outcome) {
+        ++rounds;
+        if (const auto alarm = detector.observe(forecaster.learn(outcome))) {
+            forecaster.react(*alarm);
+            detector.restart(alarm->arm);
+            detector.forgive_alarm();
+            if (changes.size() == std::size_t{2} * kChangesKept)
+                changes.erase(changes.begin(), changes.begin() + 2);
+            changes.insert(changes.end(), {rounds, alarm->arm});
+        } else if (detector.regrets_alarm()) {
+            forecaster.undo();
+            detector.forgive_alarm();
+        }
+    }
+
+    void transfer_changes(Archive& archive, int n_arms) {
+        archive.resizable(changes, 2 * kChangesKept);
+        archive.require(changes.size() % 2 == 0);
+        for (std::size_t i = 0; i < changes.size(); i += 2) {
+            archive.require(changes[i] >= 0 && changes[i] <= rounds && changes[i + 1] >= kAllArms &&
+                            changes[i + 1] < n_arms);
+        }
+    }
+};
+
+}  // namespace adaptive
+NEURALBANDIT_END

@@ -1,0 +1,86 @@
+#include "neuralbandit/adaptive/level.hpp"
+
+#include "neuralbandit/adaptive/tuning.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+// Variance a round: standing still, a trend over weeks, a daily cycle, and a jump.
+constexpr std::array<double, 4> kDrifts{0, 3e-6, 1e-4, 3e-2};
+constexpr double kJumpRounds = 100;
+constexpr double kDeepest = 7;  // below the usual level: a thousandth of the rate is as good as none
+constexpr double kOutageDepth = 2;
+constexpr double kOutageEnding = 1e-3;  // its chance in a round
+constexpr double kVarianceAfterOutage = 0.1;
+constexpr double kMaxVariance = 4;
+constexpr double kRateMemory = 1000;  // in rounds
+
+}  // namespace
+
+double Level::drift() const {
+    double drift = 0;
+    for (int i = 0; i + 1 < kSpeeds; ++i) drift += chances_[i] * kDrifts[i];
+    return drift;
+}
+
+double Level::trust() const {
+    if (missing_ > kSilence) return 0;
+    if (value() <= usual_) return 1;
+    const double rise = 1 / (usual_rate_ + (1 - usual_rate_) * std::exp(usual_ - value()));
+    // The usual level means little until it rests on some rewards.
+    return bounded(square(kTrustedRise / rise), 1 / (1 + square(rewards_ / kSilence)), 1);
+}
+
+void Level::learn(const Belief& forecast, double reward, double dispersion) {
+    const double usual = logistic(forecast.mean + usual_);
+    const double news = trust() * std::max(reward, 0.0) / dispersion;
+    usual_rate_ += (usual - usual_rate_) / std::min(kRateMemory, 1 + rewards_ / usual_rate_);
+    rewards_ = std::min(rewards_ + std::min(news, 1.0), kUsualRewards);
+    usual_ += (value() - usual_) * std::min(news, 1.0) / (1 + rewards_);
+    missing_ = reward != 0 ? 0 : std::min(missing_ + usual / dispersion, 2 * kSilence);
+
+    if (value() < usual_ - kOutageDepth) {  // it will most likely end all at once
+        chances_[0] += kOutageEnding;
+        filters_[0].mix({usual_, kVarianceAfterOutage}, kOutageEnding / chances_[0]);
+    }
+    const double jumps_ended = chances_.back() / kJumpRounds;
+    chances_.back() -= jumps_ended;
+    const double entering = (kLevelHazard + jumps_ended) / kSpeeds;
+    const double expected = logistic(forecast.mean + value());
+    double total = 0;
+    for (int i = 0; i < kSpeeds; ++i) {
+        Belief& filter = filters_[i];
+        chances_[i] += entering;
+        if (entering > 0) filter.mix(level_, entering / chances_[i]);
+        filter.variance = std::min(filter.variance + kDrifts[i], kMaxVariance);
+        const double own = logistic(forecast.mean + filter.mean);
+        total += chances_[i] *= likelihood_ratio(reward, own, expected, dispersion);
+        filter.learn(reward, own, 1 / dispersion, forecast.variance);
+        filter.mean = std::max(filter.mean, usual_ - kDeepest);
+    }
+    level_ = {};
+    for (int i = 0; i < kSpeeds; ++i) level_.mean += (chances_[i] /= total) * filters_[i].mean;
+    for (int i = 0; i < kSpeeds; ++i)
+        level_.variance += chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
+}
+
+void Level::move_to(double value) {
+    level_.mean = value;
+    filters_.fill(level_);
+    missing_ = 0;
+}
+
+void Level::transfer(Archive& archive) {
+    level_.transfer(archive);
+    for (Belief& filter : filters_) filter.transfer(archive);
+    for (double& chance : chances_) archive.value(chance, 0, 1);
+    archive.value(usual_, -kMaxLogOdds, kMaxLogOdds);
+    archive.value(usual_rate_, logistic(-kMaxLogOdds) / 2, 1);
+    archive.value(rewards_, 0, kUsualRewards);
+    archive.value(missing_, 0, kMaxSum);
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

@@ -1,0 +1,250 @@
+#include "neuralbandit/adaptive/linear/context_weights.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+constexpr double kInterceptMeanVariance = 25;
+constexpr double kJointEntries = 1 << 22;  // over all arms: with more arms, fewer features are joint
+constexpr std::int64_t kMaxLoneWeights = 1 << 22;
+
+// A prior is refitted when its data have grown by this share, or after this many rounds.
+constexpr double kRefitGrowth = 1.0 / 16;
+constexpr double kMaxRefitPeriod = 1000;
+// Refits take on average at most this many multiplications a round.
+constexpr double kRefitWork = 6000;
+constexpr double kMaxVisits = 8;  // a round
+constexpr double kReopened = 4;   // in prior variances: how far a changed arm may have moved
+
+int most_joint(std::size_t n_arms) {
+    return static_cast<int>(
+        bounded(std::sqrt(kJointEntries / static_cast<double>(n_arms + 1)), kJointStep, kMaxJoint));
+}
+
+}  // namespace
+
+ContextWeights::ContextWeights() {
+    intercepts_.expect(kInterceptVariance);
+    prior_.variances.fill(intercepts_.typical());
+    start_sweep();
+}
+
+double ContextWeights::largest_size(int n_features, int n_arms) {
+    const double lone = std::min<double>(1.0 * n_features * n_arms, kMaxLoneWeights);
+    return n_arms * JointWeights::bytes(std::min(n_features, most_joint(n_arms)) + kJointStep) +
+           4 * lone * sizeof(LoneWeight);
+}
+
+void ContextWeights::grow(int n_places, double typical_size) {
+    if (n_places == prior_.size + static_cast<int>(lone_.size())) return;
+    const double size = std::max(typical_size, 1.0);
+    joint_family_.expect(kFeatureVariance / size);
+    lone_family_.expect(kFeatureVariance / size);
+    shared_variance_ = kSharedVariance / size;
+    const int most = most_joint(arms_.size());
+    if (lone_.empty() && prior_.size < most) {
+        std::fill(&prior_.variances[prior_.size], prior_.variances.end(), joint_family_.typical());
+        prior_.size = std::min(n_places, most);
+        start_sweep();
+    }
+    lone_.resize(n_places - prior_.size);
+}
+
+void ContextWeights::set_context(const SparseRow& row) {
+    inputs_.set(row, prior_);
+    lone_inputs_.clear();
+    for (int i = 0; i < row.size && !lone_.empty(); ++i) {
+        if (row.indices[i] >= prior_.size)
+            lone_inputs_.emplace_back(row.indices[i] - prior_.size, row.values[i]);
+    }
+}
+
+double ContextWeights::shared() const {
+    double sum = JointWeights().forecast(inputs_, prior_).mean;
+    for (const auto& [place, value] : lone_inputs_) sum += value * lone_[place].mean;
+    return sum;
+}
+
+Belief ContextWeights::forecast(int arm, const Drift& drift) const {
+    const Arm& own = arms_[arm + 1];
+    Belief sum = own.joint.forecast(inputs_, prior_);
+    for (const auto& [place, value] : lone_inputs_) {
+        const LoneFeature& feature = lone_[place];
+        const LoneWeight& weight = feature.arms.find(arm + 1, own.born);
+        const Belief belief = weight.belief(feature.mean, feature.relative * lone_family_.typical(),
+                                            drift.since(weight.taught));
+        sum += {value * belief.mean, value * value * belief.variance};
+    }
+    return sum;
+}
+
+void ContextWeights::learn(int arm, const Observation& observation, const Drift& drift) {
+    Arm& own = arms_[arm + 1];
+    if (own.joint.is_empty()) {
+        taught_.push_back(arm + 1);
+        own.refitted = drift.round();
+    }
+    const Belief joint = own.joint.forecast(inputs_, prior_);
+    own.joint.learn(inputs_, prior_, joint, observation.of_part(joint.variance));
+
+    for (const auto& [place, value] : lone_inputs_) {
+        LoneFeature& feature = lone_[place];
+        if (!feature.arms.has(arm + 1)) {
+            if (n_lone_weights_ >= kMaxLoneWeights) continue;
+            ++n_lone_weights_;
+        }
+        LoneWeight& weight = feature.arms.find_or_add(arm + 1, own.born);
+        const float variance = feature.relative * lone_family_.typical();
+        const float wandered = drift.since(weight.taught);
+        weight.learn(value, weight.belief(feature.mean, variance, wandered), observation,
+                     wandered * variance, drift.round());
+        feature.count = std::min<int>(feature.count + 1, kMaxRefitPeriod / kRefitGrowth);
+        if (--feature.until_fit <= 0) fit_prior(feature);
+    }
+    sweep(drift);
+}
+
+void ContextWeights::fit_prior(LoneFeature& feature) {
+    Evidence evidence;
+    for (const LoneWeight& weight : feature.arms.cells()) {
+        if (weight.key >= 0 && weight.taught >= arms_[weight.key].born) evidence.add(weight.data);
+    }
+    const Belief prior =
+        lone_family_.learn(evidence, shared_variance_, static_cast<double>(lone_.size()));
+    feature.mean = static_cast<float>(prior.mean);
+    feature.relative = static_cast<float>(prior.variance) / lone_family_.typical();
+    feature.until_fit = std::max(static_cast<int>(kRefitGrowth * feature.count), feature.arms.size());
+}
+
+// Visits the taught arms in turn, a few in a call, and refits the prior after the last.
+void ContextWeights::sweep(const Drift& drift) {
+    const auto age = static_cast<double>(drift.round() - restarted_);
+    const double period = bounded(kRefitGrowth * age, 1, kMaxRefitPeriod);
+    const double work = 2 * square(prior_.size) * prior_.width() + 300 * prior_.size;
+    visits_due_ += std::min({static_cast<double>(taught_.size()) / period, kRefitWork / work, kMaxVisits});
+    for (; visits_due_ >= 1; --visits_due_) {
+        if (visited_ < static_cast<int>(taught_.size())) visit(arms_[taught_[visited_++]], drift);
+        if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior();
+    }
+}
+
+void ContextWeights::visit(Arm& arm, const Drift& drift) {
+    arm.joint.refit(prior_, drift.since(arm.refitted), covariance_);
+    arm.refitted = drift.round();
+    const int width = prior_.width();
+    std::array<double, kMaxJoint> precisions{};
+    for (int j = 0; j < prior_.size; ++j) precisions[j] = 1.0 / prior_.variances[j];
+    for (int i = 0; i < prior_.size; ++i) {
+        const Measurement measurement = arm.joint.measurement(i, prior_, covariance_);
+        if (measurement.mass > 0) sweep_.evidence[i].add(measurement);
+        sweep_.moment[i] += precisions[i] * arm.joint.pull(i, covariance_);
+        double* mass = &sweep_.mass[i * width];
+        for (int j = 0; j < width; ++j)
+            mass[j] -= precisions[i] * covariance_[i * width + j] * precisions[j];
+        mass[i] += precisions[i];
+    }
+}
+
+// The means are those of the exact posterior, with each arm's own part integrated out.
+void ContextWeights::fit_joint_prior() {
+    const int width = prior_.width();
+    for (int j = 0; j < prior_.size; ++j)
+        sweep_.mass[j * width + j] += 1 / (j == 0 ? kInterceptMeanVariance : shared_variance_);
+    invert(sweep_.mass.data(), prior_.size, width);
+    for (int i = 0; i < prior_.size; ++i) {
+        double mean = 0;
+        for (int j = 0; j < prior_.size; ++j) mean += sweep_.mass[i * width + j] * sweep_.moment[j];
+        prior_.means[i] = static_cast<float>(bounded(mean, -kMaxLogOdds, kMaxLogOdds));
+        const Evidence& evidence = sweep_.evidence[i];
+        const Belief fitted = i == 0 ? intercepts_.fit(evidence, kInterceptMeanVariance)
+                                     : joint_family_.learn(evidence, shared_variance_, prior_.size - 1);
+        prior_.variances[i] = static_cast<float>(fitted.variance);
+    }
+    start_sweep();
+}
+
+void ContextWeights::start_sweep() {
+    visited_ = 0;
+    sweep_.evidence.assign(prior_.size, Evidence());
+    sweep_.mass.assign(static_cast<std::size_t>(prior_.size) * prior_.width(), 0);
+    sweep_.moment.assign(prior_.size, 0);
+}
+
+void ContextWeights::forget_arm(int arm, const Drift& drift) {
+    if (!arms_[arm + 1].joint.is_empty()) {
+        const auto found = std::find(taught_.begin(), taught_.end(), arm + 1);
+        visited_ -= static_cast<int>(found - taught_.begin() < visited_);
+        taught_.erase(found);
+    }
+    arms_[arm + 1] = {{}, drift.round() + 1, 0};
+}
+
+void ContextWeights::reopen_arm(int arm, const Drift& drift) {
+    Arm& own = arms_[arm + 1];
+    if (own.joint.is_empty()) return;
+    own.born = drift.round() + 1;
+    own.joint.loosen(0, kReopened);
+    own.joint.refit(prior_, kReopened, covariance_);
+}
+
+void ContextWeights::forget_arms(const Drift& drift) {
+    for (const int place : taught_) arms_[place] = {{}, drift.round() + 1, 0};
+    taught_.clear();
+    restarted_ = drift.round();
+    start_sweep();
+}
+
+void ContextWeights::forget_feature(int place) {
+    if (place >= prior_.size) {
+        n_lone_weights_ -= lone_[place - prior_.size].arms.size();
+        lone_[place - prior_.size] = {};
+        return;
+    }
+    prior_.means[place] = 0;
+    prior_.variances[place] = joint_family_.typical();
+    for (const int arm : taught_) arms_[arm].joint.forget(place, prior_);
+    start_sweep();
+}
+
+void ContextWeights::transfer(Archive& archive, int n_places) {
+    const auto n_arms = static_cast<int>(arms_.size());
+    prior_.transfer(archive);
+    archive.require(prior_.size <= n_places);
+    for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive);
+    archive.value(shared_variance_, 1e-9, kMaxSum);
+    for (Arm& arm : arms_) {
+        arm.joint.transfer(archive, prior_);
+        archive.value(arm.born, 1, kMaxCount);
+        archive.count(arm.refitted);
+    }
+    lone_.resize(n_places - prior_.size);
+    n_lone_weights_ = 0;
+    for (LoneFeature& feature : lone_) {
+        archive.value(feature.mean, -kMaxLogOdds, kMaxLogOdds);
+        archive.value(feature.relative, 1e-9F, 1e9F);
+        for (int* count : {&feature.count, &feature.until_fit}) archive.value(*count, 0, 1 << 20);
+        feature.arms.transfer(archive, n_arms);
+        n_lone_weights_ += feature.arms.size();
+    }
+    if (archive.is_snapshot()) return;
+
+    archive.resizable(taught_, n_arms);
+    archive.require_within(taught_, 0, n_arms - 1);
+    if (archive.loading()) {
+        std::vector<int> listed(n_arms);
+        for (const int place : taught_) ++listed[place];
+        for (int place = 0; place < n_arms; ++place)
+            archive.require(listed[place] == (arms_[place].joint.is_empty() ? 0 : 1));
+        start_sweep();
+    }
+    archive.value(visited_, 0, static_cast<int>(taught_.size()));
+    archive.value(visits_due_, 0, 1);
+    archive.count(restarted_);
+    for (Evidence& evidence : sweep_.evidence) evidence.transfer(archive);
+    archive.values(sweep_.mass);
+    archive.values(sweep_.moment);
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

@@ -1,0 +1,88 @@
+// Each arm's weights on the context. Their prior's mean is what all arms share, such as a keen
+// visitor, and its variance is how far a feature tells them apart. Only an arm's own part counts as
+// doubt about it. The first features are weighed jointly, and the rest each on its own.
+//
+// Candidates that are no arm share the weights of one more. An arm takes memory once it is taught.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "neuralbandit/adaptive/linear/drift.hpp"
+#include "neuralbandit/adaptive/linear/weight_table.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+class ContextWeights {
+public:
+    ContextWeights();
+    static double largest_size(int n_features, int n_arms);  // in bytes
+
+    void add_arm() { arms_.emplace_back(); }
+    // `typical_size` is the number of features set in a context, which share the prior variance.
+    void grow(int n_places, double typical_size);
+
+    // The row must last while the next four are called.
+    void set_context(const SparseRow& row);
+    double shared() const;
+    Belief forecast(int arm, const Drift& drift) const;
+    double trend(int arm) const { return arms_[arm + 1].joint.trend(inputs_); }
+    void learn(int arm, const Observation& observation, const Drift& drift);
+
+    void forget_arm(int arm, const Drift& drift);
+    void reopen_arm(int arm, const Drift& drift);
+    // Keeps the priors.
+    void forget_arms(const Drift& drift);
+    void forget_feature(int place);
+
+    void transfer(Archive& archive, int n_places);
+
+private:
+    struct Arm {
+        JointWeights joint;
+        std::int64_t born = 1;
+        std::int64_t refitted = 0;
+    };
+    struct LoneFeature {
+        float mean = 0;
+        float relative = 1;  // its prior variance over its family's
+        int count = 0;       // rounds, up to a limit
+        int until_fit = 0;
+        WeightTable arms;
+    };
+    // What the arms that this sweep has visited say of the joint prior.
+    struct Sweep {
+        std::vector<Evidence> evidence;
+        Square mass;  // of the means
+        std::vector<double> moment;
+    };
+
+    void fit_prior(LoneFeature& feature);
+    void sweep(const Drift& drift);
+    void visit(Arm& arm, const Drift& drift);
+    void fit_joint_prior();
+    void start_sweep();
+
+    std::vector<Arm> arms_{1};
+    std::vector<int> taught_;  // places in arms_, in the order of a sweep
+    JointPrior prior_;
+    std::vector<LoneFeature> lone_;  // by place, less prior_.size
+    PriorFamily intercepts_;
+    PriorFamily joint_family_;
+    PriorFamily lone_family_;
+    double shared_variance_ = 1;
+    std::int64_t n_lone_weights_ = 0;
+
+    Sweep sweep_;
+    int visited_ = 0;
+    double visits_due_ = 0;
+    std::int64_t restarted_ = 0;
+
+    JointInputs inputs_;
+    std::vector<std::pair<int, float>> lone_inputs_;
+    Square covariance_;
+};
+
+}  // namespace adaptive
+NEURALBANDIT_END

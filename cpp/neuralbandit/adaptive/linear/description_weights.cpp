@@ -1,0 +1,163 @@
+#include "neuralbandit/adaptive/linear/description_weights.hpp"
+
+#include <cstring>
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+constexpr std::int64_t kMaxCrosses = 1 << 21;
+constexpr std::int64_t kMaxRefitPeriod = 256;
+
+// Counts the powers of the fourth root of 2, or nearly, that a positive number has passed.
+std::uint32_t size_class(float number) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &number, sizeof(bits));
+    return bits >> 21U;
+}
+
+}  // namespace
+
+void DescriptionWeights::grow(int n_places, double typical_size, int n_context_places,
+                              double context_size) {
+    if (n_places == static_cast<int>(features_.size()) &&
+        n_context_places == static_cast<int>(born_.size())) {
+        return;
+    }
+    const double size = std::max(typical_size, 1.0);
+    joint_family_.expect(kDescriptionVariance / size);
+    lone_family_.expect(kDescriptionVariance / size);
+    cross_family_.expect(kCrossVariance / (size * bounded(context_size, 1, kMaxCrossed)));
+    std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(), joint_family_.typical());
+    prior_.size = std::min(n_places, kMaxJoint);
+    features_.resize(n_places);
+    sums_.resize(n_places);
+    born_.resize(n_context_places, 1);
+}
+
+void DescriptionWeights::set_context(const SparseRow& row) {
+    context_ = {std::min(row.size - 1, kMaxCrossed), row.indices + 1, row.values + 1};
+    ++n_contexts_;
+}
+
+// Candidates mostly have the same features, so each is crossed with the context only once.
+const Belief& DescriptionWeights::sum_for(int place, const Drift& drift) {
+    Sum& sum = sums_[place];
+    if (std::exchange(sum.context, n_contexts_) == n_contexts_) return sum.belief;
+    const auto belief_of = [&](const LoneWeight& weight, const PriorFamily& family) {
+        return weight.belief(0, weight.relative * family.typical(), drift.since(weight.taught));
+    };
+    const Feature& feature = features_[place];
+    Belief total = place < prior_.size ? Belief{} : belief_of(feature.weight, lone_family_);
+    for (int i = 0; i < context_.size; ++i) {
+        const int key = context_.indices[i];
+        const double value = context_.values[i];
+        const Belief cross = belief_of(feature.crosses.find(key, born_[key]), cross_family_);
+        total += {value * cross.mean, value * value * cross.variance};
+    }
+    return sum.belief = total;
+}
+
+Belief DescriptionWeights::forecast(const SparseRow& description, int n_unknown,
+                                    const Drift& drift) {
+    inputs_.set(description, prior_);
+    Belief total = joint_.forecast(inputs_, prior_);
+    total.variance += n_unknown * static_cast<double>(lone_family_.typical());
+    for (int i = 1; i < description.size; ++i) {
+        const double value = description.values[i];
+        const Belief& sum = sum_for(description.indices[i], drift);
+        total += {value * sum.mean, value * value * sum.variance};
+    }
+    return total;
+}
+
+void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
+                                    const Observation& observation, const Drift& drift,
+                                    PriorFamily& family, double family_size) {
+    const float variance = weight.relative * family.typical();
+    const float wandered = drift.since(weight.taught);
+    const float least = 0.02F / family.typical();  // a smaller mass says nothing of the variance
+    const std::uint32_t before = size_class(weight.data.mass + least);
+    weight.learn(value, weight.belief(0, variance, wandered), observation, wandered * variance,
+                 drift.round());
+    if (size_class(weight.data.mass + least) == before) return;
+    Evidence evidence;
+    evidence.add(weight.data);
+    weight.relative =
+        static_cast<float>(family.learn(evidence, 0, family_size).variance) / family.typical();
+}
+
+void DescriptionWeights::learn(const SparseRow& description, const Observation& observation,
+                               const Drift& drift) {
+    inputs_.set(description, prior_);
+    const Belief joint = joint_.forecast(inputs_, prior_);
+    joint_.learn(inputs_, prior_, joint, observation.of_part(joint.variance));
+    for (int j = 1; j < description.size; ++j) {
+        const double value = description.values[j];
+        Feature& feature = features_[description.indices[j]];
+        if (description.indices[j] >= prior_.size) {
+            learn_lone(feature.weight, value, observation, drift, lone_family_,
+                       static_cast<double>(features_.size()) - prior_.size);
+        }
+        for (int i = 0; i < context_.size; ++i) {
+            const int key = context_.indices[i];
+            if (!feature.crosses.has(key)) {
+                if (n_crosses_ >= kMaxCrosses) continue;
+                ++n_crosses_;
+            }
+            learn_lone(feature.crosses.find_or_add(key, born_[key]), value * context_.values[i],
+                       observation, drift, cross_family_, static_cast<double>(n_crosses_));
+        }
+    }
+    if (++rounds_ >= next_refit_) refit(drift);
+}
+
+void DescriptionWeights::refit(const Drift& drift) {
+    next_refit_ = rounds_ + std::min(4 + rounds_ / 16, kMaxRefitPeriod);
+    joint_.refit(prior_, drift.since(refitted_), covariance_);
+    refitted_ = drift.round();
+    for (int j = 1; j < prior_.size; ++j) {
+        Evidence evidence;
+        evidence.add(joint_.measurement(j, prior_, covariance_));
+        prior_.variances[j] =
+            static_cast<float>(joint_family_.learn(evidence, 0, prior_.size - 1).variance);
+    }
+}
+
+void DescriptionWeights::forget_all(const Drift& drift) {
+    joint_ = {};
+    for (Feature& feature : features_) feature.weight = {};
+    std::fill(born_.begin(), born_.end(), drift.round() + 1);
+    rounds_ = next_refit_ = 0;
+}
+
+void DescriptionWeights::forget_feature(int place) {
+    n_crosses_ -= features_[place].crosses.size();
+    features_[place] = {};
+    if (place >= prior_.size) return;
+    prior_.variances[place] = joint_family_.typical();
+    joint_.forget(place, prior_);
+}
+
+void DescriptionWeights::transfer(Archive& archive, int n_places, int n_context_places) {
+    prior_.transfer(archive);
+    archive.require(prior_.size == std::min(n_places, kMaxJoint));
+    joint_.transfer(archive, prior_);
+    for (PriorFamily* family : {&joint_family_, &lone_family_, &cross_family_})
+        family->transfer(archive);
+    born_.resize(n_context_places, 1);
+    archive.values(born_);
+    features_.resize(n_places);
+    sums_.resize(n_places);
+    n_crosses_ = 0;
+    for (Feature& feature : features_) {
+        feature.weight.transfer(archive);
+        feature.crosses.transfer(archive, n_context_places);
+        n_crosses_ += feature.crosses.size();
+    }
+    for (std::int64_t* count : {&rounds_, &next_refit_, &refitted_}) archive.count(*count);
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

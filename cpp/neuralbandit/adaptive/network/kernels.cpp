@@ -1,0 +1,75 @@
+#include "neuralbandit/adaptive/network/kernels.hpp"
+
+#include <cstdint>
+
+#include "neuralbandit/nn/packet.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+template <int Rows>
+[[gnu::always_inline]] inline void dot_some_rows(const int* indices, const float* matrix, int width,
+                                                 const float* vector, float* products) {
+    const float* rows[Rows];
+    Packet sums[Rows];
+    for (int r = 0; r < Rows; ++r) {
+        rows[r] = matrix + static_cast<std::ptrdiff_t>(indices[r]) * width;
+        sums[r] = broadcast(0);
+    }
+    for (int j = 0; j < width; j += kLanes) {
+        const Packet values = load(vector + j);
+#pragma GCC unroll 8
+        for (int r = 0; r < Rows; ++r) sums[r] = simd::pmadd(values, load(rows[r] + j), sums[r]);
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) products[r] = simd::predux(sums[r]);
+}
+
+}  // namespace
+
+void dot_rows(Span<int> rows, const float* matrix, int width, const float* vector,
+              float* products) {
+    constexpr int kTogether = 8;  // hides the latency of a multiply-add
+    int i = 0;
+    for (; i + kTogether <= rows.size(); i += kTogether)
+        dot_some_rows<kTogether>(&rows[i], matrix, width, vector, products + i);
+    for (; i < rows.size(); ++i) dot_some_rows<1>(&rows[i], matrix, width, vector, products + i);
+}
+
+RowWriter list_positive(const float* values, int width, RowWriter list) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+    __m512i indices = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    for (int first = 0; first < width; first += kLanes) {
+        const Packet packet = load(values + first);
+        const __mmask16 positive = _mm512_cmp_ps_mask(packet, broadcast(0), _CMP_GT_OQ);
+        store(list.values, _mm512_maskz_compress_ps(positive, packet));
+        _mm512_storeu_si512(list.indices, _mm512_maskz_compress_epi32(positive, indices));
+        indices = _mm512_add_epi32(indices, _mm512_set1_epi32(kLanes));
+        list.values += __builtin_popcount(positive);
+        list.indices += __builtin_popcount(positive);
+    }
+#else
+    for (int first = 0; first < width; first += kWidthStep) {
+        std::uint32_t bits = 0;
+#if defined(EIGEN_VECTORIZE_AVX)
+        for (unsigned i = 0; i < kWidthStep; i += kLanes) {
+            const Packet positive = simd::pcmp_lt(broadcast(0), load(values + first + i));
+            bits |= static_cast<std::uint32_t>(_mm256_movemask_ps(positive)) << i;
+        }
+#else
+        for (unsigned i = 0; i < kWidthStep; ++i)
+            bits |= static_cast<std::uint32_t>(values[first + i] > 0) << i;
+#endif
+        for (; bits != 0; bits &= bits - 1) {
+            const int index = first + __builtin_ctz(bits);
+            list.add(index, values[index]);
+        }
+    }
+#endif
+    return list;
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

@@ -1,0 +1,21 @@
+// The network's arithmetic. A trained first layer leaves most of its units at zero, so every
+// product has a sparse side, and these two kernels and sum_rows() do nearly all the work.
+#pragma once
+
+#include "neuralbandit/adaptive/features/sparse_batch.hpp"
+#include "neuralbandit/nn/row_kernels.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+// Every `width` below is a multiple of this.
+constexpr int kWidthStep = 32;
+
+// products[i] = matrix[rows[i]] · vector.
+void dot_rows(Span<int> rows, const float* matrix, int width, const float* vector, float* products);
+
+// Lists the positive values, and returns the end of the list. Needs room for `width` entries.
+RowWriter list_positive(const float* values, int width, RowWriter list);
+
+}  // namespace adaptive
+NEURALBANDIT_END

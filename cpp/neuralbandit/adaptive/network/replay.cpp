@@ -1,0 +1,120 @@
+#include "neuralbandit/adaptive/network/replay.hpp"
+
+#include <algorithm>
+
+#include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/policies/policy.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+constexpr int kBlockValues = 1 << 14;
+constexpr int kRoundsPerBlock = 4;  // at least, so that little of a block is wasted
+
+// Most values are indicators' ones. Those are saved as a negated place, in a third of the space.
+struct SavedFeatures {
+    std::vector<int> places;
+    std::vector<double> values;
+
+    RawFeatures transfer(Archive& archive, const RawFeatures& stored, int n_places) {
+        places.assign(stored.places, stored.places + stored.size);
+        values.assign(stored.values, stored.values + stored.size);
+        for (int i = 0; i < stored.size; ++i) places[i] *= values[i] == 1 ? -1 : 1;
+        archive.resizable(places, n_places - 1);
+        archive.require_within(places, 1 - n_places, n_places - 1);
+        values.resize(places.size(), 1);
+        for (std::size_t i = 0; i < places.size(); ++i) {
+            archive.require(places[i] != 0);
+            if (places[i] > 0) archive.value(values[i], -kMaxMagnitude, kMaxMagnitude);
+            places[i] = std::abs(places[i]);
+        }
+        return {static_cast<int>(places.size()), places.data(), values.data()};
+    }
+};
+
+}  // namespace
+
+// Reserved memory is not resident until it is written, and growing in place never pauses to copy.
+Replay::Replay() {
+    rounds_.reserve(kMaxRounds);
+    priorities_.reserve(kMaxRounds);
+}
+
+void Replay::prefetch(const Round& round) const {
+    const RawFeatures all = features(round, 0, size_of(round));
+    __builtin_prefetch(all.places);
+    __builtin_prefetch(all.places + all.size);
+    for (const int halves : {0, 1, 2}) __builtin_prefetch(all.values + halves * all.size / 2);
+}
+
+void Replay::make_room(int size) {
+    const Block& open = blocks_[open_block_];
+    if (open.used + size <= static_cast<int>(open.values.size())) return;
+    const auto is_free = [&](const Block& block) { return block.last_round < begin_; };
+    open_block_ =
+        static_cast<int>(std::find_if(blocks_.begin(), blocks_.end(), is_free) - blocks_.begin());
+    if (open_block_ == static_cast<int>(blocks_.size())) blocks_.emplace_back();
+    Block& block = blocks_[open_block_];
+    block.used = 0;
+    block.values.resize(std::max(kBlockValues, kRoundsPerBlock * size));
+    block.places.resize(block.values.size());
+}
+
+void Replay::add(const Played& played, const RawFeatures& context, const RawFeatures& description) {
+    Round round{played, 0, 0, context.size, description.size};
+    while (end_ - begin_ == kMaxRounds || held_values_ + size_of(round) > kMaxValues) {
+        held_values_ -= size_of((*this)[begin_]);
+        (*this)[begin_++] = {};
+    }
+    held_values_ += size_of(round);
+    make_room(size_of(round));
+    Block& block = blocks_[open_block_];
+    round.block = open_block_;
+    round.start = block.used;
+    for (const RawFeatures& part : {context, description}) {
+        if (part.size <= 0) continue;
+        std::copy_n(part.places, part.size, &block.places[block.used]);
+        std::copy_n(part.values, part.size, &block.values[block.used]);
+        block.used += part.size;
+    }
+    block.last_round = end_;
+    if (rounds_.size() < kMaxRounds) {
+        rounds_.emplace_back();
+        priorities_.emplace_back();
+    }
+    (*this)[end_++] = round;
+}
+
+void Replay::transfer(Archive& archive, int n_context_places, int n_description_places,
+                      int n_arms) {
+    archive.count(begin_);
+    const int count = archive.length(end_ - begin_, kMaxRounds, sizeof(Played));
+    if (archive.loading()) origin_ = end_ = begin_;
+    const std::int64_t first = begin_;
+    SavedFeatures contexts;
+    SavedFeatures descriptions;
+    for (std::int64_t number = first; number < first + count; ++number) {
+        Round round = archive.loading() ? Round{} : (*this)[number];
+        archive.value(round.number, 0, INT64_MAX);
+        archive.value(round.arm, kNoArm, n_arms - 1);
+        archive.value(round.position, 0, kMaxSlots - 1);
+        archive.value(round.reward, 0, 1);
+        archive.value(round.offset, -kMaxLogOdds, kMaxLogOdds);
+        archive.value(round.trust, 0, 1);
+        auto described = static_cast<std::uint8_t>(round.description_size >= 0);
+        archive.value(described, 0, 1);
+        const RawFeatures raw = contexts.transfer(archive, context(round), n_context_places);
+        RawFeatures raw_description{-1};
+        if (described != 0) {
+            raw_description = descriptions.transfer(
+                archive, archive.loading() ? RawFeatures{} : description(round), n_description_places);
+        }
+        if (archive.loading()) add(round, raw, raw_description);
+        archive.values(&priority(number), 1);
+    }
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END

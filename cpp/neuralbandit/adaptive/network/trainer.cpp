@@ -1,0 +1,161 @@
+#include "neuralbandit/adaptive/network/trainer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+namespace {
+
+// Small batches react sooner; large ones cost less a replay.
+constexpr int kSmallBatch = 32;
+constexpr double kSmallBatchAge = 1500;
+constexpr double kMediumBatchAge = 30000;
+constexpr double kLeastEven = 3;  // in priority; it bounds the draws that a batch takes
+constexpr int kMaxDraws = 128;    // for each place in a batch
+
+constexpr double kMinRateShare = 0.1;  // keeps the network able to move
+constexpr double kWarmUpSteps = 10;
+constexpr double kMaxAveragedSteps = 500;
+constexpr std::int64_t kStepsKeptForNewcomer = 1000;
+
+std::uint8_t priority_of(double surprise) {
+    return static_cast<std::uint8_t>(bounded(surprise, 0, 1) * Replay::kMaxPriority);
+}
+
+double replays_a_round(const Curriculum& curriculum, double age) {
+    // The network must keep up enough to show when it has something to say.
+    const double say = std::max({curriculum.blend.network_share() * 2, kIdleReplays,
+                                 kIdleRounds / (kIdleRounds + age)});
+    const double news =
+        std::max({curriculum.scale.commonness(), curriculum.blend.exclusive_share(), kLeastNews});
+    return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) * news;
+}
+
+}  // namespace
+
+void Eras::transfer(Archive& archive, std::int64_t rounds) {
+    archive.value(present, 0, rounds);
+    archive.value(former, 0, present);
+    archive.values(arms);
+    archive.require_within(arms, std::int64_t{0}, rounds);
+}
+
+void Trainer::unsettle(bool wholly) {
+    steady_steps_ = wholly ? 0 : std::min(steady_steps_, kStepsKeptForNewcomer);
+}
+
+// Rounds since the last step may fill half of a batch. The rest is drawn at random, and at most
+// half of that from the former era. Each is taken with a chance that follows its priority.
+void Trainer::pick_rounds(const Curriculum& curriculum, int count) {
+    Replay& replay = curriculum.replay;
+    const std::int64_t end = replay.end();
+    const std::int64_t oldest = std::max(curriculum.eras.former, replay.begin());
+    const std::int64_t present = std::min(std::max(curriculum.eras.present, oldest), end - 1);
+    const double even = std::max(kEvenReplay * mean_priority_, kLeastEven);
+    const auto is_short_of = [&](int size) { return static_cast<int>(picks_.size()) < size; };
+    const auto consider = [&](std::int64_t round, double chance) {
+        const double priority = replay.priority(round) + even;
+        if (chance * (Replay::kMaxPriority + even) >= priority) return;
+        replay.prefetch(round);
+        picks_.push_back({round, static_cast<float>((mean_priority_ + even) / priority)});
+    };
+    picks_.clear();
+    for (std::int64_t round = end - 1;
+         round >= std::max(last_step_round_, present) && is_short_of(count / 2); --round) {
+        consider(round, random_.uniform());
+    }
+    last_step_round_ = end;
+
+    std::int64_t total = 0;
+    int draws = 0;
+    const auto draw_until = [&](int size, std::int64_t from, std::int64_t to) {
+        for (; is_short_of(size) && draws < kMaxDraws * size; ++draws) {
+            const std::uint64_t bits = random_.bits();
+            const auto span = static_cast<std::uint64_t>(to - from);
+            const std::int64_t round = from + static_cast<std::int64_t>((bits >> 32U) * span >> 32U);
+            total += replay.priority(round);
+            consider(round, static_cast<std::uint32_t>(bits) * 0x1p-32);
+        }
+    };
+    const std::int64_t room = count - static_cast<int>(picks_.size());
+    const std::int64_t former = room * (present - oldest) / std::max<std::int64_t>(1, end - oldest);
+    draw_until(count - static_cast<int>(bounded(static_cast<double>(former), 0, count / 2.0)), present, end);
+    if (oldest < present) draw_until(count, oldest, present);
+    mean_priority_ += (static_cast<double>(total) / std::max(draws, 1) - mean_priority_) /
+                      static_cast<double>(std::min<std::int64_t>(steps_, 8));
+}
+
+void Trainer::fill_batch(const Curriculum& curriculum) {
+    const Replay& replay = curriculum.replay;
+    const auto is_void = [&](const Pick& pick) {
+        replay.prefetch(replay[pick.round]);
+        return !curriculum.eras.holds(pick.round, replay[pick.round]);
+    };
+    picks_.erase(std::remove_if(picks_.begin(), picks_.end(), is_void), picks_.end());
+    batch_.contexts.clear();
+    batch_.descriptions.clear();
+    batch_.targets.clear();
+    for (const auto [number, weight] : picks_) {
+        const Replay::Round& round = replay[number];
+        curriculum.contexts.encode_with_knots(replay.context(round), number, batch_.contexts);
+        curriculum.descriptions.encode_with_knots(replay.description(round), number,
+                                                  batch_.descriptions);
+        batch_.targets.push_back({round.arm,
+                                  static_cast<float>(curriculum.scale.above_miss(round.reward)),
+                                  round.offset, weight * round.trust,
+                                  number < curriculum.eras.present});
+    }
+    batch_.exclusive_share = static_cast<float>(curriculum.blend.exclusive_share());
+    // Without a say, the exclusive head only needs to stay in the race.
+    batch_.trains_exclusive = batch_.exclusive_share > 0 || steps_ % 4 == 0;
+}
+
+StepSize Trainer::step_size(const Curriculum& curriculum) const {
+    const auto seen = static_cast<double>(curriculum.replay.end());
+    const double rise = (kFirstRate * kRiseRounds + kPeakRate * seen) / (kRiseRounds + seen);
+    const double fall = std::max<double>(kMinRateShare, 1 / std::sqrt(1 + seen / kFallRounds));
+    const double rate = rise * fall * std::min(1.0, static_cast<double>(steps_) / kWarmUpSteps);
+    const double overfitting =
+        (1 - curriculum.blend.network_share()) * std::min(curriculum.scale.noise(), 0.25);
+    const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kDecayRounds);
+    return {static_cast<float>(rate), static_cast<float>(rate * decay)};
+}
+
+// A long window needs no update on every step.
+void Trainer::update_average(Network& network) {
+    const double window =
+        bounded(kAveragedShare * static_cast<double>(++steady_steps_), 1, kMaxAveragedSteps);
+    int period = 1;
+    while (period < 16 && 8 * period <= window) period *= 4;
+    if (steps_ % period == 0) network.update_average(period / window);
+}
+
+void Trainer::train(Network& network, const Curriculum& curriculum, double surprise) {
+    Replay& replay = curriculum.replay;
+    replay.priority(replay.end() - 1) = priority_of(surprise);
+    const auto age = static_cast<double>(replay.end() - curriculum.eras.present);
+    const int count = kSmallBatch * (age < kSmallBatchAge ? 1 : age < kMediumBatchAge ? 2 : 4);
+    credit_ = std::min<double>(credit_ + replays_a_round(curriculum, age), 2 * count);
+    if (credit_ < count) return;
+    credit_ -= count;
+
+    ++steps_;
+    pick_rounds(curriculum, count);
+    fill_batch(curriculum);
+    network.train(batch_, step_size(curriculum));
+    for (std::size_t i = 0; i < picks_.size(); ++i)
+        replay.priority(picks_[i].round) = priority_of(network.surprise(static_cast<int>(i)));
+    update_average(network);
+}
+
+void Trainer::transfer(Archive& archive) {
+    archive.random(random_);
+    archive.value(credit_, 0, 1000);
+    for (std::int64_t* count : {&steps_, &steady_steps_, &last_step_round_}) archive.count(*count);
+    archive.value(mean_priority_, 0, Replay::kMaxPriority);
+}
+
+}  // namespace adaptive
+NEURALBANDIT_END
