@@ -2,7 +2,12 @@
 
 import random
 import sqlite3
+import subprocess
+import time
 from contextlib import closing
+from pathlib import Path
+
+from neuralbandit._agent.shared import stores
 
 ARMS = ["shoes", "bags", "hats"]
 BEST = {"FR": "shoes", "DE": "bags", "JP": "hats"}
@@ -57,5 +62,44 @@ def query(path, statement, *values):
 
 def crash(agent):
     """Stops an agent as a kill would: with no last checkpoint."""
-    agent._session.is_torn = True
+    agent._session.is_stale = True
     agent.close()
+
+
+def learnt(agent):
+    """All that its policy holds, and its vocabularies, as bytes."""
+    named = agent._copy_policy()
+    return named.policy._engine.write(), named.engine.write(False)
+
+
+def known_keys(agent):
+    return agent._copy_policy().engine.known_keys()
+
+
+def select(place, statement):
+    """Rows from an agent's tables, wherever they are. `@` stands before a table's name."""
+    if "path" in place:
+        return query(place["path"], statement.replace("@", ""))
+    with closing(stores.connect(place["storage"], "default")) as database:
+        return database.read(statement)
+
+
+def all_stored_bytes(place):
+    """Of an SQLite file and its WAL, or of every row in PostgreSQL."""
+    url = str(place.get("path") or place["storage"])
+    if url.startswith("postgresql"):
+        listed = "SELECT tablename FROM pg_tables WHERE tablename ~ '^nb_'"
+        rows = [select(place, f"SELECT * FROM {table}") for (table,) in select(place, listed)]
+        cells = [cell for table in rows for row in table for cell in row]
+        return b"".join(cell if type(cell) is bytes else str(cell).encode() for cell in cells)
+    # In another process, since closing the file in this one would release SQLite's locks.
+    path = Path(url.removeprefix("sqlite:///"))
+    return subprocess.run(["cat", *path.parent.glob(f"{path.name}*")], capture_output=True).stdout
+
+
+def until(holds, seconds=30):
+    """Waits for another thread or process. The limit only stops a hang."""
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.01)

@@ -102,13 +102,12 @@ py::tuple Engine::write(bool snapshot) {
 }
 
 void Engine::read(const py::buffer& state, double memory_limit, bool snapshot, bool has_sections) {
-    const auto turn = take_turn();
+    auto turn = take_turn();
     const py::buffer_info bytes = state.request();
     Archive archive = Archive::for_loading(
         {static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)},
         snapshot ? Extent::kSnapshot : Extent::kWhole, has_sections);
-    const FlushDenormals flush;
-    policy_->transfer(archive);
+    without_gil(turn, [&] { policy_->transfer(archive); });
     archive.require_end();
     policy_->set_memory_limit(memory_limit);
 }

@@ -67,6 +67,7 @@ void bind_module(py::module_& module) {
     bind_offers(module);
     bind_columns(module);
     bind_named(module);
+    bind_agent(module);
     bind_simulation(module);
     bind_vw(module);
     bind_kernels(module);

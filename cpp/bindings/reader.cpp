@@ -88,13 +88,15 @@ Reader::Reader(const FeatureHasher& hasher)
 
 void Reader::read_context(py::handle context, Parsed& parsed, bool is_limited) const {
     parsed.clear();
-    if (PyDict_Check(context.ptr())) {
-        const auto n_keys = std::min<std::size_t>(PyDict_GET_SIZE(context.ptr()), 1000);
-        parsed.features.reserve(n_keys);
-        parsed.json.reserve(24 * n_keys);
-    }
+    if (PyDict_Check(context.ptr()))
+        parsed.features.reserve(std::min<std::size_t>(PyDict_GET_SIZE(context.ptr()), 1000));
+    // Taken, not borrowed: Python code may run during the walk, and come here again.
+    static std::string spare;
+    std::string json = std::move(spare);
     HashingSink sink(hasher_, parsed);
-    DictWalker("a context", sink, parsed.json, is_limited).walk(context);
+    DictWalker("a context", sink, json, is_limited).walk(context);
+    parsed.json = json;  // of just the size, since it may be kept for long
+    spare = std::move(json);
 }
 
 DescriptionPointer Reader::read_description(py::handle features) {

@@ -1,5 +1,6 @@
 """Checks of single arguments. Each returns a plain Python value."""
 
+import math
 import numbers
 import os
 import reprlib
@@ -55,3 +56,14 @@ def seed(value: object) -> int:
     if value is None:
         return int.from_bytes(os.urandom(6), "little")
     return integer("seed", value, 0, MAX_SEED)
+
+
+def check_reward_range(reward_range: tuple[float, float]) -> tuple[float, float]:
+    problem = f"reward_range must be (low, high), finite and rising, got {reward_range!r:.80}"
+    try:
+        low, high = map(float, reward_range)
+    except (TypeError, ValueError):
+        raise ValueError(problem) from None
+    if not 0 < high - low < math.inf:
+        raise ValueError(problem)
+    return low, high

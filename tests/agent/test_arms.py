@@ -1,9 +1,7 @@
-import tracemalloc
-
 import pytest
 
 import neuralbandit as nb
-from serving import ARMS, crash, query, serve
+from serving import ARMS, crash, learnt, query, serve
 
 
 def test_only_available_arms_are_played():
@@ -40,9 +38,9 @@ def test_a_removed_arms_rewards_are_accepted_and_teach_no_successor(path, succes
         agent.add_arm(successor)
         stop(agent)
     with nb.Agent(path=path) as agent:
-        before = agent._copy_learner().policy._engine.write()
+        before = learnt(agent)
         assert all(agent.reward(choice.id, 1) for choice in due)
-        assert agent._copy_learner().policy._engine.write() == before
+        assert learnt(agent) == before
         assert agent.stats().rewarded == 200
         assert agent.stats().arms[successor].rewarded == 0
 
@@ -63,7 +61,7 @@ def test_arms_that_come_and_go_reuse_their_places(either):
             agent.add_arm(campaign)
             serve(agent, 2)
             agent.remove_arm(campaign)
-        assert agent._copy_learner().policy.n_arms == 4
+        assert agent._copy_policy().policy.n_arms == 4
         assert list(agent.stats().arms) == ARMS
 
 
@@ -80,20 +78,15 @@ def test_a_better_newcomer_takes_the_traffic(replaces):
     assert agent.probabilities({})["socks"] > 0.9
 
 
-@pytest.fixture
-def short_trial(monkeypatch):
-    monkeypatch.setattr("neuralbandit._agent.arms.TRIAL_PLAYS", 50)
-
-
 def unrewarded(agent, rounds):
     return [agent.choose({"country": "FR"}) for _ in range(rounds)]
 
 
-def test_a_newcomer_is_rationed_until_its_results_are_in(either, clock, short_trial):
+def test_a_newcomer_is_rationed_until_its_results_are_in(either, clock):
     with nb.Agent(ARMS, seed=0, path=either, clock=clock, policy=nb.baselines.UCB) as agent:
-        serve(agent, 300)
+        serve(agent, 3000)
         agent.add_arm("socks")  # UCB plays an untried arm whenever it may
-        assert {choice.arm for choice in unrewarded(agent, 51)} == {"socks"}
+        assert {choice.arm for choice in unrewarded(agent, 1001)} == {"socks"}
         choices = []
         for _ in range(400):
             chances = agent.probabilities({"country": "FR"})
@@ -103,27 +96,27 @@ def test_a_newcomer_is_rationed_until_its_results_are_in(either, clock, short_tr
         assert all(agent.choose({}, ["socks"]).arm == "socks" for _ in range(10))
 
         clock.now = 601
-        offers = agent.log().available[351:751]
+        offers = agent.log().available[4001:4401]
         assert ["socks" in offer for offer in offers] == [one.arm == "socks" for one in choices]
         serve(agent, 20)
         assert all("socks" in offer for offer in agent.log().available[-20:])
 
 
-def test_arms_that_are_all_new_are_not_rationed(clock, short_trial):
+def test_arms_that_are_all_new_are_not_rationed(clock):
     agent = nb.Agent(["first"], seed=0, clock=clock)
     agent.add_arm("second")
     agent.add_arm("third")
-    assert sum(choice.arm == "first" for choice in unrewarded(agent, 600)) < 250
+    assert sum(choice.arm == "first" for choice in unrewarded(agent, 6000)) < 2500
 
 
 @pytest.mark.parametrize("stop", [crash, nb.Agent.close])
-def test_rationing_survives_a_restart_and_ends_with_the_arm(path, clock, short_trial, stop):
+def test_rationing_survives_a_restart_and_ends_with_the_arm(path, clock, stop):
     options = {"seed": 0, "clock": clock, "policy": nb.baselines.UCB}
     agent, twin = nb.Agent(ARMS, path=path, **options), nb.Agent(ARMS, **options)
     for each in (agent, twin):
-        serve(each, 300)
+        serve(each, 3000)
         each.add_arm("socks")
-        unrewarded(each, 80)
+        unrewarded(each, 1030)
     stop(agent)
     with nb.Agent(path=path, clock=clock) as agent:
         played, expected = ([one.arm for one in unrewarded(each, 40)] for each in (agent, twin))
@@ -132,16 +125,12 @@ def test_rationing_survives_a_restart_and_ends_with_the_arm(path, clock, short_t
         agent.remove_arm("socks")
         agent.add_arm("socks")
         assert {choice.arm for choice in unrewarded(agent, 20)} == {"socks"}
-    assert query(path, "SELECT available FROM decisions ORDER BY number DESC LIMIT 1") == [(None,)]
+    assert query(path, "SELECT available FROM outcomes ORDER BY number DESC LIMIT 1") == [(None,)]
 
 
-def test_a_journal_keeps_long_offers_out_of_memory(path):
+def test_an_offer_that_repeats_is_stored_once(path):
     with nb.Agent(range(500), path=path, policy=nb.baselines.Exp3) as agent:
-        tracemalloc.start()
-        try:
-            for _ in range(100):
-                agent.choose({}, range(400))
-            held, _ = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
-    assert held < 100 * 1000
+        for turn in range(100):
+            agent.choose({}, range(400) if turn % 2 else reversed(range(400)))
+    assert query(path, "SELECT count(*) FROM offers") == [(1,)]
+    assert query(path, "SELECT DISTINCT json_array_length(available) FROM outcomes") == [(400,)]

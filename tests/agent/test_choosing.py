@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from serving import ARMS, BEST, serve
+from serving import ARMS, BEST, known_keys, serve
 from support import run_python
 
 AWKWARD = ["", " ", "it's", '"', "'); DROP TABLE decisions; --", "😀", "a\0b", "007", "%s {}", "\\"]
@@ -135,7 +135,7 @@ def test_a_mistake_is_named_and_leaves_no_trace(either, call, error, named):
         with pytest.raises(error, match=re.escape(named)):
             call(agent, agent.choose({}).id)
         assert agent.stats() == twin.stats()
-        assert agent._copy_learner().encoder.known() == set()
+        assert known_keys(agent) == []
         assert [c.arm for c in serve(agent, 20)] == [c.arm for c in serve(twin, 20)]
 
 
@@ -147,7 +147,10 @@ class Mine(nb.NeuralBandit1):
     ("arguments", "error", "named"),
     [
         ({"arms": None}, ValueError, "list of arms"),
-        ({"arms": []}, ValueError, "got 0"),
+        ({"arms": range(10**9)}, ValueError, "at most 100,000"),
+        ({"holdout": 1.5}, ValueError, "holdout"),
+        ({"keep": 0}, ValueError, "keep"),
+        ({"storage": "sqlite:///ads.db"}, ValueError, "not both"),
         ({"arms": "ab"}, TypeError, "list"),
         ({"arms": 3}, TypeError, "list"),
         ({"arms": ["a", "a"]}, ValueError, "'a'"),
@@ -189,7 +192,7 @@ def test_a_policy_that_refuses_a_context_records_nothing(either):
         with pytest.raises(ValueError, match="binary"):
             agent.choose({"age": 40})
         assert agent.stats().decisions == 0
-        assert agent._copy_learner().encoder.known() == set()
+        assert known_keys(agent) == []
 
 
 def test_a_policy_that_is_full_is_reported_and_serving_goes_on(caplog):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import neuralbandit as nb
-from serving import ARMS, BEST, Traffic, crash, query, serve
+from serving import ARMS, BEST, Traffic, crash, known_keys, query, serve
 
 
 def test_the_log_holds_what_happened(either, clock):
@@ -48,7 +48,7 @@ def test_the_outcomes_view_agrees_with_the_stats_at_every_step(path):
 
 
 def test_pruning_deletes_history_and_nothing_else(either, monkeypatch):
-    monkeypatch.setattr("neuralbandit._agent.journal.PRUNED_AT_ONCE", 40)
+    monkeypatch.setattr("neuralbandit._agent.store.pruning.PRUNED_AT_ONCE", 40)
     steady, pruned = Traffic(), Traffic()
     twin = nb.Agent(ARMS, seed=0, clock=steady.clock, reward_window=20)
     agent = nb.Agent(ARMS, seed=0, clock=pruned.clock, reward_window=20, path=either)
@@ -107,4 +107,4 @@ def test_a_log_that_does_not_match_changes_nothing():
     agent = nb.Agent(["socks", "belts"])
     with pytest.raises(ValueError, match="lacks"):
         nb.warm_start(agent, random_log())
-    assert agent._copy_learner().encoder.known() == set()
+    assert known_keys(agent) == []

@@ -1,12 +1,10 @@
-import gc
 import random
-import sys
 
 import pytest
 
 import neuralbandit as nb
-from neuralbandit._agent import history
-from serving import ARMS, BEST, Traffic, serve
+from serving import ARMS, BEST, Traffic, learnt, serve
+from support import run_python
 
 
 def test_a_reward_counts_once_and_only_within_its_window(either, clock):
@@ -39,9 +37,7 @@ def test_the_order_in_which_rewards_arrive_does_not_change_what_is_learnt(clock)
     assert late.stats().learnt < 10
     clock.now = 601
     assert late.stats().learnt == 300
-    assert late._copy_learner().policy._engine.write() == (
-        prompt._copy_learner().policy._engine.write()
-    )
+    assert learnt(late) == (learnt(prompt))
 
 
 def test_early_clicks_and_late_silence_cause_no_bias_and_no_alarm(clock):
@@ -53,11 +49,10 @@ def test_early_clicks_and_late_silence_cause_no_bias_and_no_alarm(clock):
             choice = agent.choose({})
             if draw.random() < rates[choice.arm]:
                 agent.reward(choice.id, 1)
-        learner = agent._copy_learner()
-        assert learner.policy.scores(learner.encoder.encode({}))[1] == pytest.approx(0.2, abs=0.04)
+        assert agent.scores({})["better"] == pytest.approx(0.2, abs=0.04)
         assert agent.log().rewards.mean() < 0.21
         clock.now += 1000
-    assert agent._copy_learner().policy.changes == []
+    assert agent.stats().changes == []
     assert agent.probabilities({})["better"] > 0.9
 
 
@@ -94,9 +89,7 @@ def test_windows_teach_the_same_whether_they_close_one_by_one_or_together(clock)
     for second in range(600, 801):
         clock.now = second
         watched.stats()
-    assert watched._copy_learner().policy._engine.write() == (
-        quiet._copy_learner().policy._engine.write()
-    )
+    assert learnt(watched) == (learnt(quiet))
 
 
 def test_a_clock_that_is_set_back_does_not_stall_the_windows(clock):
@@ -109,19 +102,51 @@ def test_a_clock_that_is_set_back_does_not_stall_the_windows(clock):
     assert agent.stats().expired == 2
 
 
-def test_memory_is_flat_when_rewards_never_come(either, clock, monkeypatch):
-    monkeypatch.setattr("neuralbandit._agent.session.KEPT_IN_MEMORY", 100)
-    monkeypatch.setattr(history, "KEPT_IN_MEMORY", 100)
-    blocks = []
-    with nb.Agent(ARMS, path=either, clock=clock, policy=nb.baselines.Exp3) as agent:
-        for _ in range(2):
-            for _ in range(3000):
-                clock.now += 1
-                agent.choose({"user": f"u{clock.now}"})
-            gc.collect()
-            blocks.append(sys.getallocatedblocks())
-        assert agent.stats().pending == 601
-        assert blocks[1] - blocks[0] < 500
-        if either is None:
-            with pytest.warns(UserWarning, match="latest 100 decisions"):
-                assert len(agent.log()) == 100
+def test_one_wrong_reading_of_the_clock_closes_no_window(either, clock):
+    clock.now = 1.8e9
+    with nb.Agent(ARMS, clock=clock, path=either) as agent:
+        ids = [agent.choose({}).id for _ in range(100)]
+        for call in agent.stats, lambda: agent.choose({}):
+            clock.now -= 3600
+            call()
+            clock.now += 3601
+        assert all(agent.reward(one, 1) for one in ids)
+        clock.now += 601
+        assert agent.stats().pending == 0
+
+
+def test_a_visitor_pays_for_only_a_few_of_a_lulls_lessons(either, clock):
+    with nb.Agent(ARMS, clock=clock, path=either, policy=nb.baselines.Exp3) as agent:
+        first, *_ = [agent.choose({}) for _ in range(2000)]
+        last = agent.choose({})
+        clock.now = 601
+        agent.choose({})
+        assert agent._session.state.engine.counts()["learnt"] == 32
+        assert [agent.reward(one.id, 1) for one in (first, last)] == [False, False]
+        assert (agent.stats().learnt, agent.stats().late) == (2001, 2)
+
+
+FLAT = """
+import resource, sys, neuralbandit as nb
+now, peaks = 0.0, []
+agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, clock=lambda: now, policy=nb.baselines.Exp3)
+for rounds in 105_000, 50_000:
+    for _ in range(rounds):
+        now += 1
+        agent.choose({"user": f"u{now}", "page": "x" * 200})
+    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(agent.stats().pending, peaks[1] / peaks[0])
+"""
+
+
+def test_memory_is_flat_when_rewards_never_come(either):
+    pending, growth = run_python("-c", FLAT, str(either or "")).stdout.split()
+    assert pending == "601"
+    assert float(growth) < 1.05
+
+
+def test_an_agent_in_memory_says_that_its_log_is_cut(clock):
+    agent = nb.Agent(ARMS, clock=clock, policy=nb.baselines.Exp3)
+    serve(agent, 100_010)
+    with pytest.warns(UserWarning, match="latest 100,000 decisions"):
+        assert len(agent.log()) == 100_000

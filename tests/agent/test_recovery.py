@@ -7,9 +7,10 @@ from datetime import date
 import pytest
 
 import neuralbandit as nb
-from neuralbandit._agent.state import State
+from neuralbandit._agent.store import recovery
+from neuralbandit._core import core
 from neuralbandit._policies.native import KINDS
-from serving import ARMS, Traffic, crash, query, serve
+from serving import ARMS, Traffic, crash, learnt, query, serve
 from support import FIXTURES, run_bench
 
 
@@ -21,7 +22,7 @@ def opener(traffic, path, **options):
 
 def everything(agent):
     log = agent.log()
-    policy = agent._copy_learner().policy._engine.write()
+    policy = learnt(agent)
     return agent.stats(), policy, log.contexts, log.actions, log.available, list(log.rewards)
 
 
@@ -65,13 +66,15 @@ def test_a_killed_writer_loses_nothing():
 
 def test_recovery_replays_only_what_followed_the_checkpoint(path, monkeypatch):
     agent = nb.Agent(ARMS, path=path, checkpoint_every=200)
-    serve(agent, 530)
+    for _ in range(53):
+        serve(agent, 10)
+        agent.flush()  # waits for the checkpoint that is being written
     crash(agent)
-    replayed, decide = [], State.decide
-    monkeypatch.setattr(State, "decide", lambda *given: replayed.append(decide(*given)))
+    contexts = []
+    monkeypatch.setattr(recovery, "load_context", lambda text: contexts.append(text) or {})
     with nb.Agent(path=path) as agent:
         assert agent.stats().learnt == 530
-    assert len(replayed) == 30
+    assert len(contexts) == 30
 
 
 def test_recovery_believes_the_record_and_does_not_decide_again(path):
@@ -172,14 +175,14 @@ def test_serving_goes_on_when_only_the_checkpoint_does_not_fit(path, caplog):
         assert agent.stats().learnt == 15
 
 
-def test_an_interrupt_between_a_commit_and_its_effect_is_mended(path, monkeypatch):
+def test_an_interrupt_between_a_commit_and_its_effect_is_made_good(path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with nb.Agent(ARMS, path=path) as agent:
         choice = agent.choose({})
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(State, "reward", interrupt)
+            patch.setattr(core.AgentEngine, "commit_reward", interrupt)
             agent.reward(choice.id, 1)
         assert agent.reward(choice.id, 1) is False
         assert agent.stats().learnt == 1

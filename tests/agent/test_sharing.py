@@ -160,7 +160,7 @@ def test_new_settings_apply_and_are_kept(path, clock):
     crash(nb.Agent(ARMS, path=path, clock=clock, **changes))
     with nb.Agent(path=path, clock=clock) as agent:
         assert agent.config == config | changes
-        connection = agent._session.journal.database._connection
+        connection = agent._session._database._cursor
         assert connection.execute("PRAGMA synchronous").fetchone() == (2,)
         agent.choose({})
         clock.now = 6

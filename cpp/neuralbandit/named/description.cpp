@@ -27,6 +27,7 @@ DescriptionPointer laid_over(const Description& top, const Description& base) {
     std::sort(given.begin(), given.end());
     auto both = std::make_shared<Description>();
     both->features = top.features;
+    both->vectors = top.vectors;
     for (const Feature& feature : base.features) {
         if (!std::binary_search(given.begin(), given.end(), std::uint32_t{feature.key}))
             both->features.push_back(feature);
@@ -44,6 +45,7 @@ DescriptionPointer with_name(const Description* description, const Feature& name
     if (description != nullptr) {
         named->features.reserve(description->features.size() + 1);
         named->features = description->features;
+        named->vectors = description->vectors;
         description->completed = named;
         description->completed_with = name.hash;
     }

@@ -64,12 +64,15 @@ std::vector<const NamedArm*> NamedPolicy::arms() const {
     return arms;
 }
 
+void NamedPolicy::require_descriptions() const {
+    if (policy_.takes_descriptions()) return;
+    reject("this policy knows arms only by name, and cannot use candidates or their features; ",
+           "AdaptiveBandit, LinUCB and ContextualThompson can");
+}
+
 void NamedPolicy::check_description(const DescriptionPointer& description) const {
     if (!description) return;
-    if (!description->features.empty() && !policy_.takes_descriptions()) {
-        reject("this policy knows arms only by name, and cannot use their features; ",
-               "AdaptiveBandit, LinUCB and ContextualThompson can");
-    }
+    require_descriptions();
     std::vector<VectorShape> so_far;
     check_vectors(Space::kDescription, description->vectors, so_far);
 }
@@ -138,7 +141,7 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
         }
         if (description->vocabulary_edition != descriptions_.edition()) {
             // Before the policy has met these features, it could not refuse them.
-            if (!policy_.takes_descriptions()) check_description(description);
+            require_descriptions();
             const Context row = descriptions_.encode(description->features, description->row);
             description->edition = hash_of(row) | 1U;
             description->vocabulary_edition = descriptions_.edition();

@@ -48,8 +48,10 @@ public:
     const NamedArm* find(const Name& name) const;
     const NamedArm& arm_at(int index) const { return arms_[index]; }
     int n_arms() const { return static_cast<int>(indices_.size()); }
-    std::vector<const NamedArm*> arms() const;  // oldest first
+    int n_indices() const { return static_cast<int>(arms_.size()); }  // vacant ones too
+    std::vector<const NamedArm*> arms() const;                        // oldest first
     bool has_described_arms() const { return n_described_ > 0; }
+    void require_descriptions() const;
     void check_description(const DescriptionPointer& description) const;
     int add_arm(const Name& name, DescriptionPointer description);
     // For an arm that the policy already knows by this index.

@@ -1,56 +1,58 @@
-"""The public Agent: it lets one caller at a time into its session."""
+"""The public Agent: it checks its arguments, and hands them to its session."""
 
 from __future__ import annotations
 
 import math
 import os
-import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from neuralbandit import _checks
-from neuralbandit._agent import history
-from neuralbandit._agent.arms import Name, check_names
-from neuralbandit._agent.database import JournalError, check_path, reader
-from neuralbandit._agent.opening import Arguments
+from neuralbandit._agent import opening
+from neuralbandit._agent.journalled import JournalSession
+from neuralbandit._agent.memory import MemorySession
 from neuralbandit._agent.results import Choice, Stats
-from neuralbandit._agent.session import Session
-from neuralbandit._agent.settings import MakePolicy, policy_options
-from neuralbandit._encoding import Context
+from neuralbandit._agent.session import CLOSED, Lesson, Session
+from neuralbandit._agent.settings import MakePolicy
+from neuralbandit._agent.shared.worker import Worker
+from neuralbandit._agent.state import State, read_description
+from neuralbandit._core import core
+from neuralbandit._encoding import Context, NamedPolicy
+from neuralbandit._encoding.names import Name, check_name
 from neuralbandit._exports import exported
 from neuralbandit._files import PathLike
-from neuralbandit._offline.learner import Learner
 from neuralbandit._offline.log import Log
 
-_Result = TypeVar("_Result")
+if TYPE_CHECKING:
+    from neuralbandit._report import Report
 
-_TURN_SECONDS = 0.0002  # locks are not fair: without a pause, no waiting thread would get in
+Available = Iterable[Name] | None
+Candidates = Mapping[Any, Context | None] | Iterable[Context] | None
 
-_CLOSED = "this agent is closed"
-_BUSY = "this agent was called from within one of its own calls, as by a signal handler or a clock"
-_FORKED = (
-    "this agent belongs to the parent of this forked process; serve from one process with "
-    "threads, or create the agent after the fork"
-)
+MAX_SLOTS = 100
+MAX_LABEL_LENGTH = 1000  # of a visitor, a part or an agent's name
+_MAX_PART = 1e300  # so that no sum of parts overflows
 
-_open_agents: weakref.WeakSet[Agent] = weakref.WeakSet()
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
 
 @exported
 class Agent:
-    """Chooses among named arms for dicts of features, and learns from rewards that come later.
+    """Chooses or ranks for dicts of features, and learns from rewards that come later.
 
-    With a `path`, every call is committed to an SQLite journal before it returns, and opening the
-    path again carries on where the agent stopped. An argument that is left out keeps the journal's
-    value, or for a new agent takes its default. Threads may share an agent; processes may not.
+    With a `path` or `storage`, every call is committed before it returns, and opening it again
+    carries on where the agent stopped. An argument that is left out keeps its stored value, or for
+    a new agent takes its default. Threads may share any agent; processes need `storage`.
 
     Args:
-        arms: Names, as strings or integers.
-        path: The journal. Without one, the agent lives in memory.
+        arms: Names, as strings or integers, or a dict of names and their features.
+        path: An SQLite journal, for one process. Without it or `storage`, the agent is in memory.
+        storage: The URL of a store for many processes: `sqlite:///ads.db` or `postgresql://...`.
+        name: Tells agents in one store apart. Default: "default".
         seed: Default: a fresh one.
         reward_window: Seconds for which a decision waits for its reward. Default: 600.
         default_reward: What a decision earns if none comes. Default: 0.
@@ -58,16 +60,19 @@ class Agent:
         policy: A built-in policy's class, or a function of `(n_features, n_arms, seed=...)` that
             returns such a policy. Default: `AdaptiveBandit`.
         clock: Returns the time in seconds.
-        n_features: The length of an encoded context. Default: 512.
+        n_features: The most features that can have weights of their own. Default: 16,384 for
+            `AdaptiveBandit`, and 512 for any other policy.
         sync: Wait for the disk on every call, so that a power cut loses nothing. Default: False.
         expire_while_down: Learn from decisions whose windows passed while the agent was not
             running, as suits a job that runs now and then. Default: False.
         checkpoint_every: Events between checkpoints of the policy. Default: 100,000.
+        holdout: The share of visitors who get the baseline, for `report`. Default: 0.
+        keep: Seconds for which history is kept. Default: for ever, as with `math.inf`.
     """
 
     def __init__(
         self,
-        arms: Iterable[Name] | None = None,
+        arms: Iterable[Name] | Mapping[Any, Context | None] | None = None,
         *,
         path: PathLike | None = None,
         seed: int | None = None,
@@ -80,6 +85,10 @@ class Agent:
         sync: bool | None = None,
         expire_while_down: bool | None = None,
         checkpoint_every: int | None = None,
+        storage: str | None = None,
+        name: str = "default",
+        holdout: float | None = None,
+        keep: float | None = None,
     ) -> None:
         if not callable(clock):
             raise TypeError(f"clock must be a function, but got {_checks.describe(clock)}")
@@ -90,113 +99,175 @@ class Agent:
             "sync": sync,
             "expire_while_down": expire_while_down,
             "checkpoint_every": checkpoint_every,
+            "holdout": holdout,
+            "keep": keep,
         }
-        given = Arguments(
-            None if arms is None else check_names(arms),
+        given = opening.Arguments(
+            None if arms is None else opening.check_arms(arms),
             policy,
             seed,
             n_features,
-            {name: value for name, value in settings.items() if value is not None},
+            {key: value for key, value in settings.items() if value is not None},
         )
-        self._path = None if path is None else check_path(path)
-        self._lock = threading.RLock()  # reentrant, so that a nested call fails instead of hanging
-        self._refusal: str | None = None
-        self._session = Session(given, self._path, clock)
-        _open_agents.add(self)
+        self._name = _label("name", name)
+        self._session: Session
+        if storage is not None:
+            if path is not None:
+                raise ValueError("pass either path or storage, not both")
+            self._session = Worker(given, storage, self._name, clock)
+            weakref.finalize(self, self._session.abandon)
+        elif path is not None:
+            self._session = JournalSession(given, path, clock)
+        else:
+            self._session = MemorySession(given, clock)
+        self._reader = core.Reader(self._session.state.named.engine)
+        self._low, self._high = self._session.state.settings.reward_range
+        _sessions.add(self._session)
 
-    def choose(self, context: Context, available: Iterable[Name] | None = None) -> Choice:
-        """Picks one of the `available` arms (default: all) for a dict of features."""
-        return self._call(Session.choose, context, available)
+    def choose(
+        self,
+        context: Context,
+        available: Available = None,
+        candidates: Candidates = None,
+        *,
+        visitor: str | int | None = None,
+        baseline: Name | None = None,
+    ) -> Choice:
+        """Picks one of the `available` arms (default: all), or one of the `candidates`.
 
-    def reward(self, id: str, value: float) -> bool:
-        """Rewards the choice with this id. Returns False if it is a repeat or comes too late."""
-        return self._call(Session.reward, id, value)
+        Candidates are a dict of names and their features, or a list of features, and then the
+        choice's `arm` is an index. `visitor` is stored, for the hold-out and for `erase`, and is
+        not a feature. A request that is held out gets `baseline`, or else a uniform choice.
+        """
+        if visitor is not None:
+            visitor = _visitor(visitor)
+        visit = self._reader.visit(context, available, candidates, 0, visitor, baseline)
+        return self._session.choose(visit)[0]
 
-    def add_arm(self, name: Name) -> None:
+    def rank(
+        self,
+        context: Context,
+        k: int = 3,
+        available: Available = None,
+        candidates: Candidates = None,
+        *,
+        visitor: str | int | None = None,
+        baseline: Iterable[Name] | None = None,
+    ) -> list[Choice]:
+        """Fills `k` slots without replacement, or as many as there are on offer. See `choose`."""
+        k = _checks.integer("k", k, 1, MAX_SLOTS)
+        if visitor is not None:
+            visitor = _visitor(visitor)
+        visit = self._reader.visit(context, available, candidates, k, visitor, baseline)
+        return self._session.choose(visit)
+
+    def reward(self, id: str, value: float, *, part: str | None = None) -> bool:
+        """Rewards the choice with this id. Returns False if it is a repeat or comes too late.
+
+        Each `part` counts once, and may be any finite number. Their sum, held to `reward_range`,
+        is learnt when the window closes. A reward with no `part` is final.
+        """
+        if part is not None:
+            part, value = _label("part", part), _reward(value, -_MAX_PART, _MAX_PART)
+        elif type(value) is not float or not self._low <= value <= self._high:
+            value = _reward(value, self._low, self._high)
+        if not isinstance(id, str):
+            raise TypeError(f"id must be a choice's .id, but got {_checks.describe(id)}")
+        if not id.isascii():
+            raise ValueError(f"this agent never issued the id {id[:80]!r:.80}")
+        return self._session.reward(id, value, part or "")
+
+    def add_arm(self, name: Name, features: Context | None = None) -> None:
         """Puts a new arm into service. A name that was used before starts afresh."""
-        self._call(Session.add_arm, name)
+        description = read_description(self._reader, features)
+        self._session.change_arm("add_arm", check_name(name), description)
+
+    def describe_arm(self, name: Name, features: Context | None) -> None:
+        """Replaces an arm's features. It keeps its reputation."""
+        description = read_description(self._reader, features)
+        self._session.change_arm("describe_arm", check_name(name), description)
 
     def remove_arm(self, name: Name) -> None:
         """Takes an arm out of service. Rewards that are still due for it are accepted."""
-        self._call(Session.remove_arm, name)
+        self._session.change_arm("remove_arm", check_name(name), None)
 
     def probabilities(
-        self, context: Context, available: Iterable[Name] | None = None
+        self, context: Context, available: Available = None, candidates: Candidates = None
     ) -> dict[Name, float]:
-        """Each arm's chance of being chosen now. Looking does not change what happens next."""
-        return self._call(Session.probabilities, context, available)
+        """Each one's chance of being chosen now, outside the hold-out. Nothing is recorded."""
+        visit = self._reader.visit(context, available, candidates, 0, None, None)
+        return self._session.probabilities(visit)
+
+    def scores(
+        self, context: Context, available: Available = None, candidates: Candidates = None
+    ) -> dict[Name, float]:
+        """The reward that the policy expects of each one on offer. Nothing is recorded."""
+        visit = self._reader.visit(context, available, candidates, 0, None, None)
+        return self._session.scores(visit)
 
     def stats(self) -> Stats:
         """Counts of decisions and rewards, in all and for each arm."""
-        return self._call(Session.stats)
+        return self._session.stats()
+
+    def flush(self) -> None:
+        """Returns once all that is due has been learnt, and this process chooses with it."""
+        self._session.flush()
 
     @property
     def arms(self) -> list[Name]:
         """The arms in service, oldest first."""
-        return self._call(lambda session: list(session.state.roster.by_name))
+        return self._session.look(lambda state: list(state.named.arms))
 
     @property
     def config(self) -> dict[str, Any]:
         """The settings in force, as plain data."""
-        state = self._call(lambda session: session.state)
-        return {
-            **asdict(state.settings),
-            "seed": state.seed,
-            "n_features": state.encoder.n_features,
-            "policy": policy_options(state.policy),
-        }
+        return self._session.look(State.config)
 
     def log(self, *, since: float | None = None) -> Log:
         """The decisions made from the clock time `since` on, for `evaluate` and `warm_start`.
 
         A decision enters the log when the policy may learn from it, so the clicks of the current
-        window do not flatter it. Without a journal, only the latest 100,000 are kept.
+        window do not flatter it. In memory, only the latest 100,000 are kept.
         """
-        start = -math.inf if since is None else _checks.real("since", since, -math.inf, math.inf)
+        past = self._session.past(_time("since", -math.inf if since is None else since))
+        log = past.as_log()
+        if past.has_overflowed:
+            warnings.warn(
+                f"an agent without a path logs only its latest {len(log):,} decisions", stacklevel=2
+            )
+        return log
 
-        def snapshot(session: Session) -> tuple[Any, ...]:
-            state = session.catch_up()
-            held = {record.number for record in state.backlog.held()}
-            return state, state.number, held, list(state.history or ()), list(state.roster.by_name)
+    def report(self, since: float | None = None) -> Report:
+        """What the agent has earned over its hold-out, from the clock time `since` on."""
+        from neuralbandit._agent.reporting import as_report
 
-        # The rest is slow, and runs while other threads serve.
-        state, last, held, remembered, arms = self._call(snapshot)
-        if self._path is None:
-            rows = sorted(row for row in remembered if row.time >= start)
-            if len(rows) == history.KEPT_IN_MEMORY < state.counts.decisions - len(held):
-                warnings.warn(
-                    f"an agent without a path logs only its latest {len(rows):,} decisions",
-                    stacklevel=2,
-                )
-        else:
-            with reader(self._path) as connection:
-                rows = list(history.from_journal(connection, start, last, held))
-        return history.as_log(rows, arms, state.settings.reward_range, state.origin)
+        past = self._session.past(_time("since", -math.inf if since is None else since))
+        if past.has_overflowed:
+            warnings.warn("an agent without a path reports only its latest decisions", stacklevel=2)
+        return as_report(past, self._name)
 
     def prune(self, *, before: float) -> int:
         """Deletes history from before a clock time, and returns how many decisions it held.
 
         What has been learnt stays, as do `stats` and the decisions that are still waiting.
         """
-        end = _checks.real("before", before, -math.inf, math.inf)
-        self._call(Session.checkpoint)  # only what a checkpoint covers can go
-        total = 0
-        after: int | None = 0
-        while after is not None:
-            n_deleted, after = self._call(Session.prune, end, after)
-            total += n_deleted
-            time.sleep(_TURN_SECONDS)
-        return total
+        return self._session.prune(_time("before", before))
+
+    def forget(self, start: float, end: float) -> int:
+        """Unlearns the decisions made from `start` up to `end`, and returns how many there were."""
+        start, end = _time("start", start), _time("end", end)
+        if start > end:
+            raise ValueError(f"start must not be after end, but {start} is after {end}")
+        return self._session.forget(start, end)
+
+    def erase(self, visitor: str | int) -> int:
+        """Wipes a visitor's ids and contexts from all that the agent keeps; returns how many."""
+        return self._session.erase(_label("visitor", _visitor(visitor)))
 
     def close(self) -> None:
-        """Writes a checkpoint and releases the journal. Closing twice is harmless."""
-        with self._lock:
-            if self._refusal == _BUSY:
-                raise RuntimeError(_BUSY)
-            if self._refusal is None:
-                self._refusal = _CLOSED
-                _open_agents.discard(self)
-                self._session.close()
+        """Writes a checkpoint and releases the store. Closing twice is harmless."""
+        self._session.close()
+        _sessions.discard(self._session)
 
     def __enter__(self) -> Agent:
         return self
@@ -205,51 +276,71 @@ class Agent:
         self.close()
 
     def __repr__(self) -> str:
-        state = self._session.state
-        where = "in memory" if self._path is None else f"at {self._path}"
+        session = self._session
+        n_arms, counts = session.state.engine.n_arms(), session.state.engine.counts()
         return (
-            f"<{'closed ' if self._refusal == _CLOSED else ''}Agent {where}: "
-            f"{len(state.roster.by_name):,} arms, {state.counts.decisions:,} decisions>"
+            f"<{'closed ' if session.refusal == CLOSED else ''}Agent {session.place}: "
+            f"{n_arms:,} arms, {counts['decisions']:,} decisions>"
         )
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an agent cannot be pickled or copied; give it a path to keep it")
 
-    def _copy_learner(self) -> Learner:
-        return self._call(Session.copy_learner)
+    def _copy_policy(self) -> NamedPolicy:
+        return self._session.copy_policy()
 
-    def _teach(self, lesson: Callable[[Learner], None]) -> None:
-        self._call(Session.teach, lesson)
+    def _teach(self, lesson: Lesson) -> None:
+        self._session.teach(lesson)
 
-    def _call(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        with self._lock:
-            if self._refusal is not None:
-                raise RuntimeError(self._refusal)
-            session = self._session
-            try:
-                self._refusal = _BUSY
-                if session.is_torn:
-                    session.mend()
-                result = work(session, *arguments)
-                journal = session.journal
-                if journal is not None and session.state.number >= journal.checkpoint_due:
-                    journal.try_checkpoint(session.state)
-                return result
-            except (ValueError, TypeError, JournalError):
-                raise  # these come before any change
-            except BaseException:
-                session.is_torn = True  # Ctrl-C, say, between a commit and its effect
-                raise
-            finally:
-                self._refusal = None
+    def _is_healthy(self) -> bool:
+        return self._session.is_healthy()
 
 
-def _disown_agents() -> None:
-    for agent in list(_open_agents):
-        agent._lock, agent._refusal = threading.RLock(), _FORKED
-        if agent._session.journal is not None:
-            agent._session.journal.database.disown()
-    _open_agents.clear()
+def _reward(value: Any, low: float, high: float) -> float:
+    return _checks.real("reward", float(value) if isinstance(value, Decimal) else value, low, high)
 
 
-os.register_at_fork(after_in_child=_disown_agents)
+def _time(what: str, value: Any) -> float:
+    return _checks.real(what, value, -math.inf, math.inf)
+
+
+def _visitor(visitor: Any) -> str:
+    if isinstance(visitor, str):
+        return visitor and _label("visitor", visitor)  # a missing cookie is no visitor
+    if isinstance(visitor, bool) or not hasattr(visitor, "__index__"):
+        raise TypeError(f"visitor must be a string or an integer, not {_checks.describe(visitor)}")
+    return _label("visitor", str(int(visitor)))
+
+
+def _label(what: str, text: Any) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be a string, but got {_checks.describe(text)}")
+    is_storable = len(text) <= MAX_LABEL_LENGTH and text.encode(errors="replace").decode() == text
+    if not text or not is_storable or "\0" in text:
+        raise ValueError(
+            f"{what} must be 1 to {MAX_LABEL_LENGTH:,} characters of valid Unicode without NUL, "
+            f"but is {text[:60]!r}"
+        )
+    return str.__str__(text)
+
+
+_forking: list[Session] = []
+
+
+def _before_fork() -> None:
+    for session in list(_sessions):
+        session.before_fork()
+        _forking.append(session)
+
+
+def _after_fork(is_child: bool) -> None:
+    while _forking:
+        session = _forking.pop()
+        session.after_fork_in_child() if is_child else session.after_fork_in_parent()
+
+
+os.register_at_fork(
+    before=_before_fork,
+    after_in_parent=lambda: _after_fork(False),
+    after_in_child=lambda: _after_fork(True),
+)

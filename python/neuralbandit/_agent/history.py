@@ -1,18 +1,24 @@
-"""An agent's past as a Log. It holds the released decisions only, so delays do not bias it."""
+"""An agent's past, as a Log or a report. It holds released decisions, so delays do not bias it."""
 
 from __future__ import annotations
 
 import json
-import sqlite3
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-from neuralbandit._agent.arms import Name
-from neuralbandit._agent.backlog import Record
-from neuralbandit._encoding import load_context
+from neuralbandit._agent.results import Stats
+from neuralbandit._agent.settings import Settings
+from neuralbandit._agent.state import State
+from neuralbandit._encoding import Context, load_context
+from neuralbandit._encoding.names import Name
+from neuralbandit._offline.decisions import Served
 from neuralbandit._offline.log import Log
 
-KEPT_IN_MEMORY = 100_000  # decisions, by an agent without a journal: 20 MB, plus their contexts
+# A decision's flags, as cpp/neuralbandit/agent/record.hpp has them.
+HELD_OUT, ERASED, FORGOTTEN, CANDIDATE, NAMELESS = 1, 2, 4, 8, 16
 
 
 class Row(NamedTuple):
@@ -22,68 +28,90 @@ class Row(NamedTuple):
     arm: Name
     reward: float
     probability: float
-    offer: tuple[Name, ...]
+    flags: int
+    visitor: str
+    lineup: Any  # a key for `Past.lineup_of`
+    above: tuple[Name, ...]  # what the earlier slots of its page played
 
 
-def row_of(one: Record, reward: float) -> Row:
-    return Row(one.number, one.time, one.context, one.arm.name, reward, one.probability, one.offer)
+class Lineup(NamedTuple):
+    """What was on offer. The features are JSON; an empty list means that nothing has any."""
+
+    names: list[Name]
+    descriptions: list[str | None]  # of the arms
+    overlays: list[str | None]  # what came with the request
 
 
-def from_journal(
-    connection: sqlite3.Connection, since: float, last: int, held: set[int]
-) -> Iterator[Row]:
-    """The decisions up to the event `last`, but for those that were `held` then."""
-    lineups = _Lineups(connection)
-    decisions = connection.execute(
-        "SELECT number, time, context, arm, coalesce(reward, default_reward), probability, "
-        "available FROM decisions LEFT JOIN (SELECT decision, reward FROM rewards) "
-        "ON decision = number WHERE number <= ? AND time >= ? AND number NOT IN dropped "
-        "ORDER BY number",
-        (last, since),
-    )
-    for number, time, context, arm, reward, probability, available in decisions:
-        if number not in held:
-            offer = lineups.at(number) if available is None else tuple(json.loads(available))
-            yield Row(number, time, context, arm, reward, probability, offer)
+@dataclass
+class Past:
+    rows: Iterable[Row]  # by number; to be read once
+    lineup_of: Callable[[Any], Lineup]
+    stats: Stats
+    settings: Settings
+    origin: str
+    now: float
+    has_overflowed: bool = False
+
+    @classmethod
+    def in_memory(cls, state: State, since: float, now: float) -> Past:
+        rows, lineups, has_overflowed = state.engine.history(kept_since(state, since, now))
+
+        def lineup_of(key: int) -> Lineup:
+            names, descriptions, overlays = lineups[key]
+            return Lineup(json.loads(names), descriptions, overlays)
+
+        def in_order() -> Iterable[Row]:
+            yield from map(Row._make, sorted(rows))
+
+        origin = state.named.origin or ""
+        return cls(
+            in_order(), lineup_of, state.stats(), state.settings, origin, now, has_overflowed
+        )
+
+    def as_log(self) -> Log:
+        """Its arms are those in service, then the other names that its rows offered."""
+        context_of = lru_cache(1)(load_context)  # the slots of a page share theirs
+
+        @cache
+        def features_of(description: str | None, overlay: str | None) -> Context | None:
+            if description and overlay:
+                return _flat(load_context(description)) | _flat(load_context(overlay))
+            text = description or overlay
+            return load_context(text) if text else None
+
+        @cache
+        def offer_of(key: Any, is_nameless: int) -> tuple[list[Any], dict[Name, int]]:
+            names, descriptions, overlays = self.lineup_of(key)
+            nothing = [None] * len(names)
+            features = map(features_of, descriptions or nothing, overlays or nothing)
+            offer = list(zip(nothing if is_nameless else names, features, strict=True))
+            return offer, {name: place for place, name in enumerate(names)}
+
+        served = []
+        for row in self.rows:
+            if row.flags & HELD_OUT:
+                continue
+            offer, places = offer_of(row.lineup, row.flags & NAMELESS)
+            for name in (*row.above, row.arm):
+                if name not in places:  # a worker chose it just as its record was being pruned
+                    places[name] = len(offer)
+                    offer.append((name, None))
+            context = context_of(row.context) if row.above else load_context(row.context)
+            ranking = [places[name] for name in row.above]
+            outcome = row.reward, row.probability, row.time
+            served.append(Served(context, offer, places[row.arm], len(ranking), *outcome, ranking))
+        reward_range = self.settings.reward_range
+        return Log._from_served(
+            served, arms=self.stats.arms, reward_range=reward_range, origin=self.origin
+        )
 
 
-def as_log(
-    rows: list[Row], arms: Iterable[Name], reward_range: tuple[float, float], origin: str
-) -> Log:
-    """Its arms are those in service, then the removed ones that its rows offered."""
-    offers = [row.offer for row in rows]
-    offered = (name for offer in dict.fromkeys(offers) for name in offer)
-    return Log._from_records(
-        [load_context(row.context) for row in rows],
-        [row.arm for row in rows],
-        [row.reward for row in rows],
-        [row.probability for row in rows],
-        arms=dict.fromkeys([*arms, *offered]),
-        available=offers,
-        times=[row.time for row in rows],
-        reward_range=reward_range,
-        origin=origin,
-    )
+def kept_since(state: State, since: float, now: float) -> float:
+    return max(since, now - (state.settings.keep or math.inf))
 
 
-class _Lineups:
-    """The arms that were in service at each of a rising series of events."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._changes = connection.execute(
-            "SELECT added, rowid, name FROM arms UNION ALL "
-            "SELECT removed, rowid, name FROM arms WHERE removed IS NOT NULL "
-            "ORDER BY 1 DESC, 2 DESC"
-        ).fetchall()
-        self._in_service: dict[int, Name] = {}
-        self._lineup: tuple[Name, ...] = ()
-
-    def at(self, number: int) -> tuple[Name, ...]:
-        n_changes = len(self._changes)
-        while self._changes and self._changes[-1][0] < number:
-            _, row, name = self._changes.pop()
-            if self._in_service.pop(row, None) is None:
-                self._in_service[row] = name
-        if len(self._changes) < n_changes:
-            self._lineup = tuple(self._in_service.values())
-        return self._lineup
+def _flat(features: Context, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in features.items():
+        flat |= _flat(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}
+    return flat

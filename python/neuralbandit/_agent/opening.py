@@ -2,103 +2,163 @@
 
 from __future__ import annotations
 
+import os
+import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from neuralbandit import _checks
-from neuralbandit._agent.arms import Arm, Name, Roster, listed
-from neuralbandit._agent.backlog import DROPPED
-from neuralbandit._agent.settings import (
-    MakePolicy,
-    Settings,
-    build_policy,
-    check_width,
-    policy_options,
-)
-from neuralbandit._agent.state import State
-from neuralbandit._encoding import Encoder
-from neuralbandit._offline.learner import check_reward_range
+from neuralbandit._agent import settings as options
+from neuralbandit._agent.settings import MakePolicy, Settings, build_policy, policy_options
+from neuralbandit._agent.state import Description, Header, State, read_description
+from neuralbandit._core import core
+from neuralbandit._encoding import NamedPolicy, names
+from neuralbandit._encoding.names import Name
 from neuralbandit._policies.adaptive import AdaptiveBandit
+
+Arms = dict[Name, Any]  # and the features of each, or None
 
 
 @dataclass(frozen=True)
 class Arguments:
     """None, or a setting's absence, means as stored, or else the default."""
 
-    arms: list[Name] | None
+    arms: Arms | None
     policy: MakePolicy | None
     seed: int | None
     n_features: int | None
     settings: dict[str, Any]
 
 
-def new_state(given: Arguments) -> State:
-    if given.arms is None:
-        raise ValueError("there is no journal to reopen, and a new agent needs a list of arms")
+def check_arms(arms: Any) -> Arms:
+    listed = [names.check_name(name) for name in names.listed_names("arms", arms)]
+    names.check_distinct("arms", listed)
+    if isinstance(arms, Mapping) and names.has_descriptions(arms):
+        return dict(zip(listed, arms.values(), strict=True))
+    # A set of strings has another order in every process, and a seed must give the same run.
+    return dict.fromkeys(sorted(listed, key=repr) if isinstance(arms, (set, frozenset)) else listed)
+
+
+def new_state(
+    given: Arguments, *, in_memory: bool = False
+) -> tuple[State, list[Description | None]]:
+    """The state, and the description of each of its arms."""
+    if given.arms is None and not in_memory:
+        raise ValueError(
+            "there is no agent to reopen, and a new one needs a list of arms, which may be []"
+        )
+    arms = given.arms or {}
     settings, seed = Settings().updated(given.settings), _checks.seed(given.seed)
-    encoder = Encoder() if given.n_features is None else Encoder(check_width(given.n_features))
     make = AdaptiveBandit if given.policy is None else given.policy
-    policy = build_policy(make, encoder.n_features, len(given.arms), seed)
-    roster = Roster([Arm(name, slot) for slot, name in enumerate(given.arms)], policy.n_arms)
-    return State(policy, encoder, roster, settings, seed, [given.arms, given.arms])
+    width = options.ADAPTIVE_WIDTH if make is AdaptiveBandit else options.OTHER_WIDTH
+    width = width if given.n_features is None else options.check_width(given.n_features)
+    policy = build_policy(make, width, max(len(arms), 1), seed)
+
+    def with_arms(described: bool) -> NamedPolicy:
+        named = NamedPolicy.growing(policy, settings.reward_range)
+        for name, features in arms.items():
+            named.engine.add_arm(name, features if described else None)
+        return named
+
+    try:
+        named = with_arms(True)
+    except (TypeError, ValueError) as error:
+        _warn_of_unused_features(error)
+        named, arms = with_arms(False), dict.fromkeys(arms)
+    named.origin = os.urandom(16).hex()
+    reader = core.Reader(named.engine)
+    descriptions = [read_description(reader, features) for features in arms.values()]
+    header = Header(settings, seed, [list(arms), list(arms)], _ids_of(descriptions))
+    return State(named, header, in_memory=in_memory), descriptions
 
 
-def reopening(state: State, given: Arguments, now: float) -> dict[str, Any]:
-    """The detail of the "open" event, or an error that lists every conflict."""
+def reopening(state: State, given: Arguments) -> tuple[dict[str, Any], dict[Name, Description]]:
+    """The detail of the "open" event, and the descriptions that were edited since the last one."""
+    check_fits(state, given)
+    first, latest = state.header.declared_arms
+    ids, edited = state.header.declared_descriptions, {}
+    if given.arms is not None:
+        before = dict(zip(latest, ids, strict=False))
+        descriptions = _usable_descriptions(state, given.arms)
+        latest, ids = list(given.arms), _ids_of(descriptions)
+        for name, description in zip(latest, descriptions, strict=True):
+            if description and description.id != before.get(name) and state.engine.has_arm(name):
+                edited[name] = description
+    detail = {
+        "settings": asdict(state.settings.updated(given.settings)),
+        "declared_arms": [first, latest],
+        "declared_descriptions": ids,
+        "dropped_from": None,
+    }
+    return detail, edited
+
+
+def is_news(state: State, detail: dict[str, Any]) -> bool:
+    """Whether an "open" event would change anything."""
+    header = state.header
+    before = asdict(header.settings), header.declared_arms, header.declared_descriptions
+    return before != (detail["settings"], detail["declared_arms"], detail["declared_descriptions"])
+
+
+def check_fits(state: State, given: Arguments) -> None:
     if conflicts := _conflicts(state, given):
         raise ValueError(
             f"these arguments conflict with the journal: {'; '.join(conflicts)}. Leave an argument "
-            "out to keep what the journal has, or use a new path"
+            "out to keep what the journal has, or start a new one"
         )
-    settings = state.settings.updated(given.settings)
-    first, latest = state.declared_arms
-    return {
-        "settings": asdict(settings),
-        "declared_arms": [first, given.arms or latest],
-        "dropped_from": _first_unwatched(state, settings, now),
-    }
 
 
-def _first_unwatched(state: State, settings: Settings, now: float) -> int | None:
-    """The first pending decision that spent over half of its window with the agent down.
+def arms_fit(state: State, arms: Arms | None) -> bool:
+    # A program that restarts passes the list that it always has, whatever it has added since.
+    return arms is None or set(arms) in map(set, [state.named.arms, *state.header.declared_arms])
 
-    Its silence says little. The later ones go with it even if rewarded: keeping the clicks and
-    dropping the rest would mislead the policy as badly.
-    """
-    if settings.expire_while_down:
-        return None
-    window, stopped = settings.reward_window, state.now
-    for record in state.backlog.pending.values():
-        if record.place != DROPPED and min(record.time + window, now) - stopped > window / 2:
-            return record.number
-    return None
+
+def _usable_descriptions(state: State, arms: Arms) -> list[Description | None]:
+    reader = core.Reader(state.named.engine)
+    try:
+        for features in arms.values():
+            state.engine.check_description(features)
+    except (TypeError, ValueError) as error:
+        _warn_of_unused_features(error)
+        arms = dict.fromkeys(arms)
+    return [read_description(reader, features) for features in arms.values()]
+
+
+def _warn_of_unused_features(error: Exception) -> None:
+    # Not an error: any dict has always served as a list of its keys.
+    warnings.warn(f"only the keys of arms are used, not its features: {error}", stacklevel=5)
+
+
+def _ids_of(descriptions: list[Description | None]) -> list[int]:
+    return [one.id if one else 0 for one in descriptions] if any(descriptions) else []
 
 
 def _conflicts(state: State, given: Arguments) -> list[str]:
     pairs: dict[str, tuple[Any, Any]] = {}
+    policy, header = state.named.policy, state.header
     if given.seed is not None:
-        pairs["seed"] = _checks.seed(given.seed), state.seed
+        pairs["seed"] = _checks.seed(given.seed), header.seed
     if given.n_features is not None:
-        pairs["n_features"] = check_width(given.n_features), state.encoder.n_features
+        pairs["n_features"] = options.check_width(given.n_features), policy.n_features
     if "reward_range" in given.settings:
-        asked_range = check_reward_range(given.settings["reward_range"])
+        asked_range = _checks.check_reward_range(given.settings["reward_range"])
         pairs["reward_range"] = asked_range, state.settings.reward_range
     if given.policy is not None:
-        n_arms = len(state.declared_arms[0])
-        fresh = build_policy(given.policy, state.encoder.n_features, n_arms, state.seed)
-        asked, stored = policy_options(fresh), policy_options(state.policy)
-        names = stored.keys() | asked.keys() if asked["kind"] == stored["kind"] else ["kind"]
-        pairs |= {f"the policy's {key}": (asked.get(key), stored.get(key)) for key in sorted(names)}
+        n_arms = max(len(header.declared_arms[0]), 1)
+        fresh = build_policy(given.policy, policy.n_features, n_arms, header.seed)
+        asked, stored = policy_options(fresh), policy_options(policy)
+        keys = stored.keys() | asked.keys() if asked["kind"] == stored["kind"] else ["kind"]
+        pairs |= {f"the policy's {key}": (asked.get(key), stored.get(key)) for key in sorted(keys)}
     conflicts = [
         f"{name} is {new!r:.80}, but was {old!r:.80}"
         for name, (new, old) in pairs.items()
         if new != old
     ]
-    # A program that restarts passes the list that it always has, whatever it has added since.
-    current = state.roster.by_name
-    if given.arms is not None and set(given.arms) not in map(set, [current, *state.declared_arms]):
-        extra = listed(name for name in given.arms if name not in current)
-        lacking = listed(sorted(current.keys() - given.arms, key=repr))
+    if given.arms is not None and not arms_fit(state, given.arms):
+        current = state.named.arms
+        extra = names.listed(name for name in given.arms if name not in current)
+        lacking = names.listed(sorted(current.keys() - given.arms, key=repr))
         conflicts.append(
             f"arms differ (only in the list: {extra}; only in the journal: {lacking}), and are "
             "changed by add_arm and remove_arm"

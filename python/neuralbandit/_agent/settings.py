@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neuralbandit import _checks
-from neuralbandit._encoding.encoder import MIN_WIDTH
-from neuralbandit._offline.learner import check_reward_range
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.native import KINDS, NativePolicy
 
 MakePolicy = Callable[..., Policy]
 
-MAX_WIDTH = 1 << 20
+MIN_WIDTH, MAX_WIDTH = 8, 1 << 20
+ADAPTIVE_WIDTH = 1 << 14  # AdaptiveBandit pays only for the features that it has seen
+OTHER_WIDTH = 512  # the other policies pay for every position, and LinUCB for its square
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,27 @@ class Settings:
     reward_range: tuple[float, float] = (0.0, 1.0)
     expire_while_down: bool = False
     sync: bool = False
-    # Replaying this many events takes about a second, and a checkpoint about half of one.
+    # Replaying this many events takes about a second.
     checkpoint_every: int = 100_000
+    holdout: float = 0.0
+    keep: float | None = None
 
     def updated(self, given: dict[str, Any]) -> Settings:
         """These settings, with the given ones in their place."""
         new = replace(self, **given)
-        low, high = check_reward_range(new.reward_range)
+        low, high = _checks.check_reward_range(new.reward_range)
+        window = _checks.real("reward_window", new.reward_window, 0, math.inf, above_low=True)
+        keep = math.inf if new.keep is None else new.keep
+        keep = _checks.real("keep", keep, 0, math.inf, above_low=True)
         return Settings(
-            _checks.real("reward_window", new.reward_window, 0, math.inf, above_low=True),
+            window,
             _checks.real("default_reward", new.default_reward, low, high),
             (low, high),
             _checks.flag("expire_while_down", new.expire_while_down),
             _checks.flag("sync", new.sync),
             _checks.integer("checkpoint_every", new.checkpoint_every, 1, 10**12),
+            _checks.real("holdout", new.holdout, 0, 1),
+            None if keep == math.inf else keep,
         )
 
 

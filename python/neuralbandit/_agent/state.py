@@ -3,162 +3,143 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
-from collections import deque
+import secrets
+import struct
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from neuralbandit._agent.arms import Name, Roster
-from neuralbandit._agent.backlog import Backlog, Record
-from neuralbandit._agent.history import Row, row_of
-from neuralbandit._agent.ids import Ids, new_key
-from neuralbandit._agent.results import Stats, Tally
-from neuralbandit._agent.settings import Settings
-from neuralbandit._encoding import Encoder, load_context
-from neuralbandit._policies.base import Policy
+from neuralbandit._agent.results import Change, Choice, Stats, Tally
+from neuralbandit._agent.settings import Settings, policy_options
+from neuralbandit._core import core
+from neuralbandit._encoding import Context, NamedPolicy
+from neuralbandit._encoding.names import Name
 
 logger = logging.getLogger("neuralbandit")
 
 
-@dataclass(slots=True)
-class Counts:
-    decisions: int = 0
-    rewarded: int = 0
-    expired: int = 0
-    total_reward: float = 0.0
-    repeated: int = 0
-    late: int = 0
-    learnt: int = 0
-    dropped: int = 0
+class Progress(NamedTuple):
+    """How far the ledger has got. The row of each event starts with this."""
+
+    number: int  # of the latest event
+    time: float
+    expired_through: int  # the number of the latest decision to expire
+    released: int  # decisions, for learning
 
 
-@dataclass(slots=True)
-class State:
-    policy: Policy
-    encoder: Encoder
-    roster: Roster
+class Description(NamedTuple):
+    id: int
+    json: str
+    features: Context
+
+
+@dataclass
+class Header:
+    """The part of the state that is plain data."""
+
     settings: Settings
     seed: int
     declared_arms: list[list[Name]]  # the `arms` that it was created with, and last opened with
-    origin: str = field(default_factory=lambda: os.urandom(16).hex())
-    ids: Ids = field(default_factory=lambda: Ids(new_key()))
-    trained_on: list[Any] = field(default_factory=list)
-    counts: Counts = field(default_factory=Counts)
-    backlog: Backlog = field(default_factory=Backlog)
-    number: int = 0  # of the latest event
-    now: float = -math.inf
-    expired_through: int = 0  # the number of the latest decision to expire
+    declared_descriptions: list[int] = field(default_factory=list)  # ids, for the last of those
+    key: str = field(default_factory=lambda: os.urandom(16).hex())  # signs ids
+    taught_share: float = 1.0
+    horizon: int = 0  # `keep` has done away with the decisions before this one
 
-    # Not stored.
-    history: deque[Row] | None = None  # released decisions, if there is no journal
-    _latest: tuple[Record, NDArray[np.float64]] | None = None  # a prompt reward reuses the vector
-    _has_warned: bool = False
 
-    def advance(self, now: float) -> None:
-        """Expires the decisions whose windows have closed."""
-        self._set_time(now)
-        pending, window = self.backlog.pending, self.settings.reward_window
-        while pending:
-            oldest = next(iter(pending.values()))
-            if now <= oldest.time + window:
-                break
-            self._expire(oldest)
+class State:
+    def __init__(
+        self, named: NamedPolicy, header: Header, *, in_memory: bool = False, salt: int = 0
+    ) -> None:
+        self.named, self.header = named, header
+        key = struct.unpack("<2Q", bytes.fromhex(header.key))
+        session = secrets.randbits(48)
+        self.engine = core.AgentEngine(named.engine, key, session, salt, in_memory, Choice)
+        self._set_rules()
 
-    def advance_as_recorded(self, now: float, expired_through: int) -> None:
-        self._set_time(now)
-        pending = self.backlog.pending
-        while pending and (oldest := next(iter(pending.values()))).number <= expired_through:
-            self._expire(oldest)
+    @property
+    def settings(self) -> Settings:
+        return self.header.settings
 
-    def decide(self, record: Record, x: NDArray[np.float64], encoder: Encoder) -> None:
-        self.encoder = encoder
-        self.backlog.add(record)
-        self._latest = record, x
-        self.counts.decisions += 1
-        record.arm.decisions += 1
-        if record.arm.added:
-            self.roster.review(record.arm)
-        self.number += 1
+    @property
+    def progress(self) -> Progress:
+        return Progress(*self.engine.progress())
 
-    def reward(self, record: Record, reward: float) -> None:
-        self.counts.rewarded += 1
-        record.arm.rewarded += 1
-        self._settle(record, reward)
-        self.number += 1
-
-    def apply(self, kind: str, detail: Any) -> None:
-        """Any other event. A "tick" only records the time and the expiries."""
+    def apply(self, kind: str, detail: Any, features: Context | None = None) -> None:
+        """Any event but a decision or a reward. A "tick" only records the ledger's progress."""
+        engine, header = self.engine, self.header
         match kind:
-            case "repeated":
-                self.counts.repeated += 1
-            case "late":
-                self.counts.late += 1
             case "add_arm":
-                self.roster.add(detail, self.number + 1, self.policy)
+                engine.add_arm(detail, features)
+            case "describe_arm":
+                engine.describe_arm(detail, features)
             case "remove_arm":
-                self.roster.remove(detail)
+                engine.remove_arm(detail)
+            case "repeated" | "late":
+                engine.add_event({kind: 1}, 0)
+            case "gap":
+                engine.add_event({"unrecorded": detail["unrecorded"]}, detail["dropped_from"] or 0)
             case "open":
-                self.settings = self.settings.updated(detail["settings"])
-                self.declared_arms = detail["declared_arms"]
-                if detail["dropped_from"] is not None:
-                    self.counts.dropped += self.backlog.drop_from(detail["dropped_from"])
-        self.number += 1
+                header.settings = header.settings.updated(detail["settings"])
+                header.declared_arms = detail["declared_arms"]
+                header.declared_descriptions = detail.get("declared_descriptions", [])
+                self._set_rules()
+                engine.add_event({}, detail["dropped_from"] or 0)
+            case "pace":
+                header.taught_share = float(detail)
+                self._set_rules()
+                engine.add_event({}, 0)
+            case "keep":
+                header.horizon = detail
+                engine.erase_rounds_before(detail)
+                engine.add_event({}, 0)
+            case "tick":
+                engine.add_event({}, 0)
+            case _:
+                raise ValueError(f"{kind!r:.40} is not a kind of event")
 
-    def stats(self) -> Stats:
+    def first_unwatched(self, now: float, seconds_down: float, settings: Settings) -> int | None:
+        """The first pending decision that spent over half of its window in an outage.
+
+        Its silence says little. The later ones go with it even if rewarded: keeping the clicks and
+        dropping the rest would mislead the policy as badly.
+        """
+        if settings.expire_while_down or seconds_down <= settings.reward_window / 2:
+            return None
+        return self.engine.first_unwatched(now, seconds_down, settings.reward_window) or None
+
+    def adopt(self, named: NamedPolicy) -> None:
+        """Takes a copy of the policy that has been trained since."""
+        self.engine.replace_policy(named.engine)
+        self.named = named
+
+    def changes(self) -> list[Change]:
+        return [Change(*change) for change in self.engine.changes()]
+
+    def stats(self, changes: list[Change] | None = None) -> Stats:
+        counts = self.engine.counts()
         arms = {
-            name: Tally(
-                arm.decisions,
-                arm.rewarded,
-                arm.expired,
-                arm.decisions - arm.rewarded - arm.expired,
-                arm.total_reward,
-            )
-            for name, arm in self.roster.by_name.items()
+            name: Tally(decisions, rewarded, expired, decisions - rewarded - expired, total)
+            for name, decisions, rewarded, expired, total in self.engine.tallies()
         }
-        return Stats(**asdict(self.counts), pending=len(self.backlog.pending), arms=arms)
+        pending = counts["decisions"] - counts["rewarded"] - counts["expired"]
+        changes = self.changes() if changes is None else changes
+        return Stats(**counts, pending=pending, arms=arms, changes=changes)
 
-    def _set_time(self, now: float) -> None:
-        if now < self.now:
-            self.backlog.rewind(now)
-        self.now = now
+    def config(self) -> dict[str, Any]:
+        policy = self.named.policy
+        return {
+            **asdict(self.settings),
+            "seed": self.header.seed,
+            "n_features": policy.n_features,
+            "policy": policy_options(policy),
+        }
 
-    def _expire(self, record: Record) -> None:
-        self.expired_through = record.number
-        self.counts.expired += 1
-        record.arm.expired += 1
-        self._settle(record, record.default_reward)
+    def _set_rules(self) -> None:
+        rules = self.settings.reward_window, self.settings.default_reward, self.settings.holdout
+        self.engine.set_rules(*rules, self.header.taught_share)
 
-    def _settle(self, record: Record, reward: float) -> None:
-        self.counts.total_reward += reward
-        record.arm.total_reward += reward
-        self.backlog.settle(record, reward, self._learn)
 
-    def _learn(self, record: Record, reward: float) -> None:
-        if self.history is not None:
-            self.history.append(row_of(record, reward))
-        slot = record.arm.slot
-        if slot is None:
-            return
-        record.arm.released += 1
-        if self.roster.rationed:
-            self.roster.review(record.arm)
-        if self._latest is not None and self._latest[0] is record:
-            x = self._latest[1]
-        else:
-            x = self.encoder.encode(load_context(record.context))
-        low, high = self.settings.reward_range
-        try:
-            self.policy._engine.learn(
-                x, slot, record.probability, record.ticket, (reward - low) / (high - low)
-            )
-        except ValueError as error:
-            # A full table of counts, say. The caller of the moment did nothing wrong.
-            if not self._has_warned:
-                logger.warning("the agent's policy is refusing to learn: %s", error)
-            self._has_warned = True
-        else:
-            self.counts.learnt += 1
+def read_description(reader: core.Reader, features: Any) -> Description | None:
+    """None if there are no features."""
+    read = reader.description(features)
+    return None if read is None else Description(*read, features)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from neuralbandit._cli import compare, evaluate, info, reproduce, run
+from neuralbandit._cli import compare, evaluate, info, move, reproduce, run
 from neuralbandit._comparison.driver import CompareError
 from neuralbandit._version import __version__
 
@@ -17,6 +17,7 @@ _COMMANDS = {
     "compare": compare,
     "reproduce": reproduce,
     "evaluate": evaluate,
+    "move": move,
     "info": info,
 }
 _USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141

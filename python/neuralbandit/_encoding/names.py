@@ -49,7 +49,9 @@ def listed_names(what: str, names: Any) -> list[Any]:
 
 def listed_candidates(candidates: Any) -> dict[Any, Any] | list[Any]:
     if isinstance(candidates, Mapping):
-        return dict(_at_most_max_arms("candidates", candidates.items()))
+        items = _at_most_max_arms("candidates", candidates.items())
+        check_distinct("candidates", [check_name(name) for name, _ in items])
+        return dict(items)
     if isinstance(candidates, (str, bytes, set)) or not isinstance(candidates, Iterable):
         raise TypeError(
             "candidates must be a dict of names and their features, or a list of dicts of "

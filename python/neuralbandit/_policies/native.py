@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -51,9 +52,7 @@ class NativePolicy(Policy, ABC):
         return self._allowance or memory_limit()
 
     def _saved_parts(self) -> list[bytes]:
-        n_arms, state = self._engine.write()
-        config = {**self.config, "n_arms": n_arms}
-        return file_format.pack({"kind": self._kind, "config": config, "notes": self._notes}, state)
+        return saved_lazily(self)()
 
     def __getstate__(self) -> dict[str, Any]:
         ours = ("_engine", "_options", "_notes", "_Policy__")
@@ -68,7 +67,15 @@ def to_bytes(policy: Policy) -> bytes:
     return b"".join(policy._saved_parts())
 
 
-def from_bytes(data: bytes) -> NativePolicy:
+def saved_lazily(policy: Any, *, snapshot: bool = False) -> Callable[[], list[bytes]]:
+    """Copies a native policy's state now. The slow part, its checksum, is left for the call."""
+    n_arms, state = policy._engine.write(snapshot)
+    config = {**policy.config, "n_arms": n_arms}
+    header = {"kind": policy._kind, "config": config, "notes": policy._notes}
+    return lambda: file_format.pack(header, state)
+
+
+def from_bytes(data: bytes, *, snapshot: bool = False) -> NativePolicy:
     header, state = file_format.unpack(data)
     match header:
         case {"kind": str(kind), "config": dict(config), "notes": dict(notes)}:
@@ -85,7 +92,7 @@ def from_bytes(data: bytes) -> NativePolicy:
     except TypeError as error:
         raise ValueError(f"its configuration is damaged: {error}") from None
     del policy._allowance
-    policy._engine.read(state, memory_limit(), False, file_format.version_of(data) > 1)
+    policy._engine.read(state, memory_limit(), snapshot, file_format.version_of(data) > 1)
     policy._notes = notes
     return policy
 

@@ -1,0 +1,103 @@
+"""An agent without a store. Each change is one call of the core, so Ctrl-C cannot split it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from neuralbandit._agent import opening, session
+from neuralbandit._agent.history import Past
+from neuralbandit._agent.results import Choice
+from neuralbandit._agent.state import Description
+from neuralbandit._core import core
+from neuralbandit._encoding.names import Name
+
+
+class MemorySession(session.Session):
+    place = "in memory"
+
+    def __init__(self, given: opening.Arguments, clock: Callable[[], float]) -> None:
+        super().__init__(clock)
+        self.state, _ = opening.new_state(given, in_memory=True)
+        self._engine = self.state.engine
+        self._sweep_due = session.next_sweep(self.state, -math.inf)
+
+    def choose(self, visit: core.Visit) -> list[Choice]:
+        return self.call(self._choose, visit)
+
+    def reward(self, decision_id: str, value: float, part: str) -> bool:
+        return self.call(self._reward, decision_id, value, part)
+
+    def change_arm(self, kind: str, name: Name, description: Description | None) -> None:
+        def change() -> None:
+            session.check_arm_change(self.state, kind, name, description)
+            self._advance(self.read_clock())
+            self.state.apply(kind, name, description.features if description else None)
+
+        self.call(change)
+
+    def catch_up(self) -> None:
+        session.in_turns(self, self._step)
+
+    def past(self, since: float) -> Past:
+        self.catch_up()
+        return self.look(lambda state: Past.in_memory(state, since, self.read_clock()))
+
+    def prune(self, before: float) -> int:
+        self.catch_up()
+        return self.call(self._engine.prune_history, before)
+
+    def forget(self, start: float, end: float) -> int:
+        raise ValueError(
+            "forget replays an agent's history from a checkpoint, so it needs an agent with path= "
+            "or storage="
+        )
+
+    def erase(self, visitor: str) -> int:
+        return self.call(self._engine.erase_from_history, visitor)
+
+    def teach(self, lesson: session.Lesson) -> None:
+        def teach() -> None:
+            named = self.state.named.copy()
+            lesson(named, self.state.progress.number + 1)
+            self.state.adopt(named)
+
+        self.catch_up()
+        self.call(teach)
+
+    def _close(self) -> None:
+        pass
+
+    def _choose(self, visit: core.Visit) -> list[Choice]:
+        now = self.read_clock()
+        if now >= self._sweep_due:
+            self._sweep(now)
+        return self._engine.choose(visit, now)
+
+    def _reward(self, decision_id: str, value: float, part: str) -> bool:
+        now = self.read_clock()
+        if self._engine.reward(decision_id, value, part, now):
+            return True
+        session.why_ignored(self.state, decision_id, now)  # refuses a made-up id
+        self._advance(now)
+        self.state.apply(session.why_ignored(self.state, decision_id, now), decision_id)
+        return False
+
+    def _advance(self, now: float) -> None:
+        self._engine.advance(now, core.LESSONS_A_CALL)
+
+    def _step(self) -> bool:
+        now = self.read_clock()
+        if self._engine.is_behind(now):
+            self._engine.advance(now, session.LESSONS_A_TURN)
+        if self._engine.is_behind(now):
+            return True
+        if now >= self._sweep_due:
+            self._sweep(now)
+        return False
+
+    def _sweep(self, now: float) -> None:
+        if not self._engine.is_behind(now):  # or else old decisions are still to be learnt
+            self._sweep_due = session.next_sweep(self.state, now)
+        if self._engine.prune_history(now - (self.state.settings.keep or math.inf)):
+            self._engine.erase_rounds_before(self._engine.history_complete_from())

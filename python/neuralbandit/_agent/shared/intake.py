@@ -1,0 +1,140 @@
+"""Turns workers' messages into events: applied to the state at once, and written a batch later."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+from neuralbandit._agent.history import FORGOTTEN
+from neuralbandit._agent.shared import inbox
+from neuralbandit._agent.state import Description, State, logger, read_description
+from neuralbandit._agent.store import facts, recovery, schema
+from neuralbandit._agent.store.database import Database
+from neuralbandit._core import core
+from neuralbandit._encoding import load_context
+from neuralbandit._encoding.names import Name
+from neuralbandit._limits import MemoryLimitError
+
+_ARM, _CONTEXT, _DESCRIPTION, _OVERLAY = map(
+    schema.DECISION.index, ["arm", "context", "description", "overlay"]
+)
+
+
+class Intake:
+    def __init__(self, database: Database, state: State) -> None:
+        self._database, self.state = database, state
+        self._reader = core.Reader(state.named.engine)
+        self._features_of = recovery.description_reader(database)
+        # A worker cannot know the number that its decision will get.
+        pending = sorted(state.engine.overdue(1e301))
+        self._numbers = {key: number for number, key, _ in pending}
+        self._recent = deque(pending)
+        self._clear()
+
+    def add(self, kind: str, now: float, content: Any) -> None:
+        """`now` is by the learner's clock."""
+        if kind == "decisions":
+            self._add_decisions(now, content)
+        elif kind == "reward":
+            self._add_reward(now, *content)
+        else:
+            self.state.engine.advance_as_recorded(now, *self.state.progress[2:])
+            if kind == "ignored":
+                self.record(self._why_ignored(content, now), content)
+            elif kind == "open":
+                self.record(kind, content)
+            elif kind == "gap":
+                self._add_gap(now, *content)
+            else:
+                self._change_arm(kind, *content)
+
+    def record(self, kind: str, detail: Any, description: Description | None = None) -> None:
+        event = facts.Event(self.state, kind, detail, description)
+        event.apply(self.state)
+        self._events.append(event)
+
+    def record_outage(self, end: float, seconds: float, n_unrecorded: int = 0) -> None:
+        first = self.state.first_unwatched(end, seconds, self.state.settings)
+        if first or n_unrecorded:
+            self.record("gap", {"dropped_from": first, "unrecorded": n_unrecorded})
+        if first:
+            logger.warning(
+                "the agent was down for %.0f s, so it will not learn from its last decisions; if "
+                "rewards wait for it while it is down, pass expire_while_down=True",
+                seconds,
+            )
+
+    def write(self) -> None:
+        """Within a transaction."""
+        database = self._database
+        database.insert("decisions", schema.DECISION, self._decisions)
+        database.insert("rewards", schema.REWARD, self._rewards)
+        database.insert("parts", schema.PART, self._parts)
+        database.insert("events", schema.EVENT, [event.row for event in self._events])
+        database.insert("marks", ("decision", "flag"), self._voided, "ON CONFLICT DO NOTHING")
+        for event in self._events:
+            event.write_effects(database)
+        for name in self._refused:
+            inbox.disown_arm(database, name)
+        self._clear()
+
+    def let_go(self, now: float) -> None:
+        """Of the ids whose windows have closed."""
+        recent, oldest = self._recent, self.state.engine.oldest_held()
+        closed = now - self.state.settings.reward_window
+        while recent and recent[0][0] < oldest and not closed <= recent[0][2] <= now:
+            self._numbers.pop(recent.popleft()[1], None)
+
+    def _clear(self) -> None:
+        self._decisions: list[Any] = []
+        self._rewards: list[Any] = []
+        self._parts: list[Any] = []
+        self._events: list[facts.Event] = []
+        self._voided: list[tuple[int, int]] = []
+        self._refused: list[Name] = []
+
+    def _add_decisions(self, now: float, rows: list[list[Any]]) -> None:
+        engine = self.state.engine
+        context: Any = load_context(rows[0][_CONTEXT])
+        shown = [
+            (self._features_of(row[_DESCRIPTION]), self._features_of(row[_OVERLAY])) for row in rows
+        ]
+        number, _, expired_through, released = engine.progress()
+        for row, (description, overlay) in zip(rows, shown, strict=True):
+            number += 1
+            row[:4] = number, now, expired_through, released
+            row[inbox.MEMO] = bytearray.fromhex(row[inbox.MEMO])
+            engine.replay_decision(tuple(row), context, description, overlay)
+            row[_ARM], context = self._database.stored_name(row[_ARM]), None
+            self._decisions.append(row)
+            self._numbers[row[inbox.ID]] = number
+            self._recent.append((number, row[inbox.ID], now))
+
+    def _add_reward(self, now: float, decision_id: str, value: float, part: str) -> None:
+        engine, number = self.state.engine, self._numbers.get(decision_id)
+        row = number and engine.propose_reward(decision_id, value, part, now, number)
+        if not row:
+            self.add("ignored", now, decision_id)
+            return
+        engine.commit_reward(row[4], value, part)
+        self._parts.append((*row, part)) if part else self._rewards.append(row)
+
+    def _why_ignored(self, decision_id: str, now: float) -> str:
+        number = self._numbers.get(decision_id, 0)
+        is_open = number > self.state.progress.expired_through
+        return "repeated" if is_open and not self.state.engine.is_overdue(number, now) else "late"
+
+    def _add_gap(self, now: float, seconds: float, n_unrecorded: int, in_doubt: list[str]) -> None:
+        # These were given up on, but reached the store after all. Nobody has their ids.
+        numbers = sorted(self._numbers[key] for key in in_doubt if key in self._numbers)
+        self.state.engine.exclude(numbers, False)
+        self._voided += [(number, FORGOTTEN) for number in numbers]
+        self.record_outage(now, seconds, n_unrecorded - len(numbers))
+
+    def _change_arm(self, kind: str, name: Name, text: str | None) -> None:
+        try:
+            self.record(kind, name, read_description(self._reader, text and load_context(text)))
+        except (ValueError, MemoryLimitError) as error:
+            logger.warning("the learner refused %s(%.80r): %s", kind, name, error)
+            if kind == "add_arm":
+                self._refused.append(name)

@@ -1,0 +1,51 @@
+"""The right to learn: one row, whose epoch rises each time that it changes hands.
+
+Its holder keeps counting `beats`. Whoever sees them stand still, by their own monotonic clock, may
+take over. Each of a learner's transactions locks the row and checks the epoch first, so one that
+was paused and wakes commits nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from neuralbandit._agent.store.database import Database, StoreError
+
+BEAT_SECONDS = 0.4
+SILENCE_SECONDS = 2.5
+
+
+class Lease(NamedTuple):
+    epoch: int
+    is_held: int
+    beats: int
+    time: float  # by the agent's clock: when a learner was last known to be at work
+
+
+class DeposedError(StoreError):
+    """Another worker has taken over."""
+
+
+def take(database: Database, seen: Lease, *, by_force: bool = False) -> bool:
+    """Its epoch is then one higher. Unless by force, it must not have beaten since it was seen."""
+    statement = "UPDATE @lease SET epoch = epoch + 1, is_held = 1 WHERE epoch = ? AND beats <= ?"
+    return database.write(statement, (seen.epoch, 2**62 if by_force else seen.beats)) > 0
+
+
+def beat(database: Database, epoch: int, now: float | None, *, is_held: bool = True) -> None:
+    """`now` is None while the learner has yet to account for the time before it."""
+    database.write(
+        "UPDATE @lease SET beats = beats + 1, is_held = ?, time = coalesce(?, time) "
+        "WHERE epoch = ?",
+        (int(is_held), now, epoch),
+    )
+
+
+@contextmanager
+def fenced(database: Database, epoch: int) -> Iterator[None]:
+    with database.transaction():
+        if not database.read("SELECT 1 FROM @lease WHERE epoch = ? $holding", (epoch,)):
+            raise DeposedError("another worker has taken over the learning; try again")
+        yield

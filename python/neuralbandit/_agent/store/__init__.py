@@ -1,0 +1,1 @@
+"""An agent's facts and checkpoints as tables, the same in a journal and in a shared store."""

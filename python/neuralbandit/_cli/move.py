@@ -1,0 +1,19 @@
+"""Copy an agent's journal into a store that many processes can share."""
+
+import argparse
+
+from neuralbandit._agent.shared.moving import move
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("journal", help="the file that was an agent's path=; stop the agent first")
+    parser.add_argument("storage", help="sqlite:///FILE or postgresql://HOST/DATABASE")
+    parser.add_argument("--name", default="default", help="the agent's name in the store")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    n_pending = move(arguments.journal, arguments.storage, arguments.name)
+    print(
+        f"Copied, with {n_pending:,} pending decisions. Open it with storage= from now on; "
+        f"{arguments.journal} is unchanged."
+    )

@@ -1,0 +1,63 @@
+"""Positions go to what recurs, and come back from what has gone."""
+
+import numpy as np
+
+import neuralbandit as nb
+
+
+def teach(agent, contexts):
+    for context in contexts:
+        agent.reward(agent.choose(context).id, 1)
+    return agent._copy_policy().engine
+
+
+def positions(engine, contexts):
+    return [tuple(np.flatnonzero(engine.encode(context))) for context in contexts]
+
+
+def agent_of(n_features):
+    return nb.Agent(["a", "b"], seed=0, n_features=n_features, policy=nb.baselines.Banditron)
+
+
+def test_thousands_of_categories_get_positions_beside_ids():
+    agent, shops = agent_of(16_384), np.random.default_rng(0).integers(2000, size=20_000)
+    contexts = ({"shop": f"s{shop}", "id": f"i{n}", f"key_{n}": 1} for n, shop in enumerate(shops))
+    found = positions(teach(agent, contexts), [{"shop": f"s{shop}"} for shop in range(2000)])
+    assert len(set(found)) > 1980
+    assert max(max(found)) < 2200
+    assert agent.stats().sharing == 0
+
+
+def test_positions_pass_from_values_that_have_gone_to_new_ones():
+    agent = agent_of(64)
+    for era in range(6):
+        contexts = [{"story": f"{era}-{n}"} for n in range(40)]
+        found = positions(teach(agent, contexts * 50), contexts)
+        assert len(set(found)) == 40 and max(max(found)) < 56
+
+
+def test_stats_say_when_values_share_weights():
+    agent = agent_of(64)
+    engine = teach(agent, [{"shop": f"s{n}"} for n in range(100)] * 20)
+    assert 20 < agent.stats().sharing < 80
+    assert all(positions(engine, [{"shop": f"s{n}"} for n in range(100)]))
+
+
+def test_a_missing_number_is_told_from_zero():
+    engine = teach(agent_of(64), [{"age": 0}, {"age": None}, {"age": 30}] * 5)
+    assert positions(engine, [{"age": 0}]) != positions(engine, [{"age": float("nan")}])
+
+
+def test_only_learning_changes_it_and_it_holds_no_text():
+    agent = agent_of(64)
+    before = teach(agent, [{"country": "France"}] * 3).write(False)
+    for _ in range(3):
+        agent.choose({"country": "Japan"})
+    assert agent._copy_policy().engine.write(False) == before
+    assert b"France" not in before and b"country" not in before
+
+
+def test_the_order_of_a_dict_changes_nothing():
+    context = {"b": 2.0, "a": 1.0, "d": "x", "c": ["z", "y"]}
+    engines = [teach(agent_of(64), [one]) for one in (context, dict(reversed(context.items())))]
+    assert engines[0].write(False) == engines[1].write(False)
