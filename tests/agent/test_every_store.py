@@ -217,3 +217,13 @@ def test_pruning_takes_offers_and_descriptions_with_it(stored, clock):
     assert {'{"day":3}', '{"x":3}'} <= features
     assert not features & {'{"x":0}', '{"y":2}'}
     assert select(stored, "SELECT count(*) FROM @offers") == [(1,)]
+
+
+def test_the_report_compares_only_while_there_was_a_hold_out(path, clock):
+    for holdout, reward in (0, 1), (0.5, 0.25):  # a good week came before the hold-out began
+        with nb.Agent(["only"], path=path, seed=0, holdout=holdout, clock=clock) as agent:
+            for _ in range(100):
+                agent.reward(agent.choose({}).id, reward)
+            clock.now += 601
+            report = agent.report()
+    assert report.lift == pytest.approx(0)

@@ -10,7 +10,6 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from neuralbandit._agent.results import Stats
-from neuralbandit._agent.settings import Settings
 from neuralbandit._agent.state import State
 from neuralbandit._encoding import Context, load_context
 from neuralbandit._encoding.names import Name
@@ -47,8 +46,7 @@ class Past:
     rows: Iterable[Row]  # by number; to be read once
     lineup_of: Callable[[Any], Lineup]
     stats: Stats
-    settings: Settings
-    origin: str
+    state: State  # only for its header and its origin
     now: float
     has_overflowed: bool = False
 
@@ -63,10 +61,7 @@ class Past:
         def in_order() -> Iterable[Row]:
             yield from map(Row._make, sorted(rows))
 
-        origin = state.named.origin or ""
-        return cls(
-            in_order(), lineup_of, state.stats(), state.settings, origin, now, has_overflowed
-        )
+        return cls(in_order(), lineup_of, state.stats(), state, now, has_overflowed)
 
     def as_log(self) -> Log:
         """Its arms are those in service, then the other names that its rows offered."""
@@ -100,9 +95,9 @@ class Past:
             ranking = [places[name] for name in row.above]
             outcome = row.reward, row.probability, row.time
             served.append(Served(context, offer, places[row.arm], len(ranking), *outcome, ranking))
-        reward_range = self.settings.reward_range
+        reward_range, origin = self.state.settings.reward_range, self.state.named.origin or ""
         return Log._from_served(
-            served, arms=self.stats.arms, reward_range=reward_range, origin=self.origin
+            served, arms=self.stats.arms, reward_range=reward_range, origin=origin
         )
 
 

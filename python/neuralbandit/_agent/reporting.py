@@ -27,9 +27,14 @@ def as_report(past: Past, name: str) -> Report:
         values.extend((row.time, row.reward, arm, visitor, request, row.flags & HELD_OUT))
     times, rewards, *codes = np.asarray(values).reshape(-1, 6).T
     played, visited, requests, held_out = (column.astype(np.int64) for column in codes)
-    is_open = times + past.settings.reward_window >= past.now
+    header = past.state.header
+    is_open = times + header.settings.reward_window >= past.now
+    shares = None
+    if header.former_holdouts:
+        ends, former = np.transpose(header.former_holdouts)
+        shares = np.append(former, header.settings.holdout)[np.searchsorted(ends, requests)]
     outcomes = Outcomes(
-        times, played, list(arms), rewards, held_out > 0, visited, requests, is_open
+        times, played, list(arms), rewards, held_out > 0, visited, requests, is_open, shares
     )
     stats = past.stats
     counts = Counts(stats.late, stats.dropped, stats.unrecorded, stats.skipped, stats.clipped)

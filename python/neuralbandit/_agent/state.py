@@ -43,6 +43,7 @@ class Header:
     declared_descriptions: list[int] = field(default_factory=list)  # ids, for the last of those
     key: str = field(default_factory=lambda: os.urandom(16).hex())  # signs ids
     taught_share: float = 1.0
+    former_holdouts: list[list[float]] = field(default_factory=list)  # each until an event
     horizon: int = 0  # `keep` has done away with the decisions before this one
 
 
@@ -79,7 +80,10 @@ class State:
             case "gap":
                 engine.add_event({"unrecorded": detail["unrecorded"]}, detail["dropped_from"] or 0)
             case "open":
-                header.settings = header.settings.updated(detail["settings"])
+                former, header.settings = self.settings, self.settings.updated(detail["settings"])
+                if former.holdout != self.settings.holdout:
+                    ended = [self.progress.number, former.holdout]
+                    header.former_holdouts = [*header.former_holdouts, ended]
                 header.declared_arms = detail["declared_arms"]
                 header.declared_descriptions = detail.get("declared_descriptions", [])
                 self._set_rules()

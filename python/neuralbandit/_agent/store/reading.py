@@ -51,9 +51,7 @@ def past(database: Database, moment: Moment, since: float) -> Past:
     """It closes the connection once its rows have been read."""
     state, lineups = moment.state, _Lineups(database)
     rows = _rows(database, moment, kept_since(state, since, moment.now), lineups)
-    return Past(
-        rows, lineups.get, moment.stats, state.settings, state.named.origin or "", moment.now
-    )
+    return Past(rows, lineups.get, moment.stats, state, moment.now)
 
 
 def _rows(database: Database, moment: Moment, since: float, lineups: _Lineups) -> Iterator[Row]:
