@@ -66,7 +66,9 @@ void AgentEngine::replace_policy(const py::object& named) {
 
 void AgentEngine::draft(Visit& visit, double time, bool is_snapshot) {
     const FlushDenormals flush;
+    has_advanced_ = false;
     chooser_.resolve(visit);
+    has_advanced_ = true;
     if (!is_snapshot) ledger_.advance(time, kLessonsPerCall);
     generator_before_ = generator();
     const std::int64_t number = 1 + (is_snapshot ? n_served_ : ledger_.progress.number);
@@ -353,6 +355,7 @@ void bind_agent(py::module_& module) {
         .def("reward", &AgentEngine::reward)
         .def("propose_choice", &AgentEngine::propose_choice)
         .def("commit_choice", &AgentEngine::commit_choice)
+        .def("has_advanced", &AgentEngine::has_advanced)
         .def("retract_choice", &AgentEngine::retract_choice)
         .def("renumber_choice", &AgentEngine::renumber_choice)
         .def("propose_reward", &AgentEngine::propose_reward)

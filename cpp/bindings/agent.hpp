@@ -22,6 +22,7 @@ public:
     // The decisions' rows, then those of the descriptions and the offer that are new in `period`.
     py::tuple propose_choice(Visit& visit, double time, std::uint64_t period, bool is_snapshot);
     py::list commit_choice(const Visit& visit, std::uint64_t period, bool is_snapshot);
+    bool has_advanced() const { return has_advanced_; }  // for the latest choice
     void retract_choice();
     void renumber_choice(std::int64_t number);
     // None if it would not count. A `number` of 0 leaves finding and judging it to this engine.
@@ -66,6 +67,7 @@ private:
     bool has_reported_refusal_ = false;
 
     std::vector<Draft> drafts_;
+    bool has_advanced_ = false;
     std::int64_t generator_before_ = 0;
     std::int64_t n_served_;  // from a snapshot; it starts anywhere, so that workers' ids differ
     std::shared_ptr<Page> replayed_page_;  // for the slots that follow

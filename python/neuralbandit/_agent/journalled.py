@@ -41,7 +41,7 @@ class JournalSession(session.Session):
         self._is_ahead = False  # the ledger has moved on, and no row says so yet
         self._down_since: float | None = None  # the journal could not be written
         self._sweep_due = -math.inf
-        self._era = 0
+        self._period, self._period_start = 0, math.inf
         # Bad arguments leave no file.
         fresh = opening.new_state(given) if sqlite.is_new(resolved) else None
         self._writer_lock = sqlite.WriterLock(resolved)
@@ -51,19 +51,18 @@ class JournalSession(session.Session):
             on_failure.pop_all()
 
     def choose(self, visit: core.Visit) -> list[Choice]:
-        return self.call(self._recording, self._choose, visit)
+        return self._recording(self._choose, visit)
 
     def reward(self, decision_id: str, value: float, part: str) -> bool:
-        counts: bool = self.call(self._recording, self._reward, decision_id, value, part)
-        return counts
+        return self._recording(self._reward, (decision_id, value, part))
 
     def change_arm(self, kind: str, name: Name, description: Description | None) -> None:
-        def change(now: float) -> None:
+        def change(now: float, _: None) -> None:
             session.check_arm_change(self.state, kind, name, description)
             self._advance(now, core.LESSONS_A_CALL)
             self._record(kind, name, description)
 
-        self.call(self._recording, change)
+        self._recording(change)
 
     def look(self, question: Callable[[State], Result]) -> Result:
         return self.call(lambda: question(self._current()))
@@ -71,11 +70,11 @@ class JournalSession(session.Session):
     def catch_up(self) -> None:
         # Looking works on a full disk, but then no window closes.
         with suppress(StoreError):
-            session.in_turns(self, lambda: self._recording(self._step))
+            session.in_turns(lambda: self._recording(self._step))
 
     def flush(self) -> None:
         self._sweep_due = -math.inf
-        session.in_turns(self, lambda: self._recording(self._step))
+        session.in_turns(lambda: self._recording(self._step))
         with self._keeper.lock:
             if self._keeper.needs_sweep(self.state):
                 self._keeper.checkpoint(*self.look(lambda it: (Capture(it), it.header.horizon)))
@@ -92,7 +91,7 @@ class JournalSession(session.Session):
             return self._keeper.prune(capture, set(held), before)
 
     def forget(self, start: float, end: float) -> int:
-        def forget(now: float) -> int:
+        def forget(now: float, _: None) -> int:
             self.is_stale = True
             self.state, count = self._keeper.forget(self.state, start, end)
             self.is_stale = False
@@ -100,21 +99,21 @@ class JournalSession(session.Session):
 
         self.catch_up()
         with self._keeper.lock:
-            return self.call(lambda: self._recording(forget))
+            return self._recording(forget)
 
     def erase(self, visitor: str) -> int:
-        def start(now: float) -> Callable[[], None]:
+        def start(now: float, _: None) -> Callable[[], None]:
             numbers[:] = sorted({*numbers, *self._keeper.find_visitor(visitor, searched)})
             return self._keeper.start_erasing(self.state, numbers)
 
         with self._keeper.lock:
             searched = self.look(lambda state: state.progress.number)
             numbers = self._keeper.find_visitor(visitor)
-            self.call(self._recording, start)()
+            self._recording(start)()
         return len(numbers)
 
     def teach(self, lesson: session.Lesson) -> None:
-        def teach(now: float) -> None:
+        def teach(now: float, _: None) -> None:
             named = self.state.named.copy()
             lesson(named, self.state.progress.number + 1)
             self.is_stale = True
@@ -124,11 +123,16 @@ class JournalSession(session.Session):
 
         self.catch_up()
         with self._keeper.lock:
-            self.call(self._recording, teach)
+            self._recording(teach)
 
     def close(self) -> None:
-        if self.is_healthy():
-            self.call(lambda: None)  # refuses a nested call, which may hold the lock below
+        try:
+            if self.is_healthy() and not self.is_stale:
+                self._sweep_due = -math.inf
+                # The checkpoint's time tells when downtime began.
+                self._recording(lambda now, _: self.state.engine.advance(now, 0))
+        except (StoreError, ValueError, TypeError):
+            pass  # neither a full disk nor a broken clock keeps it open
         with self._keeper.lock:
             super().close()
 
@@ -141,13 +145,8 @@ class JournalSession(session.Session):
 
     def _close(self) -> None:
         try:
-            if not self.is_stale:
-                with suppress(StoreError):
-                    self._sweep_due = -math.inf
-                    # The checkpoint's time tells when downtime began.
-                    self._recording(lambda now: self.state.engine.advance(now, 0))
-                if not self._is_ahead:
-                    self._keeper.try_checkpoint(self.state)
+            if not self.is_stale and not self._is_ahead:
+                self._keeper.try_checkpoint(self.state)
         finally:
             self._release()
 
@@ -156,37 +155,41 @@ class JournalSession(session.Session):
         self._database.close()
         self._writer_lock.release()
 
-    def _recording(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Does work that writes, after making up for any call that could not."""
-        now = self.read_clock()
-        try:
-            if self.is_stale or self._is_ahead or self._down_since is not None:
-                self._resume(now)
-            result = work(now, *arguments)
-            if now >= self._sweep_due or now >= self._keeper.due_time:
-                self._tidy(now)
-            return result
-        except StoreError:
-            if self._down_since is None:
-                self._down_since = now
-            raise
-        except (ValueError, TypeError):
-            raise  # these come before any change
-        except BaseException:
-            self.is_stale = True  # Ctrl-C, say, between a commit and its effect
-            raise
+    def _recording(self, work: Callable[[float, Any], Result], argument: Any = None) -> Result:
+        """A call() that writes. It first makes up for any earlier one that could not."""
+        with self._lock:
+            if self.refusal is not None:
+                raise RuntimeError(self.refusal)
+            now = None
+            try:
+                self.refusal = session.BUSY
+                now = self.read_clock()
+                if self.is_stale or self._is_ahead or self._down_since is not None:
+                    self._resume(now)
+                result = work(now, argument)
+                if now >= self._sweep_due or now >= self._keeper.due_time:
+                    self._tidy(now)
+                return result
+            except StoreError:
+                if self._down_since is None:
+                    self._down_since = now
+                raise
+            except (ValueError, TypeError):
+                raise  # these come before any change
+            except BaseException:
+                self.is_stale |= now is not None  # Ctrl-C, say, between a commit and its effect
+                raise
+            finally:
+                self.refusal = None
 
     def _choose(self, now: float, visit: core.Visit) -> list[Choice]:
-        engine, database, period = (
-            self.state.engine,
-            self._database,
-            facts.period_of(now, self._era),
-        )
-        before = engine.progress()
+        engine, database = self.state.engine, self._database
+        if not 0 <= now - self._period_start < facts.PERIOD_SECONDS:
+            self._period, self._period_start = self._period + 1, now
         try:
-            rows, descriptions, offer = engine.propose_choice(visit, now, period, False)
+            rows, descriptions, offer = engine.propose_choice(visit, now, self._period, False)
         except ValueError:
-            self._is_ahead = engine.progress() != before  # a policy refuses after its lessons
+            self._is_ahead = engine.has_advanced()  # a policy refuses only after its lessons
             raise
         self._is_ahead = True
         try:
@@ -201,13 +204,13 @@ class JournalSession(session.Session):
             engine.retract_choice()
             raise
         self._is_ahead = False
-        choices = engine.commit_choice(visit, period, False)
+        choices = engine.commit_choice(visit, self._period, False)
         if rows[-1][0] >= self._keeper.due:
             self._keeper.start(self.state)
         return choices
 
-    def _reward(self, now: float, decision_id: str, value: float, part: str) -> bool:
-        engine = self.state.engine
+    def _reward(self, now: float, given: tuple[str, float, str]) -> bool:
+        engine, (decision_id, value, part) = self.state.engine, given
         row = engine.propose_reward(decision_id, value, part, now, 0)
         if row is None:
             session.why_ignored(self.state, decision_id, now)  # refuses a made-up id
@@ -215,14 +218,17 @@ class JournalSession(session.Session):
             self._record(session.why_ignored(self.state, decision_id, now), decision_id)
             return False
         self._is_ahead = True
-        self._database.write(*((_ADD_PART, (*row, part)) if part else (_ADD_REWARD, row)))
+        if part:
+            self._database.write(_ADD_PART, (*row, part))
+        else:
+            self._database.write(_ADD_REWARD, row)
         self._is_ahead = False
         engine.commit_reward(row[4], value, part)
         if row[0] >= self._keeper.due:
             self._keeper.start(self.state)
         return True
 
-    def _step(self, now: float) -> bool:
+    def _step(self, now: float, _: None) -> bool:
         if not self.state.engine.is_behind(now):
             return False
         self._advance(now, session.LESSONS_A_TURN)
@@ -248,7 +254,6 @@ class JournalSession(session.Session):
         if self.is_stale:
             self.state = recover(self._database) or self.state
             self.is_stale = self._is_ahead = False
-            self._era += 1
         return self.state
 
     def _resume(self, now: float) -> None:

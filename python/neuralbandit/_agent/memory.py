@@ -8,6 +8,7 @@ from collections.abc import Callable
 from neuralbandit._agent import opening, session
 from neuralbandit._agent.history import Past
 from neuralbandit._agent.results import Choice
+from neuralbandit._agent.session import BUSY
 from neuralbandit._agent.state import Description
 from neuralbandit._core import core
 from neuralbandit._encoding.names import Name
@@ -22,11 +23,34 @@ class MemorySession(session.Session):
         self._engine = self.state.engine
         self._sweep_due = session.next_sweep(self.state, -math.inf)
 
+    # These two spell out what call() does, which would add a fifth to their time.
+
     def choose(self, visit: core.Visit) -> list[Choice]:
-        return self.call(self._choose, visit)
+        with self._lock:
+            if self.refusal is not None:
+                raise RuntimeError(self.refusal)
+            try:
+                self.refusal = BUSY
+                now = self.read_clock()
+                if now >= self._sweep_due:
+                    self._sweep(now)
+                return self._engine.choose(visit, now)
+            finally:
+                self.refusal = None
 
     def reward(self, decision_id: str, value: float, part: str) -> bool:
-        return self.call(self._reward, decision_id, value, part)
+        with self._lock:
+            if self.refusal is not None:
+                raise RuntimeError(self.refusal)
+            try:
+                self.refusal = BUSY
+                now = self.read_clock()
+                if self._engine.reward(decision_id, value, part, now):
+                    return True
+                self._ignore(decision_id, now)
+                return False
+            finally:
+                self.refusal = None
 
     def change_arm(self, kind: str, name: Name, description: Description | None) -> None:
         def change() -> None:
@@ -37,7 +61,7 @@ class MemorySession(session.Session):
         self.call(change)
 
     def catch_up(self) -> None:
-        session.in_turns(self, self._step)
+        session.in_turns(lambda: self.call(self._step))
 
     def past(self, since: float) -> Past:
         self.catch_up()
@@ -68,20 +92,10 @@ class MemorySession(session.Session):
     def _close(self) -> None:
         pass
 
-    def _choose(self, visit: core.Visit) -> list[Choice]:
-        now = self.read_clock()
-        if now >= self._sweep_due:
-            self._sweep(now)
-        return self._engine.choose(visit, now)
-
-    def _reward(self, decision_id: str, value: float, part: str) -> bool:
-        now = self.read_clock()
-        if self._engine.reward(decision_id, value, part, now):
-            return True
+    def _ignore(self, decision_id: str, now: float) -> None:
         session.why_ignored(self.state, decision_id, now)  # refuses a made-up id
         self._advance(now)
         self.state.apply(session.why_ignored(self.state, decision_id, now), decision_id)
-        return False
 
     def _advance(self, now: float) -> None:
         self._engine.advance(now, core.LESSONS_A_CALL)

@@ -27,7 +27,7 @@ _SWEEPS_KEPT = 24  # history outlives `keep` by this fraction of it,
 _LONGEST_SWEEP = 86400.0  # or by this many seconds
 
 CLOSED = "this agent is closed"
-_BUSY = "this agent was called from within one of its own calls, as by a signal handler or a clock"
+BUSY = "this agent was called from within one of its own calls, as by a signal handler or a clock"
 _FORKED = (
     "this agent belongs to the parent of this forked process; create the agent after the fork, "
     "or give it storage=, which many processes can share"
@@ -49,7 +49,7 @@ class Session(ABC):
             if self.refusal is not None:
                 raise RuntimeError(self.refusal)
             try:
-                self.refusal = _BUSY
+                self.refusal = BUSY
                 return work(*arguments)
             finally:
                 self.refusal = None
@@ -116,12 +116,12 @@ class Session(ABC):
         return self.look(lambda state: state.named.copy())
 
     def is_healthy(self) -> bool:
-        return self.refusal in (None, _BUSY)
+        return self.refusal in (None, BUSY)
 
     def close(self) -> None:
         with self._lock:
-            if self.refusal == _BUSY:
-                raise RuntimeError(_BUSY)
+            if self.refusal == BUSY:
+                raise RuntimeError(BUSY)
             if self.refusal is None:
                 self.refusal = CLOSED
                 self._close()
@@ -136,9 +136,9 @@ class Session(ABC):
         self._lock, self.refusal = threading.RLock(), _FORKED
 
 
-def in_turns(session: Session, step: Callable[[], bool]) -> None:
-    """Repeats a step for as long as it returns True, and lets other threads in between."""
-    while session.call(step):
+def in_turns(call: Callable[[], bool]) -> None:
+    """Repeats a call for as long as it returns True, and lets other threads in between."""
+    while call():
         time.sleep(_TURN_SECONDS)
 
 

@@ -61,11 +61,21 @@ class Sqlite(Database):
         self._cursor: sqlite3.Cursor | None = None
 
     def write(self, statement: str, values: Values = ()) -> int:
-        return self._execute(statement, values).rowcount
+        cursor, deadline = self._cursor or self._connected(), None
+        translated = self._translations.get(statement) or self.translate(statement)
+        while True:
+            try:
+                return cursor.execute(translated, values).rowcount
+            except sqlite3.Error as error:
+                deadline = deadline or time.monotonic() + TIMEOUT_SECONDS
+                if str(error) != "database is locked" or time.monotonic() > deadline:
+                    raise self._failure(error) from error
+            time.sleep(_RETRY_SECONDS)
 
     def read(self, statement: str, values: Values = ()) -> list[Any]:
+        self.write(statement, values)
         with self._reporting():
-            return self._execute(statement, values).fetchall()
+            return self._connected().fetchall()
 
     def stream(self, statement: str, values: Values = ()) -> Iterator[Any]:
         with self._reporting():
@@ -160,18 +170,6 @@ class Sqlite(Database):
         """Only after the first commit, which puts our mark into the file itself."""
         if self.value("PRAGMA journal_mode = WAL") != "wal":
             raise StoreError(f"{self.path} is on a file system without WAL mode; use a local disk")
-
-    def _execute(self, statement: str, values: Values) -> sqlite3.Cursor:
-        cursor, deadline = self._cursor or self._connected(), None
-        translated = self._translations.get(statement) or self.translate(statement)
-        while True:
-            try:
-                return cursor.execute(translated, values)
-            except sqlite3.Error as error:
-                deadline = deadline or time.monotonic() + TIMEOUT_SECONDS
-                if str(error) != "database is locked" or time.monotonic() > deadline:
-                    raise self._failure(error) from error
-            time.sleep(_RETRY_SECONDS)
 
     def _connected(self) -> sqlite3.Cursor:
         if self._cursor is None:
