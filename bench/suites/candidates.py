@@ -72,7 +72,7 @@ def _front_page_beside_the_peers(regrets: list[float]) -> Figures:
         return cells
 
     table = [row(name, losses) for name, losses in runs.items() if losses]
-    return {"regret": table, "ratio": table[0].get("Over VW's", "") if regrets else ""}
+    return {"regret": table or "", "ratio": table[0].get("Over VW's", "") if regrets else ""}
 
 
 @measurement(quick={"seeds": 1, "rounds": 40}, present=_front_page_beside_the_peers)

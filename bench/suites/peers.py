@@ -27,7 +27,9 @@ def _traffic_plan(name: str, peer: str) -> Plan:
         return Plan(1, trial_rounds=32_000)
     if name in ("steady", "cycle", "outages", "curved", "long_tail"):  # their start is typical
         return Plan(5, trial_rounds=100_000)
-    return Plan(5, finalists=2 if name == "no_signal" else 1)
+    if name == "no_signal":  # VW is the better peer here, and its seeds differ widely
+        return Plan(5, finalists=2, trial_seeds=3)
+    return Plan(5)
 
 
 def _table_plan(name: str, peer: str) -> Plan:

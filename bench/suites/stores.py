@@ -1,0 +1,217 @@
+"""Agents that share a store: their regret, their speed, and how long a visitor may wait."""
+
+import gc
+import itertools
+import json
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import numpy as np
+import psycopg
+
+import neuralbandit as nb
+from bench.harness import stores, timing
+from bench.harness.measurements import Table, measurement
+from bench.harness.stores import FORKS, JOURNAL, MEMORY, POSTGRES, SHARED, SQLITE, Place
+from bench.harness.timing import micros
+from bench.problems.visitors import N_ARMS, Clock, shoppers
+from bench.suites.agent import choose_and_reward
+
+ARMS = range(N_ARMS)
+WINDOW = 600  # an agent's default, in seconds
+SECONDS_TO_START = 1.0
+
+
+def _only_learn(place: Place, options: dict[str, Any], ready: Any) -> None:
+    agent = nb.Agent(ARMS, seed=0, **place, **options)
+    agent.flush()
+    ready.set()
+    signal.pause()
+
+
+@contextmanager
+def _learner_elsewhere(place: Place, **options: Any) -> Iterator[BaseProcess]:
+    """The first worker of a store becomes its learner."""
+    ready = FORKS.Event()
+    process = stores.start(_only_learn, place, options, ready)
+    try:
+        stores.wait_for(ready)
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _serve_on_time(
+    place: Place, seed: int, rounds: int, part: slice, rate: float, start: float
+) -> float:
+    visitors, arms = shoppers(rounds, seed), []
+    with nb.Agent(ARMS, seed=seed, **place) as agent:
+        play = choose_and_reward(agent)
+        for number, one in zip(range(rounds)[part], visitors.rounds(part), strict=True):
+            time.sleep(max(0, start + number / rate - time.monotonic()))
+            arms.append(play(*one))
+    return visitors.regret(arms, part)
+
+
+@measurement(quick={"counts": [2], "rounds": 40, "seeds": 1})
+def workers(
+    counts: Sequence[int] = (1, 8), rounds: int = 30_000, rate: float = 1500, seeds: int = 5
+) -> Table:
+    """Regret on the same visitors, who come in real time and go to the workers in turn."""
+
+    def regret(kind: str, count: int, seed: int) -> float:
+        pace = np.inf if kind == MEMORY else rate
+        with stores.empty(kind) as place, ProcessPoolExecutor(count, FORKS) as pool:
+            start = time.monotonic() + SECONDS_TO_START * (kind != MEMORY)
+            shares = [
+                pool.submit(_serve_on_time, place, seed, rounds, slice(i, None, count), pace, start)
+                for i in range(count)
+            ]
+            return sum(share.result() for share in shares)
+
+    cases = {f"{n} on {SQLITE}": (SQLITE, n) for n in counts} | {"1 in memory": (MEMORY, 1)}
+    regrets = {
+        name: np.array([regret(*case, s) for s in range(seeds)]) for name, case in cases.items()
+    }
+    first = next(iter(regrets.values()))
+    return [
+        {
+            "Workers": name,
+            "Regret": f"{each.mean():,.0f}",
+            "Over the first row's": f"{each.sum() / first.sum():.2f}",
+            "On its worst seed": f"{(each / first).max():.2f}",
+        }
+        for name, each in regrets.items()
+    ]
+
+
+@measurement(quick={"kinds": [SQLITE], "trials": 1})
+def takeover(kinds: Sequence[str] = SHARED, trials: int = 5) -> Table:
+    """From killing the learner until another worker has learnt a new reward, and published it."""
+
+    def seconds(kind: str, trial: int) -> float:
+        with (
+            stores.empty(kind) as place,
+            _learner_elsewhere(place) as learner,
+            nb.Agent(ARMS, **place) as survivor,
+        ):
+            time.sleep(0.13 * trial)  # at different points of the learner's beat
+            stores.kill(learner)
+            survivor.reward(survivor.choose({}).id, 1.0)
+            taken = timing.seconds(survivor.flush)
+            assert survivor.stats().learnt == 1
+            return taken
+
+    runs = {kind: [seconds(kind, trial) for trial in range(trials)] for kind in kinds}
+    return [
+        {"": kind, "Median, s": f"{np.median(times):.1f}", "Longest, s": f"{max(times):.1f}"}
+        for kind, times in runs.items()
+    ]
+
+
+@measurement(quick={"rounds": 20, "turns": 1}, timed=True)
+def postgres(rounds: int = 300, turns: int = 11) -> Table:
+    """`choose` against psycopg's insert of the same context as one row, with the same durability.
+    The learner is another process."""
+    contexts = shoppers(rounds).contexts
+    requests, rows = [(c,) for c in contexts], [((json.dumps(c),),) for c in contexts]
+
+    def row(sync: bool) -> dict[str, str]:
+        with (
+            stores.empty(POSTGRES) as place,
+            _learner_elsewhere(place, sync=sync),
+            nb.Agent(ARMS, sync=sync, **place) as agent,
+            psycopg.connect(place["storage"], autocommit=True) as connection,
+        ):
+            cursor = connection.cursor()
+            cursor.execute(f"SET synchronous_commit = {'on' if sync else 'off'}")
+            cursor.execute("CREATE TABLE bare (id bigserial PRIMARY KEY, context text)")
+
+            def insert(values: tuple[str]) -> None:
+                cursor.execute("INSERT INTO bare (context) VALUES (%s)", values)
+
+            timers = {
+                "bare": lambda: timing.seconds_each(insert, rows),
+                "ours": lambda: timing.seconds_each(agent.choose, requests),
+            }
+            bare, ours = timing.medians(timers, turns).values()
+            assert agent.stats().decisions == rounds * turns
+        cells = {"Bare insert, µs": micros(bare), "`choose`, µs": micros(ours)}
+        return {"": f"`sync={sync}`", **cells, "Ratio": f"{ours / bare:.2f}"}
+
+    return [row(False), row(True)]
+
+
+def _serve_flat_out(place: Place, seconds: float) -> int:
+    rounds = itertools.cycle(shoppers(2000).rounds())
+    with nb.Agent(ARMS, **place) as agent:
+        end = time.monotonic() + seconds
+        in_time = itertools.takewhile(lambda _: time.monotonic() < end, rounds)
+        return len(timing.seconds_each(choose_and_reward(agent), in_time))
+
+
+@measurement(quick={"seconds": 0.1}, timed=True)
+def capacity(seconds: float = 8, workers: int = 2) -> Table:
+    """Workers choose and reward as fast as they can, on the same machine as the store and the
+    learner. The learner's rate is the decisions that it took in for each second of its CPU time."""
+
+    def row(kind: str) -> dict[str, str]:
+        with stores.empty(kind) as place, nb.Agent(ARMS, seed=0, **place) as learner:
+            learner.flush()
+            with ProcessPoolExecutor(workers, FORKS) as pool:
+                started = time.process_time()
+                served = sum(pool.map(_serve_flat_out, [place] * workers, [seconds] * workers))
+            behind = timing.seconds(learner.flush)
+            busy, stats = time.process_time() - started, learner.stats()
+        assert stats.decisions == served == stats.learnt + stats.skipped
+        return {
+            "": kind,
+            "Decisions a second": f"{served / seconds:,.0f}",
+            "Seconds to catch up": f"{behind:.1f}",
+            "Lessons skipped": f"{stats.skipped:,}",
+            "The learner's rate": f"{served / busy:,.0f}",
+        }
+
+    return [row(kind) for kind in SHARED]
+
+
+@measurement(quick={"decisions": 200, "pending": 50}, timed=True, slow=True)
+def longest(
+    kinds: Sequence[str] = (MEMORY, JOURNAL, *SHARED),
+    decisions: int = 1_000_000,
+    pending: int = 200_000,
+) -> Table:
+    """Each `choose`, with its reward if it is clicked. Seven tenths of the way there is a lull, in
+    which every window closes. On a store, this worker is the learner too."""
+    rounds = shoppers(min(decisions, 20_000)).rounds()
+
+    def row(kind: str) -> dict[str, str]:
+        clock, numbers = Clock(), itertools.count()
+        with stores.empty(kind) as place, nb.Agent(ARMS, seed=0, clock=clock, **place) as agent:
+
+            def play(context: dict[str, Any], rewards: list[float]) -> None:
+                clock.now += WINDOW if next(numbers) == decisions * 7 // 10 else WINDOW / pending
+                choice = agent.choose(context)
+                if rewards[choice.arm]:
+                    agent.reward(choice.id, 1.0)
+
+            gc.freeze()
+            times = timing.seconds_each(play, itertools.islice(itertools.cycle(rounds), decisions))
+            gc.unfreeze()
+        print(kind, {int(n): round(1e3 * times[n]) for n in np.argsort(-times)[:8]}, flush=True)
+        return {
+            "": kind,
+            "Decisions": f"{decisions:,}",
+            "Median, µs": micros(np.median(times)),
+            "99.99th percentile, ms": f"{1e3 * np.percentile(times, 99.99):.1f}",
+            "Longest, ms": f"{1e3 * times.max():.1f}",
+            "Over 20 ms": f"{(times > 0.02).sum():,}",
+        }
+
+    return [row(kind) for kind in kinds]
