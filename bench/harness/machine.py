@@ -31,5 +31,7 @@ def resident_bytes() -> int:
 
 def in_a_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
     """A process starts with its parent's peak memory, so the parent is a small server."""
-    with ProcessPoolExecutor(1, get_context("forkserver")) as process:
+    context = get_context("forkserver")
+    context.set_forkserver_preload(["bench.problems.tables"])  # with it come pandas and SciPy
+    with ProcessPoolExecutor(1, context) as process:
         return process.submit(function, *arguments).result()
