@@ -68,6 +68,8 @@ void bind_module(py::module_& module) {
     bind_columns(module);
     bind_named(module);
     bind_agent(module);
+    bind_adapters(module);
+    bind_logs(module);
     bind_simulation(module);
     bind_vw(module);
     bind_kernels(module);

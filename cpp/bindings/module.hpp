@@ -11,6 +11,8 @@ void bind_offers(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_named(py::module_& module);
 void bind_agent(py::module_& module);
+void bind_adapters(py::module_& module);
+void bind_logs(py::module_& module);
 void bind_simulation(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_vw(py::module_& module);

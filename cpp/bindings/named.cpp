@@ -16,25 +16,35 @@ std::unique_ptr<NamedEngine> make_growing(const py::object& engine, std::uint64_
 }
 
 // `encoder` is what Encoder.to_data() returns.
-std::unique_ptr<NamedEngine> make_pinned(const py::object& engine, std::uint64_t seed, Range range,
-                                         const py::dict& encoder, bool grows) {
-    const FeatureHasher hasher(seed, true);
-    Vocabulary contexts(encoder["n_features"].cast<int>(), encoder["n_shared"].cast<int>(),
-                        grows ? Vocabulary::Mode::kInherited : Vocabulary::Mode::kFixed);
+Vocabulary pinned(const FeatureHasher& hasher, const py::dict& encoder, bool grows) {
+    Vocabulary vocabulary(encoder["n_features"].cast<int>(), encoder["n_shared"].cast<int>(),
+                          grows ? Vocabulary::Mode::kInherited : Vocabulary::Mode::kFixed);
     const py::dict flags = encoder["missing"];
     for (const auto& [key, place] : py::dict(encoder["numbers"])) {
         const auto [position, centre, scale] = place.cast<std::tuple<int, double, double>>();
-        contexts.pin(hasher.number(hasher.key(Utf8(key).view()), 0), position, centre, scale,
-                     flags.contains(key) ? flags[key].cast<int>() : -1);
+        vocabulary.pin(hasher.number(hasher.key(Utf8(key).view()), 0), position, centre, scale,
+                       flags.contains(key) ? flags[key].cast<int>() : -1);
     }
     for (const auto& [key, levels] : py::dict(encoder["categories"])) {
         for (const auto& [level, position] : levels.cast<py::dict>()) {
-            contexts.pin(hasher.category(hasher.key(Utf8(key).view()), Utf8(level).view()),
-                         position.cast<int>(), 0, 1, -1);
+            vocabulary.pin(hasher.category(hasher.key(Utf8(key).view()), Utf8(level).view()),
+                           position.cast<int>(), 0, 1, -1);
         }
     }
-    return std::make_unique<NamedEngine>(engine, hasher, std::move(contexts),
+    return vocabulary;
+}
+
+std::unique_ptr<NamedEngine> make_pinned(const py::object& engine, std::uint64_t seed, Range range,
+                                         const py::dict& encoder, bool grows) {
+    const FeatureHasher hasher(seed, true);
+    return std::make_unique<NamedEngine>(engine, hasher, pinned(hasher, encoder, grows),
                                          RewardRange{range.first, range.second});
+}
+
+void pin_descriptions(NamedEngine& self, const py::dict& encoder) {
+    Vocabulary descriptions = pinned(self.named.hasher(), encoder, false);
+    const auto turn = self.engine.take_turn();
+    self.named.pin_descriptions(std::move(descriptions));
 }
 
 void add_arm(NamedEngine& self, py::handle name, py::handle features) {
@@ -57,18 +67,39 @@ py::dict arms(NamedEngine& self) {
     return arms;
 }
 
-Array<double> encode(NamedEngine& self, py::handle context) {
-    Parsed parsed;
-    self.reader.read_context(context, parsed, false);
-    const auto turn = self.engine.take_turn();
-    const Vocabulary& vocabulary = self.named.vocabulary(Space::kContext);
+Array<double> dense_row(const Vocabulary& vocabulary, const Features& features) {
     SparseRow row;
-    const Context sparse = vocabulary.encode(parsed.features, row);
+    const Context sparse = vocabulary.encode(features, row);
     Array<double> dense(vocabulary.n_features());
     std::fill_n(dense.mutable_data(), dense.size(), 0.0);
     for (int i = 0; i < sparse.size; ++i) dense.mutable_data()[sparse.indices[i]] = sparse.exact[i];
     return dense;
 }
+
+Array<double> encode(NamedEngine& self, py::handle context) {
+    Parsed parsed;
+    self.reader.read_context(context, parsed, false);
+    const auto turn = self.engine.take_turn();
+    return dense_row(self.named.vocabulary(Space::kContext), parsed.features);
+}
+
+// An Encoder's positions, without a policy.
+class FixedVocabulary {
+public:
+    explicit FixedVocabulary(const py::dict& encoder)
+        : reader_(hasher_), vocabulary_(pinned(hasher_, encoder, false)) {}
+
+    Array<double> encode(py::handle context) const {
+        Parsed parsed;
+        reader_.read_context(context, parsed, false);
+        return dense_row(vocabulary_, parsed.features);
+    }
+
+private:
+    FeatureHasher hasher_{0, true};
+    Reader reader_;
+    Vocabulary vocabulary_;
+};
 
 py::bytes write(NamedEngine& self, bool snapshot) {
     const auto turn = self.engine.take_turn();
@@ -94,6 +125,9 @@ void bind_named(py::module_& module) {
     py::class_<NamedEngine>(module, "NamedEngine")
         .def(py::init(&make_growing))
         .def(py::init(&make_pinned))
+        .def("pin_descriptions", pin_descriptions)
+        .def("takes_descriptions",
+             [](const NamedEngine& self) { return self.named.policy().takes_descriptions(); })
         .def("add_arm", add_arm)
         .def("adopt_arm", adopt_arm)
         .def("arms", arms)
@@ -116,6 +150,9 @@ void bind_named(py::module_& module) {
              })
         .def("write", write)
         .def("read", read);
+    py::class_<FixedVocabulary>(module, "FixedVocabulary")
+        .def(py::init<const py::dict&>())
+        .def("encode", &FixedVocabulary::encode);
     module.def("context_json", [](py::handle context) {
         Parsed parsed;
         Reader({0, false}).read_context(context, parsed);

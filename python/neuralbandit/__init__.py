@@ -9,7 +9,7 @@ from neuralbandit._core import simd
 from neuralbandit._offline.estimates import Estimate
 from neuralbandit._offline.evaluation import evaluate
 from neuralbandit._offline.log import Log
-from neuralbandit._offline.training import warm_start
+from neuralbandit._offline.warm_start import warm_start
 from neuralbandit._policies.adaptive import AdaptiveBandit
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision

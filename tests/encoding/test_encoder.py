@@ -1,4 +1,5 @@
 import json
+import pickle
 from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
@@ -25,53 +26,36 @@ histories = st.lists(st.dictionaries(words, values, max_size=5), min_size=1, max
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 
 
+def fitted(*contexts, scale=False):
+    return Encoder.fit(Columns.from_contexts(contexts), scale=scale)
+
+
 @quick
-@given(histories, st.sampled_from([8, 32, 512]))
-def test_a_context_encodes_the_same_before_during_and_ever_after_learning(contexts, width):
-    encoder, first = Encoder(width), []
-    for context in contexts:
-        before = encoder.to_data()
-        looked = encoder.encode(context)
-        assert encoder.to_data() == before
-        first.append(encoder.encode(context, learn=True))
-        np.testing.assert_array_equal(looked, first[-1])
+@given(histories, st.booleans())
+def test_the_matrix_holds_what_the_core_makes_of_each_row(contexts, scale):
+    columns, encoder = Columns.from_contexts(contexts), fitted(*contexts, scale=scale)
     reloaded = Encoder.from_data(json.loads(json.dumps(encoder.to_data())))
-    later = [reloaded.encode(load_context(core.context_json(context))) for context in contexts]
-    np.testing.assert_allclose(later, first, atol=1e-6)
-
-
-@quick
-@given(histories, st.sampled_from(["fitted", "scaled", 8, 512]))
-def test_columns_encode_as_their_rows_do(contexts, how):
-    columns = Columns.from_contexts(contexts)
-    if isinstance(how, str):
-        encoder = Encoder.fit(columns, scale=how == "scaled")
-    else:
-        encoder = Encoder(how)
-        encoder.learn_columns(columns)
-    rows = np.array([encoder.encode(context) for context in contexts])
+    rows = np.array([reloaded.encode(context) for context in contexts])
     np.testing.assert_allclose(encoder.matrix(columns), rows, atol=1e-6)
     if columns.columns:
         np.testing.assert_allclose(encoder.sparse_matrix(columns).toarray(), rows, atol=1e-6)
 
 
-def test_the_order_of_a_dict_changes_nothing():
-    context = {"b": 2.0, "a": 1.0, "d": "x", "c": ["z", "y"]}
-    np.testing.assert_array_equal(
-        Encoder().encode(context), Encoder().encode(dict(reversed(context.items())))
-    )
+@quick
+@given(histories, st.data())
+def test_rows_can_be_taken_in_any_order(contexts, data):
+    rows = np.array(data.draw(st.lists(st.integers(0, len(contexts) - 1), min_size=1)))
+    columns, encoder = Columns.from_contexts(contexts), fitted(*contexts)
+    np.testing.assert_array_equal(encoder.matrix(columns.take(rows)), encoder.matrix(columns)[rows])
 
 
-def test_ids_leave_room_for_later_features_and_never_touch_a_number():
-    encoder = Encoder()
-    for i in range(3000):
-        x = encoder.encode({"age": 0.25, "user": f"u{i}", "session": f"s{i}"}, learn=True)
-        assert x[0] == 0.25
-        assert x.sum() == 2.25
-    assert len(json.dumps(encoder.to_data())) < 5000
-    late = [encoder.encode({"country": f"c{i}"}, learn=True).argmax() for i in range(50)]
-    assert len(set(late)) == 50
-    assert max(late) < 448  # positions of their own
+def test_rare_levels_share_the_same_positions_in_the_matrix_and_in_the_core():
+    contexts = [{"age": 0.25, "user": f"ü{number}"} for number in range(400)]
+    encoder = fitted(*contexts)
+    matrix = encoder.matrix(Columns.from_contexts(contexts))
+    assert encoder.n_features == 1 + 128 + 64
+    assert (matrix[:, 0] == 0.25).all()
+    np.testing.assert_array_equal(matrix, [encoder.encode(context) for context in contexts])
 
 
 def test_numpy_values_and_time_zones_encode_as_plain_ones():
@@ -80,11 +64,11 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
     plain = {"n": 3, "f": 0.5, "b": True, "s": "x", "l": ["a"], "t": noon}
     fancy = {"n": np.int8(3), "f": np.float32(0.5), "b": np.True_, "s": np.str_("x"), "l": {"a"}}
     fancy["t"] = paris
+    encoder = fitted(plain)
     for context in (fancy, load_context(core.context_json(fancy))):
-        np.testing.assert_array_equal(Encoder().encode(context), Encoder().encode(plain))
-    encoder = Encoder()
-    encoder.encode({"t": noon}, learn=True)
-    assert encoder.to_data()["categories"] == {"t.hour": {"12": 1}, "t.weekday": {"04": 2}}
+        np.testing.assert_array_equal(encoder.encode(context), encoder.encode(plain))
+    levels = {key: list(own) for key, own in encoder.to_data()["categories"].items()}
+    assert (levels["t.hour"], levels["t.weekday"]) == (["12"], ["04"])
 
 
 @pytest.mark.parametrize(
@@ -93,26 +77,34 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
     + [(value, TypeError) for value in (b"x", [1, "a"], 1j, np.zeros((2, 2)))],
     ids=lambda value: type(value).__name__,
 )
-def test_a_bad_value_is_named_and_changes_nothing(value, error):
-    encoder = Encoder()
-    encoder.encode({"price": 1.0}, learn=True)
-    before = encoder.to_data()
-    for context in ({"new": "x", "price": value}, {"price": value}):
-        with pytest.raises(error, match="'price'"):
-            encoder.encode(context, learn=True)
-    assert encoder.to_data() == before
+def test_a_bad_value_is_named(value, error):
+    with pytest.raises(error, match="'price'"):
+        fitted({"price": 1.0}).encode({"new": "x", "price": value})
 
 
 @pytest.mark.parametrize("context", [{3: 1.0}, {3: None}, [1.0], None])
 def test_a_context_is_a_dict_with_string_keys(context):
     with pytest.raises(TypeError, match=r"strings|dict"):
-        Encoder().encode(context)
+        fitted({"price": 1.0}).encode(context)
 
 
-def test_a_fitted_encoder_standardises_and_flags_missing_numbers():
+def test_an_encoder_standardises_and_flags_missing_numbers():
     columns = Columns.from_contexts([{"a": 10, "b": 1}, {"a": 30, "b": 0}, {"b": 1}])
     matrix = Encoder.fit(columns, scale=True).matrix(columns)
     assert matrix.tolist() == [[-1, 0, 1], [1, 0, 0], [0, 1, 1]]
+
+
+def test_many_rare_numbers_leave_a_logs_rows_sparse():
+    columns = Columns.from_contexts([{f"word {row}": 3} for row in range(300)])
+    matrix = Encoder.fit(columns, scale=True, may_be_sparse=True).matrix(columns)
+    assert matrix.shape == (300, 300)
+    assert matrix.sum(axis=1).tolist() == [1] * 300
+
+
+def test_one_that_has_been_used_can_be_pickled():
+    encoder = fitted({"a": 1}, {"b": "x"})
+    x = encoder.encode({"a": 3, "b": "x"})
+    assert pickle.loads(pickle.dumps(encoder)).encode({"a": 3, "b": "x"}).tolist() == x.tolist()
 
 
 def test_format_1_still_loads_and_hashes_as_it_did():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
+from neuralbandit.baselines import LinUCB
 from support import problem, run_python
 
 coba = pytest.importorskip("coba")
@@ -59,3 +60,38 @@ def test_a_reward_outside_the_range_is_refused():
 def test_a_missing_library_says_what_to_install(name):
     code = f"import sys; sys.modules['{name}'] = None; import neuralbandit.integrations.{name}"
     assert f"pip install {name}" in run_python("-c", code).stderr
+
+
+@pytest.mark.parametrize("form", [list, lambda action: dict(zip("ab", action, strict=True))])
+def test_actions_that_never_recur_are_learnt_from_their_features(form):
+    learner, random = nb.integrations.coba.Learner(LinUCB, seed=0), np.random.default_rng(0)
+    right = []
+    for sign in random.choice([-1.0, 1.0], 400).tolist():
+        features = random.normal(size=(4, 2))
+        actions = [form(row) for row in features.tolist()]
+        best = actions[(sign * features[:, 0]).argmax()]
+        action, probability, extras = learner.predict([sign], actions)
+        assert learner.score([sign], actions, action) == pytest.approx(probability)
+        right.append(action == best)
+        learner.learn([sign], action, float(right[-1]), probability, **extras)
+    assert np.mean(right[-100:]) > 0.7  # a random player gets a quarter
+
+
+def test_a_policy_that_cannot_use_the_actions_features_says_so():
+    learner = nb.integrations.coba.Learner(quick)
+    with pytest.warns(UserWarning, match="NeuralBandit1 cannot use the actions' features"):
+        assert learner.predict([1.0], [(0.5, 2), (3, 1)])[0] in [(0.5, 2), (3, 1)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_python_policy_gets_a_row_of_numbers_as_it_is_and_one_hot_actions_as_arms():
+    class Last(nb.Policy):
+        def on_choose(self, request):
+            seen.append(request.context.tolist())
+            return nb.Decision(request.available[-1], 1.0)
+
+    seen, learner = [], nb.integrations.coba.Learner(Last)
+    assert learner.predict([0.1, float("nan"), -3], [(1, 0), (0, 1)])[0] == (0, 1)
+    assert seen == [[0.1, 0, -3]]
+    with pytest.raises(ValueError, match="row of 3 numbers"):
+        learner.predict([1, 2], [(1, 0), (0, 1)])

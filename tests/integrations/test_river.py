@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from support import problem
+from support import FIXTURES, problem
 
 bandit = pytest.importorskip("river.bandit")
 
@@ -52,3 +52,11 @@ def test_arms_may_come_and_go():
     assert policy.pull(["a"], {"x": 1}) == "a"
     policy.update("z", {"x": float("nan")}, 1.0)
     assert pickle.loads(pickle.dumps(policy)).pull(["b", "c"], {"y": "new"}) in ("b", "c")
+
+
+def test_a_policy_pickled_by_the_first_release_knows_what_it_had_learnt():
+    policy = pickle.loads((FIXTURES / "river_v1.pickle").read_bytes())
+    for _ in range(2):  # and then as this release pickles it
+        assert [policy.pull(["FR", "US"], {"from": arm}) for arm in ("US", "FR")] == ["US", "FR"]
+        policy.update("DE", {"from": "DE"}, 1.0)
+        policy = pickle.loads(pickle.dumps(policy))

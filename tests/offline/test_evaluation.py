@@ -1,11 +1,18 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import neuralbandit as nb
+from neuralbandit._offline import blocks
+from neuralbandit._offline.blocks import offer_blocks
 from neuralbandit._offline.reward_model import RewardModel
 from support import future
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+ITEMS = pd.DataFrame({"action": ["bag", "hat", "shoe"], "price": [40, 9.5, 60]})
 
 
 def fresh(log):
@@ -49,11 +56,17 @@ def test_intervals_cover_the_truth_and_doubly_robust_errs_least(logged, pays):
     assert errors["dr"] < (0.3 if pays > 0.5 else 1.2) * errors["ips"]
 
 
-def test_the_reward_model_never_sees_the_reward_that_it_predicts(logged):
+@pytest.mark.parametrize("items", [None, ITEMS], ids=["plain", "described"])
+def test_the_reward_model_never_sees_the_reward_that_it_predicts(logged, items):
+    def predictions():
+        log = nb.Log.from_table(frame, items=items)
+        (block,) = offer_blocks(log._decisions, None)
+        return RewardModel(log, 0).predict(block).reshape(200, 3)
+
     frame = logged(200)
-    before = RewardModel(nb.Log.from_table(frame), 0).predict(slice(0, 200))
+    before = predictions()
     frame.loc[17, "reward"] = 1 - frame.loc[17, "reward"]
-    after = RewardModel(nb.Log.from_table(frame), 0).predict(slice(0, 200))
+    after = predictions()
     np.testing.assert_array_equal(before[17], after[17])
     assert (before != after).any()
 
@@ -101,6 +114,62 @@ def test_arms_that_the_log_never_tried_widen_the_interval():
     none = nb.evaluate([0, 1, 0], log, method="snips")
     assert (none.interval, none.effective_sample_size) == ((0, 1), 0)
     assert "says nothing" in str(none)
+
+
+@pytest.mark.parametrize("method", ["ips", "snips", "dr"])
+@pytest.mark.parametrize("low", [0, 10])
+def test_an_arm_that_was_never_logged_may_pay_anything_in_the_declared_range(method, low):
+    random = np.random.default_rng(0)
+    played, rewards = random.integers(2, size=5000), low + 1.0 * (random.random(5000) < 0.05)
+    log = records([{}] * 5000, played, rewards, [0.5] * 5000, reward_range=(low, low + 5))
+    estimate = nb.evaluate([0.47, 0.47, 0.06], log, method=method)
+    assert "6.0% of its play to arms that the log never tried" in estimate.warnings[0]
+    worst, best = (low + 0.94 * 0.05 + 0.06 * pays for pays in (0, 5))
+    assert estimate.interval[0] < worst < best < estimate.interval[1] < best + 0.1
+
+
+def test_arms_that_a_short_log_missed_by_chance_widen_nothing():
+    played = np.random.default_rng(0).integers(1000, size=1000)
+    log = nb.Log._from_records([{}] * 1000, played, [0, 1] * 500, [0.001] * 1000, arms=range(1000))
+    assert nb.evaluate([0.001] * 1000, log).warnings == ()
+
+
+def test_doubly_robust_equals_its_formula_however_the_rows_are_cut_up(monkeypatch):
+    random = np.random.default_rng(0)
+    offers = [random.permutation(3)[: random.integers(1, 4)].tolist() for _ in range(90)]
+    played, rewards = [offer[0] for offer in offers], random.random(90)
+    contexts, chances = [{"x": x} for x in rewards + played], [1 / len(one) for one in offers]
+    log = records(contexts, played, rewards, chances, available=offers)
+    (block,) = offer_blocks(log._decisions, None)
+    predictions = np.split(RewardModel(log, 0).predict(block), block.starts[1:])
+    policy, terms = fresh(log), []
+    for x, offer, predicted, reward in zip(log.encode(), offers, predictions, rewards, strict=True):
+        plays, at = policy.probabilities(x, offer)[sorted(offer)], sorted(offer).index(offer[0])
+        terms.append(plays @ predicted + plays[at] * len(offer) * (reward - predicted[at]))
+    monkeypatch.setattr(blocks, "MAX_PLACES", 7)
+    assert nb.evaluate(policy, log).value == pytest.approx(np.mean(terms))
+
+
+@pytest.mark.parametrize("method", ["ips", "snips", "dr"])
+def test_a_row_counts_for_those_that_were_dropped_with_it(tmp_path, method):
+    """The first action pays, but only for keen visitors, of whom three in four were dropped."""
+    random, lines = np.random.default_rng(0), []
+    for keen in [True] * 200 + [False] * 800:
+        played = int(random.integers(2))
+        actions = [played + 1, 2 - played]
+        event = {"_label_cost": -float(keen and not played), "_label_probability": 0.5}
+        event |= {"_label_Action": played + 1, "_labelIndex": played, "a": actions, "p": [0.5, 0.5]}
+        event |= {"c": {"keen": keen, "_multi": [{"id": "a"}, {"id": "b"}]}, "pdrop": 0.75 * keen}
+        lines.append(json.dumps(event))
+    (tmp_path / "log.json").write_text("\n".join(lines))
+    log = nb.Log.from_vw(tmp_path / "log.json")
+    estimate, plays = nb.evaluate([1, 0], log, method=method), np.array(log.actions) == 0
+    assert 0.3 < estimate.interval[0] < 0.5 < estimate.interval[1] < 0.7  # unweighted, it is 0.2
+    weights = 2 * plays * log.weights
+    assert estimate.effective_sample_size == pytest.approx(weights.sum() ** 2 / (weights @ weights))
+    if method != "dr":
+        total = (log.weights if method == "ips" else weights).sum()
+        assert estimate.value == pytest.approx(weights @ log.rewards / total)
 
 
 @pytest.mark.parametrize(

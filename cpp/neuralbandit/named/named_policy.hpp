@@ -42,6 +42,8 @@ public:
     const Vocabulary& vocabulary(Space space) const {
         return space == Space::kContext ? contexts_ : descriptions_;
     }
+    // Before any description is met. One that is pinned so cannot be saved.
+    void pin_descriptions(Vocabulary descriptions) { descriptions_ = std::move(descriptions); }
     RewardRange reward_range() const { return range_; }
 
     // Arms. A removed arm's index is reused, so the policy does not keep growing.

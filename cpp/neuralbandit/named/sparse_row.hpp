@@ -12,7 +12,9 @@ NEURALBANDIT_BEGIN
 class SparseRow {
 public:
     void clear() { entries_.clear(); }
-    void add(int position, double value) { entries_.emplace_back(position, value); }
+    void add(int position, double value) {
+        if (value != 0) entries_.emplace_back(position, value);
+    }
 
     // Values at one position add up.
     Context finish() {

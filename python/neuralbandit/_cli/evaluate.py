@@ -14,7 +14,7 @@ from neuralbandit._offline.estimates import METHODS
 from neuralbandit._offline.log import Log
 from neuralbandit._offline.readers.table import Roles, read_log
 from neuralbandit._offline.readers.vw import looks_like_vw, range_of_costs, read_vw
-from neuralbandit._offline.report import Contender, compare_on_log, format_report
+from neuralbandit._offline.scoreboard import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
 
 

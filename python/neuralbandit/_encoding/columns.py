@@ -16,6 +16,7 @@ from neuralbandit._encoding.contexts import Context
 Kind = Literal["number", "category", "date"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_DATE_LEVELS = [f"{number:02}" for number in range(24)]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,27 @@ class Column:
             return replace(self, values=self.values[start:stop])
         first, last = np.searchsorted(self.rows, [start, stop])
         return replace(self, values=self.values[first:last], rows=self.rows[first:last] - start)
+
+    def take(self, rows: NDArray[np.intp]) -> Column:
+        """The same feature in these rows, which may be in any order, renumbered from 0."""
+        if self.rows is None:
+            return replace(self, values=self.values[rows])
+        firsts = np.searchsorted(self.rows, rows)
+        counts = np.searchsorted(self.rows, rows, "right") - firsts
+        renumbered = np.repeat(np.arange(len(rows)), counts)
+        return replace(self, values=self.values[ranges(firsts, counts)], rows=renumbered)
+
+    def without_dates(self) -> Iterator[Column]:
+        """Itself or, for dates, their Unix time, hour and weekday (Monday is 0), in UTC."""
+        if self.kind != "date":
+            yield self
+            return
+        yield replace(self, kind="number")
+        hours, weekdays = self.values // 3600 % 24, (self.values // 86400 + 3) % 7
+        for part, codes in ("hour", hours), ("weekday", weekdays):
+            yield Column(
+                f"{self.key}.{part}", "category", codes.astype(np.int8), self.rows, _DATE_LEVELS
+            )
 
     def row_numbers(self) -> NDArray[np.intp]:
         return np.arange(len(self.values)) if self.rows is None else self.rows
@@ -85,26 +107,30 @@ class Columns:
     def between(self, start: int, stop: int) -> Columns:
         return Columns(stop - start, [column.between(start, stop) for column in self.columns])
 
+    def take(self, rows: slice | NDArray[np.intp]) -> Columns:
+        if isinstance(rows, slice):
+            return self.between(rows.start, rows.stop)
+        return Columns(len(rows), [column.take(rows) for column in self.columns])
+
     def without_dates(self) -> Iterator[Column]:
-        """The columns, each date replaced by its Unix time, its hour and its weekday."""
-        for column in self.columns:
-            if column.kind != "date":
-                yield column
-                continue
-            yield replace(column, kind="number")
-            for key, codes in zip(
-                date_keys(column.key), hour_and_weekday(column.values), strict=True
-            ):
-                yield Column(key, "category", codes.astype(np.int8), column.rows, DATE_LEVELS)
+        return (part for column in self.columns for part in column.without_dates())
+
+    def for_core(self) -> tuple[int, list[tuple[Any, ...]]]:
+        """The rows' count, and each column's key, the key that gave it, values, rows and levels."""
+        return self.n_rows, [
+            (
+                part.key,
+                column.key,
+                np.ascontiguousarray(part.values, float if part.kind == "number" else np.int32),
+                None if part.rows is None else np.ascontiguousarray(part.rows, np.int64),
+                None if part.kind == "number" else part.levels,
+            )
+            for column in self.columns
+            for part in column.without_dates()
+        ]
 
 
-DATE_LEVELS = [f"{number:02}" for number in range(24)]
-
-
-def date_keys(key: str) -> tuple[str, str]:
-    return f"{key}.hour", f"{key}.weekday"
-
-
-def hour_and_weekday(seconds: Any) -> tuple[Any, Any]:
-    """The hour and weekday (Monday is 0) in UTC of Unix times."""
-    return seconds // 3600 % 24, (seconds // 86400 + 3) % 7
+def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.intp]:
+    """The ranges of integers with these starts and lengths, end to end."""
+    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return np.asarray(np.arange(len(shifts)) + shifts, np.intp)

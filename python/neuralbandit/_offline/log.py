@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuralbandit._encoding import Context, Encoder
+from neuralbandit._checks import check_reward_range
+from neuralbandit._encoding import Columns, Context, Encoder
 from neuralbandit._exports import exported
 from neuralbandit._offline.decisions import Decisions, Served
-from neuralbandit._offline.learner import check_reward_range
 from neuralbandit._offline.offers import NAMELESS
 from neuralbandit._offline.readers.table import Roles, read_log
 from neuralbandit._offline.readers.vw import range_of_costs, read_vw
@@ -36,6 +36,7 @@ class Log:
 
     _decisions: Decisions
     _encoder: Encoder
+    _description_encoder: Encoder | None
     _reward_range: tuple[float, float]
     _origin: str | None
 
@@ -143,7 +144,13 @@ class Log:
     ) -> Log:
         self, paid = object.__new__(cls), decisions.rewards
         self._decisions, self._origin = decisions, origin
-        self._encoder = Encoder.fit(decisions.columns, scale=scale)
+        self._encoder = Encoder.fit(decisions.columns, scale=scale, may_be_sparse=True)
+        descriptions = decisions.candidates.descriptions
+        self._description_encoder = (
+            Encoder.fit(descriptions, scale=scale, may_be_sparse=True)
+            if descriptions.columns
+            else None
+        )
         self._reward_range = reward_range or (
             float(paid.min(initial=0)),
             float(paid.max(initial=1)),
@@ -156,7 +163,7 @@ class Log:
     def __getitem__(self, rows: slice | ArrayLike) -> Log:
         if isinstance(rows, slice) and rows.step in (None, 1):
             start, stop, _ = rows.indices(len(self))
-            return self._with(self._decisions.select(slice(start, max(start, stop))), self._encoder)
+            return self._with(self._decisions.select(slice(start, max(start, stop))))
         mask = np.asarray(rows)
         if mask.ndim != 1 or (mask.dtype != bool and mask.size):
             raise TypeError(
@@ -165,12 +172,13 @@ class Log:
             )
         if len(mask) != len(self):
             raise ValueError(f"the mask has {len(mask):,} rows, but the log has {len(self):,}")
-        return self._with(self._decisions.select(mask.astype(bool)), self._encoder)
+        return self._with(self._decisions.select(mask.astype(bool)))
 
-    def _with(self, decisions: Decisions, encoder: Encoder) -> Log:
+    def _with(self, decisions: Decisions) -> Log:
         other = object.__new__(Log)
         other._origin, other._reward_range = self._origin, self._reward_range
-        other._decisions, other._encoder = decisions, encoder
+        other._encoder, other._description_encoder = self._encoder, self._description_encoder
+        other._decisions = decisions
         return other
 
     def __repr__(self) -> str:
@@ -267,8 +275,19 @@ class Log:
         """The Unix time of each decision, if known."""
         return self._decisions.times
 
-    def encode(self, context: Context | None = None) -> NDArray[np.float64]:
-        """A context as a policy built for this log takes it; with none, all the log's rows."""
+    def encode(
+        self, context: Context | None = None, *, candidates: Iterable[Context] | None = None
+    ) -> NDArray[np.float64]:
+        """A context as a policy built for this log takes it; with none, all the log's rows.
+
+        With `candidates`, a list of descriptions, it is their matrix instead.
+        """
+        if candidates is not None:
+            if context is not None:
+                raise ValueError("give a context or candidates, not both")
+            if self._description_encoder is None:
+                raise ValueError("this log describes no candidates, so it cannot encode any")
+            return self._description_encoder.matrix(Columns.from_contexts(list(candidates)))
         if context is None:
             return self._encoder.matrix(self._decisions.columns)
         return self._encoder.encode(context)

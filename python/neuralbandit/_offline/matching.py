@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._encoding import Encoder
-from neuralbandit._messages import listed
-from neuralbandit._offline.learner import Learner
+from neuralbandit._encoding import Encoder, NamedPolicy
+from neuralbandit._messages import counted, listed
 from neuralbandit._offline.log import Log
-from neuralbandit._policies.base import Policy
+from neuralbandit._offline.naming import Serving, as_name
 
-NOTE_VERSION = 1
+NO_ARM = -1  # a candidate that is none of the policy's arms
+LEFT_OUT = -2  # an arm that the policy lacks
+
+
+class Match(NamedTuple):
+    arms: NDArray[np.int64]  # for each of the log's candidates: the policy's arm, or one of those
+    names: list[Any]  # the log's, if candidates that are not arms earn a reputation by name
 
 
 def check_log(log: Log) -> None:
@@ -23,97 +28,84 @@ def check_log(log: Log) -> None:
         raise ValueError("the log is empty")
 
 
-def probabilities(log: Log) -> NDArray[np.float64]:
-    if log.probabilities is None:
-        raise ValueError("this log has no probabilities")
-    return log.probabilities
+def is_own_log(named: NamedPolicy, log: Log) -> bool:
+    return named.origin is not None and named.origin == log._origin
 
 
-def learner_of(policy: Policy, log: Log) -> Learner:
-    """A policy knows no names, so it takes the log's unless a warm start has given it some."""
-    if not isinstance(policy, Policy):
-        raise TypeError(f"expected a policy or an agent, got {policy!r:.80}")
-    if note := policy._notes.get("log"):
-        if note["version"] != NOTE_VERSION:
-            raise ValueError("this policy was warmed by a later release; upgrade neuralbandit")
-        encoder, names = Encoder.from_data(note["encoder"]), note["arms"]
-        if policy.n_arms != len(names):
-            raise ValueError(
-                f"this policy has {policy.n_arms} arms, but the log that warmed it named only "
-                f"{len(names)}; an Agent keeps the names of arms that are added"
-            )
-        arms = {name: at for at, name in enumerate(names)}
-        return Learner(policy, encoder, arms, tuple(note["reward_range"]), list(note["trained_on"]))
-    if (policy.n_features, policy.n_arms) != (log.n_features, log.n_arms):
-        raise ValueError(
-            f"the log has {log.n_features} features and {log.n_arms} arms, but this policy was "
-            f"built for {policy.n_features} and {policy.n_arms}; build it with log.n_features and "
-            "log.n_arms"
-        )
-    arms = {name: at for at, name in enumerate(log.arms)}
-    return Learner(policy, log._encoder, arms, log._reward_range)
-
-
-def keep_names(learner: Learner) -> None:
-    learner.policy._notes["log"] = {
-        "version": NOTE_VERSION,
-        "encoder": learner.encoder.to_data(),
-        "arms": [str(arm) for arm in learner.arms],
-        "reward_range": list(learner.reward_range),
-        "trained_on": learner.trained_on,
-    }
-
-
-def is_own_log(learner: Learner, log: Log) -> bool:
-    return learner.origin is not None and learner.origin == log._origin
-
-
-def match(learner: Learner, log: Log, *, is_agent: bool, scoring: bool) -> NDArray[np.intp]:
-    """The learner's index of each of the log's arms, or -1 for one that it has removed."""
+def match(
+    named: NamedPolicy, log: Log, owner: Any, *, scoring: bool = False, skips_unknown: bool = False
+) -> Match:
+    """`owner` is the policy or the agent that `named` stands for."""
+    candidates, arms = log._decisions.candidates, named.arms
+    is_agent, is_own = isinstance(owner, Serving), is_own_log(named, log)
+    who = "agent" if is_agent else "policy"
+    # Among plain arms, a name that the policy lacks is a mistake. Otherwise it is a candidate.
+    are_plain = candidates.are_plain and bool(arms)
     # A file does not say whether 7 was a number or a string.
-    index = {str(arm): at for arm, at in learner.arms.items()}
-    names = [str(arm) for arm in log.arms]
-    if not is_own_log(learner, log):
-        who = "agent" if is_agent else "policy"
-        if unknown := [arm for arm in log.arms if str(arm) not in index]:
+    by_text = {} if is_own else {str(arm): index for arm, index in arms.items()}
+    lacking = LEFT_OUT if are_plain else NO_ARM
+    found = [arms.get(arm, by_text.get(str(arm), lacking)) for arm in log.arms]
+    indices = np.array([*found, NO_ARM], np.int64)[candidates.arms]
+
+    if are_plain and not is_own:
+        unknown = [arm for arm, index in zip(log.arms, found, strict=True) if index == LEFT_OUT]
+        if unknown and (not skips_unknown or len(unknown) == len(found)):
+            advice = "" if scoring or skips_unknown else "; unknown_arms='skip' leaves them out"
             raise ValueError(
                 f"the log has arms that this {who} lacks: {listed(unknown)}; it has "
-                f"{listed(list(learner.arms))}"
+                f"{listed(list(arms))}{advice}"
             )
-        if scoring and (untried := sorted(index.keys() - set(names))):
+        if scoring and (untried := sorted(by_text.keys() - set(map(str, log.arms)))):
             raise ValueError(
                 f"this {who} has arms that the log lacks, and so cannot score: {listed(untried)}; "
                 "if they were on offer, name all the arms in Log.from_table(arms=...)"
             )
-        _check_features(learner.encoder.known(), log._encoder.known(), who)
-    learner.encoder.learn_columns(log._decisions.columns)
-    return np.array([learner.arms.get(arm, index.get(str(arm), -1)) for arm in log.arms])
-
-
-def _check_features(known: set[Any], logged: set[Any], who: str) -> None:
-    absent, new = sorted(known - logged), sorted(logged - known)
-    # An agent takes new keys and missing keys, but both at once is a renaming or another type.
-    if (absent and new) if who == "agent" else (absent or new):
-        only = [
-            f"only the {side} has {listed([f'{key} ({kind})' for key, kind in features])}"
-            for side, features in ((who, absent), ("log", new))
-            if features
-        ]
+    has_strangers = bool((indices == NO_ARM).any())
+    if (has_strangers or candidates.descriptions.columns) and not named.engine.takes_descriptions():
         raise ValueError(
-            f"the log's features are not this {who}'s: {' and '.join(only)}; rename the columns, "
-            "or pass features= or categorical= to Log.from_table"
+            f"the log offers candidates, but {type(named.policy).__name__} knows arms only by name "
+            "and cannot use candidates or their features; AdaptiveBandit, LinUCB and "
+            "ContextualThompson can"
         )
+    if not is_agent:
+        _check_policys_features(owner._notes.get("log", {}), log)
+    elif not is_own:
+        _check_agents_features(named, log)
+    return Match(indices, list(map(as_name, log.arms)) if is_agent and has_strangers else [])
 
 
-def unit_rewards(learner: Learner, log: Log) -> list[float]:
-    """The log's rewards, mapped from the learner's range onto [0, 1]."""
-    low, high = learner.reward_range
-    outside = (log.rewards < low) | (log.rewards > high)
-    if outside.any():
-        row = int(outside.argmax())
-        raise ValueError(
-            f"row {row + 1}: the reward {log.rewards[row]:g} is outside the range that is being "
-            f"learnt, ({low:g}, {high:g}); set reward_range to hold every reward"
-        )
-    scaled: list[float] = ((log.rewards - low) / (high - low)).tolist()
-    return scaled
+def _check_policys_features(note: dict[str, Any], log: Log) -> None:
+    for part, encoder in ("encoder", log._encoder), ("descriptions", log._description_encoder):
+        if part not in note:
+            continue
+        known, logged = Encoder.from_data(note[part]).known(), encoder.known() if encoder else set()
+        sides = ("policy", known - logged), ("log", logged - known)
+        if only := [f"only the {side} has {_listed(keys)}" for side, keys in sides if keys]:
+            raise _mismatch("policy", only)
+
+
+def _check_agents_features(named: NamedPolicy, log: Log) -> None:
+    """An agent takes new and missing keys, but both at once is a renaming or another type."""
+    known, logged, new = set(named.engine.known_keys()), set(), set()
+    for column in log._decisions.columns.columns:
+        parts = [(part.key, part.kind == "number") for part in column.without_dates()]
+        parts += [(column.key, False)] * (column.kind == "date")
+        ids = {named.engine.key_id(*part) for part in parts}
+        logged |= ids
+        # A rare key is no evidence: every log of sparse features has some that are new.
+        if not ids & known and 2 * len(column.values) > len(log):
+            new.add((column.key, column.kind))
+    if new and (absent := known - logged):
+        lacking = f"only the agent has {counted(len(absent), 'other feature')}"
+        raise _mismatch("agent", [f"only the log has {_listed(new)}", lacking])
+
+
+def _listed(features: set[Any]) -> str:
+    return listed([f"{key} ({kind})" for key, kind in sorted(features)])
+
+
+def _mismatch(who: str, differences: list[str]) -> ValueError:
+    return ValueError(
+        f"the log's features are not this {who}'s: {' and '.join(differences)}; rename the "
+        "columns, or pass features= or categorical= to Log.from_table"
+    )

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from neuralbandit._encoding.encoder import DEFAULT_WIDTH
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision
-from neuralbandit.integrations._bridge import Bridge
+from neuralbandit.integrations._bridge import DEFAULT_WIDTH, Bridge
 
 try:
     from coba import primitives
@@ -23,7 +22,10 @@ class Learner(primitives.Learner):  # type: ignore[misc]
 
     `make_policy(n_features, n_arms, seed=...)` is called at the first interaction, so a policy
     class will do. `n_features` is the width that sparse or mixed contexts are encoded to.
+    Actions that have features are offered as candidates.
     """
+
+    _has_features = False  # once true it stays so, since one described action may look one-hot
 
     def __init__(
         self,
@@ -47,16 +49,16 @@ class Learner(primitives.Learner):  # type: ignore[misc]
 
     def predict(self, context: Any, actions: Sequence[Any]) -> tuple[Any, float, dict[str, Any]]:
         names = _names(actions)
-        x = self._bridge.encode(context)
-        policy, arms = self._bridge.prepare(x, names)
-        decision = policy.choose(x, available=sorted(set(arms)))
-        return actions[arms.index(decision.arm)], decision.probability, {"decision": decision}
+        decision = self._bridge.choose(
+            self._bridge.features(context), names, self._described(actions)
+        )
+        return actions[decision.arm], decision.probability, {"decision": decision}
 
     def score(self, context: Any, actions: Sequence[Any], action: Any) -> float:
         names = _names(actions)  # first, because coba probes this method with None
-        x = self._bridge.encode(context)
-        policy, (*arms, arm) = self._bridge.prepare(x, [*names, _name(action)])
-        return float(policy.probabilities(x, available=sorted(set(arms)))[arm])
+        features = self._bridge.features(context)
+        chances = self._bridge.probabilities(features, names, self._described(actions))
+        return chances.get(_name(action), 0.0)
 
     def learn(
         self,
@@ -66,8 +68,21 @@ class Learner(primitives.Learner):  # type: ignore[misc]
         probability: float | None,
         decision: Decision | None = None,
     ) -> None:
-        x = self._bridge.encode(context)
-        self._bridge.learn(x, _name(action), reward, decision, probability)
+        name, features = _name(action), self._bridge.features(context)
+        self._bridge.learn(features, name, reward, decision, probability, self._described([action]))
+
+    def _described(self, actions: Sequence[Any]) -> Sequence[Any]:
+        self._has_features = self._has_features or not all(map(_is_only_a_name, actions))
+        return actions if self._has_features else ()
+
+
+def _is_only_a_name(action: Any) -> bool:
+    """coba often writes a label one-hot."""
+    if isinstance(action, primitives.Sparse):
+        action = [value for _, value in action.items()]
+    elif not isinstance(action, primitives.Dense):
+        return True
+    return [value for value in action if value != 0] == [1]
 
 
 def _names(actions: Sequence[Any] | None) -> list[Hashable]:

@@ -6,10 +6,10 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from neuralbandit._encoding.encoder import DEFAULT_WIDTH
+from neuralbandit._core import core
 from neuralbandit._policies import base
 from neuralbandit._policies.decision import Decision
-from neuralbandit.integrations._bridge import Bridge
+from neuralbandit.integrations._bridge import DEFAULT_WIDTH, Bridge
 
 try:
     from river.bandit.base import ArmID, ContextualPolicy
@@ -44,11 +44,10 @@ class Policy(ContextualPolicy):
         self._waiting: OrderedDict[tuple[ArmID, int], Decision] = OrderedDict()
 
     def _pull(self, arm_ids: list[ArmID], context: Any = None) -> ArmID:
-        x = self._bridge.encode(context)
-        policy, arms = self._bridge.prepare(x, arm_ids)
-        decision = policy.choose(x, available=arms)
-        arm_id = list(arm_ids)[arms.index(decision.arm)]
-        self._waiting[arm_id, hash(x.tobytes())] = decision
+        features, names = self._bridge.features(context), list(arm_ids)
+        decision = self._bridge.choose(features, names)
+        arm_id = names[decision.arm]
+        self._waiting[arm_id, _hash(features)] = decision
         if len(self._waiting) > _MAX_WAITING:
             self._waiting.popitem(last=False)
         return arm_id
@@ -57,6 +56,10 @@ class Policy(ContextualPolicy):
         """Learn a reward. River's loops without contexts call this as `update(arm_id, reward)`."""
         if reward is None:
             context, reward = None, context
-        x = self._bridge.encode(context)
-        self._bridge.learn(x, arm_id, reward, self._waiting.get((arm_id, hash(x.tobytes()))))
+        features = self._bridge.features(context)
+        self._bridge.learn(features, arm_id, reward, self._waiting.get((arm_id, _hash(features))))
         super().update(arm_id, context, reward)  # type: ignore[no-untyped-call]
+
+
+def _hash(features: dict[str, Any]) -> int:
+    return hash(core.context_json(dict(sorted(features.items()))))

@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neuralbandit._encoding import Encoder
-from neuralbandit._offline import matching
-from neuralbandit._offline.estimates import METHODS, Estimate, estimate
-from neuralbandit._offline.evaluation import score
+from neuralbandit._limits import MAX_ARMS
+from neuralbandit._offline.estimates import METHODS, Estimate, Evidence, estimate
+from neuralbandit._offline.evaluation import check_scorable, score
 from neuralbandit._offline.log import Log
 from neuralbandit._offline.reward_model import RewardModel
 from neuralbandit._policies.base import Policy
@@ -22,22 +21,20 @@ _METHOD_NAMES = {"dr": "doubly robust", "ips": "inverse-propensity", "snips": "s
 
 
 def compare_on_log(contenders: dict[str, Contender], log: Log, seed: int) -> Results:
-    matching.check_log(log)
-    model, ones = RewardModel(log, seed), np.ones(len(log))
+    check_scorable(log)
+    model, as_logged = RewardModel(log, seed), Evidence(np.ones(len(log)), np.zeros(len(log)))
     results = {
-        LOGGED: {
-            method: estimate(method, ones, log.rewards, 0 * ones, log._reward_range, 0.95)
-            for method in METHODS
-        },
-        RANDOM: score(None, log, model, learn=False),
+        LOGGED: {method: estimate(method, as_logged, log, 0.95) for method in METHODS},
+        RANDOM: score(None, log, model, seed=seed),
     }
-    scaled = log._with(log._decisions, Encoder.fit(log._decisions.columns, scale=True))
+    scaled = Log._of(log._decisions, log._reward_range, scale=True)
+    n_arms = log.n_arms if 0 < log.n_arms <= MAX_ARMS else 1  # with one, names are not used
     for name, contender in contenders.items():
         if isinstance(contender, Policy):
-            results[name] = score(contender, log, model, learn=False)
+            results[name] = score(contender, log, model, seed=seed)
         else:
-            policy = contender(scaled.n_features, scaled.n_arms, seed=seed)
-            results[name] = score(policy, scaled, model, learn=True)
+            policy = contender(scaled.n_features, n_arms, seed=seed)
+            results[name] = score(policy, scaled, model, learn=True, seed=seed)
     return results
 
 
@@ -55,6 +52,8 @@ def format_report(results: Results, method: str) -> str:
         f"The first line is what the log earned; the others are {_METHOD_NAMES[method]} estimates.",
         "A policy given by name starts untrained, and learns each row after being scored on it.",
     ]
+    if note := shown[RANDOM].note:
+        lines.append(f"Note: {note}.")
     low, high = shown[LOGGED].interval
     if alike := [
         name
