@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import pytest
 
@@ -77,3 +78,17 @@ def test_a_vw_log_scores_as_the_same_table_does(tmp_path, capsys):
     assert evaluated(capsys, text) == evaluated(capsys, text, "--format", "vw") == expected
     assert main(["evaluate", str(text), "--reward", "cost"]) == 2
     assert "--reward is for tables" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "name", ["cb_adf_sm.data", "cb_test.ldf", "dsjson_cb.json", "cb_simple_pdrop.json"]
+)
+def test_evaluate_reads_vws_logs_of_described_actions(shared_data, capsys, name):
+    path = shared_data / "vw" / f"{name}.gz"
+    policies = evaluated(capsys, path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # of unlabelled examples
+        log = nb.Log.from_vw(path)
+    uniform = [1 / len(offer) for offer in log.available]
+    random = (log.rewards / log.probabilities * uniform).mean()
+    assert policies["random player"]["ips"]["value"] == pytest.approx(random)
