@@ -1,4 +1,7 @@
-"""Sends simulated visitors to the ad service on this machine, and prints its click rate."""
+"""Sends simulated visitors to the service on this machine, and prints its click rate.
+
+Start that with `neuralbandit serve --arms shoes,bags,hats --reward-window 1`.
+"""
 
 import argparse
 import heapq
@@ -29,13 +32,13 @@ def visit(service: HTTPConnection, n_visitors: int, draw: random.Random) -> None
     for number in range(1, n_visitors + 1):
         country = draw.choice(list(FAVOURITES))
         visitor = {"country": country, "hour": draw.randrange(24), "mobile": draw.random() < 0.6}
-        choice = post(service, "/choose", {"visitor": visitor})
-        rate = FAVOURITE_RATE if choice["ad"] == FAVOURITES[country] else OTHER_RATE
+        choice = post(service, "/choose", {"context": visitor})
+        rate = FAVOURITE_RATE if choice["arm"] == FAVOURITES[country] else OTHER_RATE
         clicked.append(draw.random() < rate)
         if clicked[-1]:
             heapq.heappush(clicks, (number + draw.randrange(MAX_DELAY), choice["id"]))
         while clicks and (clicks[0][0] <= number or number == n_visitors):
-            post(service, "/click", {"id": heapq.heappop(clicks)[1]})
+            post(service, "/reward", {"id": heapq.heappop(clicks)[1], "value": 1})
         if len(clicked) >= n_visitors / N_REPORTS or number == n_visitors:
             print(f"{number:>7,} visitors: {sum(clicked)} of the last {len(clicked)} clicked")
             clicked.clear()
@@ -51,7 +54,7 @@ def main() -> None:
         try:
             visit(service, arguments.visitors, random.Random(arguments.seed))
         except ConnectionError as error:
-            raise SystemExit(f"no ad service answers on port {arguments.port}: {error}") from None
+            raise SystemExit(f"no service answers on port {arguments.port}: {error}") from None
 
 
 if __name__ == "__main__":

@@ -35,13 +35,14 @@ void append_row(const Pairs& pairs, int width, SparseBatch& batch) {
 }
 
 void bind_kernels(py::module_& parts) {
-    parts.def("dot_rows", [](const std::vector<int>& rows, const Values& matrix, const Values& vector) {
-        const int width = checked_width(vector);
-        for (const int row : rows) check_index(row, matrix.size() / width);
-        Values products(rows.size());
-        dot_rows(rows, matrix.data(), width, vector.data(), products.data());
-        return products;
-    });
+    parts.def("dot_rows",
+              [](const std::vector<int>& rows, const Values& matrix, const Values& vector) {
+                  const int width = checked_width(vector);
+                  for (const int row : rows) check_index(row, matrix.size() / width);
+                  Values products(rows.size());
+                  dot_rows(rows, matrix.data(), width, vector.data(), products.data());
+                  return products;
+              });
     parts.def("list_positive", [](const Values& values) {
         std::vector<int> indices(checked_width(values));
         Values positive(values.size());
@@ -59,7 +60,8 @@ public:
     // Context, description, arm, reward, offset, weight, and whether it trains the former heads.
     using Example = std::tuple<Pairs, Pairs, int, float, float, float, bool>;
 
-    NetworkProbe(int n_inputs, int n_arms, const std::vector<Example>& examples, float exclusive_share)
+    NetworkProbe(int n_inputs, int n_arms, const std::vector<Example>& examples,
+                 float exclusive_share)
         : network_(0) {
         for (int arm = 0; arm < n_arms; ++arm) {
             network_.add_arm();
@@ -105,7 +107,8 @@ private:
 // Takes dense contexts, and plain arms.
 class ForecasterProbe {
 public:
-    ForecasterProbe(int n_features, int n_arms) : forecaster_(n_features, 0), n_features_(n_features) {
+    ForecasterProbe(int n_features, int n_arms)
+        : forecaster_(n_features, 0), n_features_(n_features) {
         for (int arm = 0; arm < n_arms; ++arm) {
             forecaster_.add_arm();
             arms_.push_back({arm, {}, 0});

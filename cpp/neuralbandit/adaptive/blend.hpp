@@ -27,8 +27,9 @@ public:
     // How far the network, with a full say, would move the linear model's forecast.
     double dissent(const Opinions& opinions) const {
         // A softmax buries an arm that has not yet paid.
-        const double exclusive = opinions.exclusive + (1 - opinions.familiarity) *
-                                 std::max(opinions.independent - opinions.exclusive, 0.0);
+        const double exclusive =
+            opinions.exclusive +
+            (1 - opinions.familiarity) * std::max(opinions.independent - opinions.exclusive, 0.0);
         return opinions.familiarity * (opinions.independent - opinions.linear +
                                        exclusive_share_ * (exclusive - opinions.independent));
     }
@@ -62,8 +63,9 @@ public:
         // Rare rewards are more likely clicks than labels, so they earn less benefit of the doubt.
         const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness());
         set_exclusive_odds(exclusive_odds_ +
-                           kEvidenceRate * rounds * (std::min(1 / probability, kMaxImportance) * advantage +
-                                            benefit - (fractional ? 1 : 0)));
+                           kEvidenceRate * rounds *
+                               (std::min(1 / probability, kMaxImportance) * advantage + benefit -
+                                (fractional ? 1 : 0)));
     }
 
     // After a change, what was settled is open again.
@@ -83,7 +85,7 @@ public:
 
 private:
     static constexpr double kLeastSay = 0.05;
-    static constexpr double kSlack = 0.15;  // so that noise does not lift a share off its bound
+    static constexpr double kSlack = 0.15;     // so that noise does not lift a share off its bound
     static constexpr double kMinMemory = 100;  // in rounds
     static constexpr double kMaxMemory = 50000;
     static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back

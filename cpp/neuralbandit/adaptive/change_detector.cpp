@@ -29,7 +29,8 @@ void ChangeDetector::restart(int arm) {
 
 // The odds grow for as long as an arm is not played.
 inline double ChangeDetector::odds_of_rise(int arm, double hazard) const {
-    const auto rounds = static_cast<double>(std::max<std::int64_t>(round_ - rises_[arm].updated, 0));
+    const auto rounds =
+        static_cast<double>(std::max<std::int64_t>(round_ - rises_[arm].updated, 0));
     return rises_[arm].odds + std::min(hazard * rounds, kMaxOddsOfNeglect);
 }
 
@@ -69,15 +70,16 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
         swap_.odds *= 0.99;
         return std::nullopt;
     }
-    level_before_ += (comparison.level - level_before_) *
-                     bounded(reward / dispersion, 0, 1) / kLevelRewards;
+    level_before_ +=
+        (comparison.level - level_before_) * bounded(reward / dispersion, 0, 1) / kLevelRewards;
     if (comparison.former_log_odds) {
         regret_ = std::max(regret_ + std::log(ratio_for(tempered(*comparison.former_log_odds))),
                            -kForgottenEvidence);
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
-    swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, swap_.odds + kShuffleHazard));
+    swapped_level_.mix({level_before_, kLevelVariance},
+                       advance(swap_, swap_.odds + kShuffleHazard));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
     const double swapped = tempered(unswapped - comparison.level + swapped_level_.mean);
     swap_.odds *= ratio_for(swapped);

@@ -45,7 +45,7 @@ private:
 
     std::int64_t round_ = 0;
     Suspicion swap_;
-    Belief swapped_level_;    // the level, if they have swapped
+    Belief swapped_level_;     // the level, if they have swapped
     double level_before_ = 0;  // over the last few rewards, before it could follow a swap
     std::vector<Suspicion> rises_;
     double regret_ = 0;  // in nats

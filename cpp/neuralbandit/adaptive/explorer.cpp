@@ -21,7 +21,8 @@ void Explorer::set_offer(const Forecasts& forecasts, const float* probing, doubl
     std::copy_n(probing, size_, probing_.data());
     for (int i = 0; i < width; i += kLanes) {
         const Packet deviation = load(&forecasts.deviations[i]);
-        store(&hopes_[i], simd::pmadd(broadcast(kOptimism), deviation, load(&forecasts.log_odds[i])));
+        store(&hopes_[i],
+              simd::pmadd(broadcast(kOptimism), deviation, load(&forecasts.log_odds[i])));
         store(&sharpness_[i], simd::pdiv(broadcast(1 / (kTail * kTemperature)), deviation));
     }
     std::fill(hopes_.begin() + size_, hopes_.end(), kNoHope);
@@ -41,7 +42,8 @@ const double* Explorer::probabilities() {
     // The tail is a power, not an exponential, because no model's deviations are quite right.
     for (int i = 0; i < width; i += kLanes) {
         const Packet gap = simd::psub(highest, load(&hopes_[i]));
-        const Packet base = simd::pmin(simd::pmadd(gap, load(&sharpness_[i]), broadcast(1)), broadcast(1e6F));
+        const Packet base =
+            simd::pmin(simd::pmadd(gap, load(&sharpness_[i]), broadcast(1)), broadcast(1e6F));
         const Packet squared = simd::pmul(base, base);
         store(&weights_[i], simd::pdiv(load(&open_[i]), simd::pmul(squared, squared)));
     }

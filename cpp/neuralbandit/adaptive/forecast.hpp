@@ -46,8 +46,9 @@ struct Hindsight {
         const auto is_within = [&](std::size_t i, double low, double high) {
             return i >= memo.size() || (memo[i] >= low && memo[i] <= high);
         };
-        if (memo.size() == 3 || memo.size() > kMaxSize || !is_within(0, -kMaxLogOdds, kMaxLogOdds) ||
-            !is_within(1, 0, kMaxCount) || !is_within(2, -Streaks::kMaxStreak, Streaks::kMaxStreak) ||
+        if (memo.size() == 3 || memo.size() > kMaxSize ||
+            !is_within(0, -kMaxLogOdds, kMaxLogOdds) || !is_within(1, 0, kMaxCount) ||
+            !is_within(2, -Streaks::kMaxStreak, Streaks::kMaxStreak) ||
             !is_within(3, -Streaks::kMaxStreak, Streaks::kMaxStreak)) {
             return std::nullopt;
         }

@@ -67,7 +67,8 @@ void Forecaster::set_network(const Context& context) {
     network_.set_heads(false);
 }
 
-inline Forecaster::Encoded Forecaster::encode(int arm, const Context& description, bool for_network) {
+inline Forecaster::Encoded Forecaster::encode(int arm, const Context& description,
+                                              bool for_network) {
     if (!is_described(arm, description)) return {};
     const RawFeatures raw = descriptions_.look_up(description);
     description_rows_.clear();
@@ -77,16 +78,19 @@ inline Forecaster::Encoded Forecaster::encode(int arm, const Context& descriptio
             description.size - raw.size};
 }
 
-Opinions Forecaster::ask_network(int arm, const SparseRow& description, double linear, double earned, bool with_exclusive) {
+Opinions Forecaster::ask_network(int arm, const SparseRow& description, double linear,
+                                 double earned, bool with_exclusive) {
     Opinions opinions{logistic(linear), logistic(network_.independent_log_odds(arm, description))};
-    const bool exclusive = with_exclusive && network_.has_exclusive_head() && network_.has_started(arm);
+    const bool exclusive =
+        with_exclusive && network_.has_exclusive_head() && network_.has_started(arm);
     opinions.exclusive =
         exclusive ? bounded(network_.exclusive_chance(arm), 0, 1) : opinions.independent;
     opinions.familiarity = description.size > 0 ? 1 : earned / (earned + kFamiliarReward);
     return opinions;
 }
 
-void Forecaster::forecast(const Context& context, Span<Candidate> candidates, Forecasts& forecasts) {
+void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
+                          Forecasts& forecasts) {
     set_context(context);
     const double share = blend_.network_share();
     if (share > 0) set_network(context);
@@ -98,9 +102,12 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates, Fo
         if (share > 0) {
             const double earned = arm == kNoArm ? 0 : earned_[arm];
             const double linear = belief.mean;
-            belief.mean = log_odds_of(
-                blend_.forecast(ask_network(arm, description.with_knots, belief.mean, earned, blend_.exclusive_share() > 0)));
-            belief.variance += kDisagreement * square(belief.mean - linear) * (1 - share) / share + kNetworkDoubt * share / std::sqrt(1 + (replay_.end() - eras_.present) * scale_.noise() / square(scale_.dispersion()));
+            belief.mean = log_odds_of(blend_.forecast(ask_network(
+                arm, description.with_knots, belief.mean, earned, blend_.exclusive_share() > 0)));
+            belief.variance += kDisagreement * square(belief.mean - linear) * (1 - share) / share +
+                               kNetworkDoubt * share /
+                                   std::sqrt(1 + (replay_.end() - eras_.present) * scale_.noise() /
+                                                     square(scale_.dispersion()));
         }
         if (streaks_.count() && arm != kNoArm) belief.mean += streaks_.shift(streaks_.of(arm));
         forecasts.log_odds[i] = static_cast<float>(belief.mean + level_.value());
@@ -127,15 +134,17 @@ Hindsight Forecaster::hindsight(const Forecasts& forecasts, int candidate, int a
 }
 
 // Also teaches the former level, which must be its own for the contest to be fair.
-double Forecaster::former_log_odds(const Outcome& outcome, const Encoded& description, double shift, double reward) {
+double Forecaster::former_log_odds(const Outcome& outcome, const Encoded& description, double shift,
+                                   double reward) {
     Former& former = *former_;
     former.linear.set_context(context_row_.row(0));
     Belief belief = former.linear.forecast(outcome.arm, description.plain, 0);
     if (blend_.network_share() > 0) {
         network_.set_heads(former.arm == kAllArms);
         const double earned = outcome.arm == kNoArm ? 0 : earned_[outcome.arm];
-        belief.mean = log_odds_of(blend_.forecast(
-            ask_network(outcome.arm, description.with_knots, belief.mean, outcome.arm == former.arm ? former.earned : earned, true)));
+        belief.mean = log_odds_of(
+            blend_.forecast(ask_network(outcome.arm, description.with_knots, belief.mean,
+                                        outcome.arm == former.arm ? former.earned : earned, true)));
     }
     belief.mean += shift;
     const double log_odds = belief.mean + former.level.value();
@@ -144,17 +153,21 @@ double Forecaster::former_log_odds(const Outcome& outcome, const Encoded& descri
 }
 
 // A network without a say is asked only now and then, and mostly where the reward was a surprise.
-void Forecaster::judge_network(const Outcome& outcome, const Encoded& description, const Belief& linear, double expected,
-                               double reward, double trust) {
-    const double chance = blend_.network_share() > 0
-                              ? 1
-                              : bounded(std::abs(reward - expected) / scale_.dispersion(), kLeastJudged, 1);
+void Forecaster::judge_network(const Outcome& outcome, const Encoded& description,
+                               const Belief& linear, double expected, double reward, double trust) {
+    const double chance =
+        blend_.network_share() > 0
+            ? 1
+            : bounded(std::abs(reward - expected) / scale_.dispersion(), kLeastJudged, 1);
     if (chance < 1 && random_.uniform() >= chance) return;
     set_network(outcome.context);
     const double earned = outcome.arm == kNoArm ? 0 : earned_[outcome.arm];
-    const Opinions opinions = ask_network(outcome.arm, description.with_knots, linear.mean, earned, true);
+    const Opinions opinions =
+        ask_network(outcome.arm, description.with_knots, linear.mean, earned, true);
     blend_.learn_share(opinions, expected, reward, trust / scale_.dispersion(), 1 / chance);
-    if (trust == 1) blend_.learn_heads(opinions, level_.value(), reward, outcome.probability, 1 / chance, scale_);
+    if (trust == 1)
+        blend_.learn_heads(opinions, level_.value(), reward, outcome.probability, 1 / chance,
+                           scale_);
 }
 
 Comparison Forecaster::learn(const Outcome& outcome) {
@@ -172,22 +185,32 @@ Comparison Forecaster::learn(const Outcome& outcome) {
     double blended = linear.mean;
     if (asks_network) {
         set_network(outcome.context);
-        blended = log_odds_of(blend_.forecast(ask_network(
-            arm, description.with_knots, linear.mean, arm == kNoArm ? 0 : earned_[arm], blend_.exclusive_share() > 0)));
+        blended = log_odds_of(blend_.forecast(ask_network(arm, description.with_knots, linear.mean,
+                                                          arm == kNoArm ? 0 : earned_[arm],
+                                                          blend_.exclusive_share() > 0)));
     }
     // The streak is as it was, so that it is trusted only as far as it survives the delay.
-    const Streak streak = arm == kNoArm ? Streak{} : outcome.hindsight.streak.value_or(streaks_.of(arm));
+    const Streak streak =
+        arm == kNoArm ? Streak{} : outcome.hindsight.streak.value_or(streaks_.of(arm));
     const double shift = slot + streaks_.shift(streak);
     const double log_odds = blended + shift + level_.value();
     const double expected = logistic(log_odds);
 
-    Comparison comparison{arm, outcome.probability, reward, dispersion, trust, log_odds,
+    Comparison comparison{arm,
+                          outcome.probability,
+                          reward,
+                          dispersion,
+                          trust,
+                          log_odds,
                           outcome.hindsight.edge ? *outcome.hindsight.edge : 0.0,
-                          level_.value(), level_.drift(), std::nullopt};
+                          level_.value(),
+                          level_.drift(),
+                          std::nullopt};
     if (!outcome.hindsight.edge) comparison.edge = linear.mean - linear_.shared();
     if (former_ && replay_.end() >= former_->until) former_.reset();
     if (former_) comparison.former_log_odds = former_log_odds(outcome, description, shift, reward);
-    if (replay_.end() >= kYouth) level_.learn({blended + shift, linear.variance}, reward, dispersion);
+    if (replay_.end() >= kYouth)
+        level_.learn({blended + shift, linear.variance}, reward, dispersion);
 
     if (trust >= kLeastTrust) {
         judge_network(outcome, description, linear, expected, reward, trust);
@@ -195,7 +218,8 @@ Comparison Forecaster::learn(const Outcome& outcome) {
         scale_.observe(reward, expected);
         if (arm != kNoArm) {
             const double others = std::max(static_cast<double>(earned_.size()) - 1, 1.0);
-            streaks_.learn(arm, streak, blended + offset, reward, blend_.exclusive_share() / others);
+            streaks_.learn(arm, streak, blended + offset, reward,
+                           blend_.exclusive_share() / others);
             earned_[arm] += trust * bounded(reward / dispersion, 0, 1);
         }
         record(outcome, offset, trust);
@@ -219,7 +243,8 @@ void Forecaster::record(const Outcome& outcome, double offset, double trust) {
     if (described) {
         for (const int place : descriptions_.rescaled()) linear_.forget_description_feature(place);
     }
-    if (outcome.arm != kNoArm && !network_.has_started(outcome.arm)) network_.start_arm(outcome.arm);
+    if (outcome.arm != kNoArm && !network_.has_started(outcome.arm))
+        network_.start_arm(outcome.arm);
     replay_.add({outcome.number, outcome.arm, outcome.position, static_cast<float>(outcome.reward),
                  static_cast<float>(offset), static_cast<float>(trust)},
                 contexts_.look_up(outcome.context),
@@ -227,8 +252,8 @@ void Forecaster::record(const Outcome& outcome, double offset, double trust) {
 }
 
 void Forecaster::grow_models() {
-    for (const auto& [layer, scaler] :
-         {std::pair(Network::kFirst, &contexts_), std::pair(Network::kDescription, &descriptions_)}) {
+    for (const auto& [layer, scaler] : {std::pair(Network::kFirst, &contexts_),
+                                        std::pair(Network::kDescription, &descriptions_)}) {
         for (int input = network_.layer(layer).rows(); input < scaler->n_inputs(); ++input)
             network_.start_input(layer, input, !scaler->is_knot(input));
     }
@@ -344,16 +369,16 @@ void Forecaster::forget_feature(Space space, int index) {
         network_.start_input(of_context ? Network::kFirst : Network::kDescription, input,
                              !scaler.is_knot(input));
     });
-    const auto forget =
-        of_context ? &LinearModel::forget_context_feature : &LinearModel::forget_description_feature;
+    const auto forget = of_context ? &LinearModel::forget_context_feature
+                                   : &LinearModel::forget_description_feature;
     (linear_.*forget)(place);
     if (former_) (former_->linear.*forget)(place);
     last_context_.is_set = false;
 }
 
 std::vector<double> Forecaster::inspect() const {
-    return {blend_.network_share(), blend_.exclusive_share(), level_.value(), linear_.drift(),
-            attention_.shift(1), attention_.shift(2)};
+    return {blend_.network_share(), blend_.exclusive_share(), level_.value(),
+            linear_.drift(),        attention_.shift(1),      attention_.shift(2)};
 }
 
 void Forecaster::transfer(Archive& archive) {

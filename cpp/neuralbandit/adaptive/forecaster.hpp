@@ -81,10 +81,12 @@ private:
     void set_network(const Context& context);
     // The result lasts until the next call.
     Encoded encode(int arm, const Context& description, bool for_network);
-    Opinions ask_network(int arm, const SparseRow& description, double linear, double earned, bool with_exclusive);
-    double former_log_odds(const Outcome& outcome, const Encoded& description, double shift, double reward);
-    void judge_network(const Outcome& outcome, const Encoded& description, const Belief& linear, double expected, double reward,
-                       double trust);
+    Opinions ask_network(int arm, const SparseRow& description, double linear, double earned,
+                         bool with_exclusive);
+    double former_log_odds(const Outcome& outcome, const Encoded& description, double shift,
+                           double reward);
+    void judge_network(const Outcome& outcome, const Encoded& description, const Belief& linear,
+                       double expected, double reward, double trust);
 
     void record(const Outcome& outcome, double offset, double trust);
     void grow_models();

@@ -10,7 +10,8 @@ namespace {
 // Variance a round: standing still, a trend over weeks, a daily cycle, and a jump.
 constexpr std::array<double, 4> kDrifts{0, 3e-6, 1e-4, 3e-2};
 constexpr double kJumpRounds = 100;
-constexpr double kDeepest = 7;  // below the usual level: a thousandth of the rate is as good as none
+constexpr double kDeepest =
+    7;  // below the usual level: a thousandth of the rate is as good as none
 constexpr double kOutageDepth = 2;
 constexpr double kOutageEnding = 1e-3;  // its chance in a round
 constexpr double kVarianceAfterOutage = 0.1;
@@ -63,7 +64,8 @@ void Level::learn(const Belief& forecast, double reward, double dispersion) {
     level_ = {};
     for (int i = 0; i < kSpeeds; ++i) level_.mean += (chances_[i] /= total) * filters_[i].mean;
     for (int i = 0; i < kSpeeds; ++i)
-        level_.variance += chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
+        level_.variance +=
+            chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
 }
 
 void Level::move_to(double value) {

@@ -36,10 +36,10 @@ private:
     std::array<double, kSpeeds> chances_{1, 0, 0, 0};
     Belief level_;
 
-    double usual_ = 0;       // its mean over the latest rewards
+    double usual_ = 0;         // its mean over the latest rewards
     double usual_rate_ = 0.5;  // of reward, at that level
-    double rewards_ = 0;     // that those rest on
-    double missing_ = 0;     // rewards that were due at that level, since the last one came
+    double rewards_ = 0;       // that those rest on
+    double missing_ = 0;       // rewards that were due at that level, since the last one came
 };
 
 }  // namespace adaptive

@@ -26,7 +26,8 @@ bool OutcomeQueue::must_wait(std::int64_t turn) {
         return false;
     }
     const std::int64_t gap = turn - awaited_;
-    if (gap > 0 && (!held_.empty() || patience_ >= 1 || passed_ + gap > kHarmlessDisorder)) return true;
+    if (gap > 0 && (!held_.empty() || patience_ >= 1 || passed_ + gap > kHarmlessDisorder))
+        return true;
     passed_ += gap;
     awaited_ = turn + 1;
     return false;
@@ -34,10 +35,12 @@ bool OutcomeQueue::must_wait(std::int64_t turn) {
 
 void OutcomeQueue::hold(std::int64_t turn, const Outcome& outcome) {
     const auto copy = [](const Context& from) {
-        return Features{{from.indices, from.indices + from.size}, {from.exact, from.exact + from.size}};
+        return Features{{from.indices, from.indices + from.size},
+                        {from.exact, from.exact + from.size}};
     };
     const Held& held =
-        held_.emplace(turn, Held{outcome, copy(outcome.context), copy(outcome.description), turns_})
+        held_
+            .emplace(turn, Held{outcome, copy(outcome.context), copy(outcome.description), turns_})
             ->second;
     held_values_ += held.size();
 }
@@ -46,7 +49,8 @@ void OutcomeQueue::hold(std::int64_t turn, const Outcome& outcome) {
 std::int64_t OutcomeQueue::last_due(int ahead) const {
     const auto& [turn, first] = *held_.begin();
     const bool full = held_.size() > kMaxOutcomes || held_values_ > kMaxValues;
-    return full || static_cast<double>(turns_ + ahead - first.arrived) > patience_ ? turn : awaited_;
+    return full || static_cast<double>(turns_ + ahead - first.arrived) > patience_ ? turn
+                                                                                   : awaited_;
 }
 
 void OutcomeQueue::drop_first() {

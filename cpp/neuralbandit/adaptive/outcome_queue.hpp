@@ -23,7 +23,8 @@ public:
     // Decisions take turns from 1.
     std::int64_t next_turn();
 
-    // Calls teach(outcome) for this outcome and for those that waited, as far as their turn has come.
+    // Calls teach(outcome) for this outcome and for those that waited, as far as their turn has
+    // come.
     template <typename Teach>
     void add(std::int64_t turn, const Outcome& outcome, const Teach& teach) {
         if (must_wait(turn)) {
@@ -35,7 +36,9 @@ public:
     }
 
     // Whether release() would teach anything, `ahead` decisions from now.
-    bool has_due(int ahead) const { return !held_.empty() && last_due(ahead) >= held_.begin()->first; }
+    bool has_due(int ahead) const {
+        return !held_.empty() && last_due(ahead) >= held_.begin()->first;
+    }
     template <typename Teach>
     void release(int ahead, const Teach& teach) {
         while (has_due(ahead)) {

@@ -15,7 +15,9 @@ public:
     // so that one below a miss is negative.
     double miss() const { return miss_; }
     void set_miss(double miss) { *this = {}, miss_ = miss; }
-    double above_miss(double reward) const { return std::max((reward - miss_) / (1 - miss_), -1.0); }
+    double above_miss(double reward) const {
+        return std::max((reward - miss_) / (1 - miss_), -1.0);
+    }
     double restore(double above_miss) const { return miss_ + above_miss * (1 - miss_); }
 
     double mean() const { return mean_; }

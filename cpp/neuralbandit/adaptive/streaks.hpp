@@ -35,7 +35,8 @@ public:
     // exclude each other, `spillover` is the share of one's good news that is bad for each other.
     void learn(int arm, const Streak& before, double log_odds, double reward, double spillover) {
         // Online Newton steps on the log loss, with a diagonal Hessian.
-        const double shifted = logistic(log_odds + weights_[0] * before[0] + weights_[1] * before[1]);
+        const double shifted =
+            logistic(log_odds + weights_[0] * before[0] + weights_[1] * before[1]);
         const double error = reward - logistic(log_odds);
         Streak own = faded(arms_[arm]);
         for (std::size_t i = 0; i < before.size(); ++i) {

@@ -69,11 +69,16 @@ private:
 
     void on_learn_described(const Context& context, const Context& description,
                             const Decision& decision, double reward) override {
-        Outcome outcome{context, description, decision.arm, decision.position,
-                        decision.probability, reward, decision.number, {}};
-        const auto turn = decision.memo.size() == kVersion1MemoSize
-                              ? 0
-                              : outcome.hindsight.read(decision.memo);
+        Outcome outcome{context,
+                        description,
+                        decision.arm,
+                        decision.position,
+                        decision.probability,
+                        reward,
+                        decision.number,
+                        {}};
+        const auto turn =
+            decision.memo.size() == kVersion1MemoSize ? 0 : outcome.hindsight.read(decision.memo);
         check_memo(turn.has_value());
         if (turn == 0 || decision.number != 0) return knowledge_to_change().learn(outcome);
         preview_.reset();
@@ -127,7 +132,9 @@ private:
 
     struct Teacher {
         AdaptiveBandit& policy;
-        void operator()(const Outcome& outcome) const { policy.knowledge_to_change().learn(outcome); }
+        void operator()(const Outcome& outcome) const {
+            policy.knowledge_to_change().learn(outcome);
+        }
     };
 
     Knowledge& knowledge_to_change() {
@@ -141,7 +148,8 @@ private:
         if (!queue_.has_due(1)) return knowledge_;
         if (!preview_) {
             Knowledge& preview = preview_.emplace(knowledge_);
-            OutcomeQueue(queue_).release(1, [&](const Outcome& outcome) { preview.learn(outcome); });
+            OutcomeQueue(queue_).release(1,
+                                         [&](const Outcome& outcome) { preview.learn(outcome); });
         }
         return *preview_;
     }
@@ -206,7 +214,8 @@ private:
 }  // namespace adaptive
 
 PolicyPointer make_adaptive_bandit(const Setup& setup, int first_width, int second_width) {
-    return std::make_unique<adaptive::AdaptiveBandit>(setup, adaptive::Version1Widths{first_width, second_width});
+    return std::make_unique<adaptive::AdaptiveBandit>(
+        setup, adaptive::Version1Widths{first_width, second_width});
 }
 
 NEURALBANDIT_END

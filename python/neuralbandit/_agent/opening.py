@@ -20,6 +20,10 @@ from neuralbandit._policies.adaptive import AdaptiveBandit
 Arms = dict[Name, Any]  # and the features of each, or None
 
 
+class NoAgentError(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Arguments:
     """None, or a setting's absence, means as stored, or else the default."""
@@ -45,7 +49,7 @@ def new_state(
 ) -> tuple[State, list[Description | None]]:
     """The state, and the description of each of its arms."""
     if given.arms is None and not in_memory:
-        raise ValueError(
+        raise NoAgentError(
             "there is no agent to reopen, and a new one needs a list of arms, which may be []"
         )
     arms = given.arms or {}

@@ -4,11 +4,12 @@ import argparse
 import codecs
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from neuralbandit._cli import compare, evaluate, info, move, reproduce, run
+from neuralbandit._cli import compare, evaluate, info, move, report, reproduce, run, serve
 from neuralbandit._comparison.driver import CompareError
 from neuralbandit._version import __version__
 
@@ -17,6 +18,8 @@ _COMMANDS = {
     "compare": compare,
     "reproduce": reproduce,
     "evaluate": evaluate,
+    "serve": serve,
+    "report": report,
     "move": move,
     "info": info,
 }
@@ -26,6 +29,7 @@ _IN_ASCII = str.maketrans({"µ": "u", "±": "+/-", "×": "x", "–": "-", "−":
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://.*", "://...", message)  # a misplaced URL may hold a password
         self.exit(_USER_MISTAKE, f"{self.prog}: {message}\n")
 
 

@@ -83,8 +83,9 @@ bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>
     if (scratch.empty()) return false;
 
     std::sort(scratch.begin(), scratch.end());
-    const bool dense = static_cast<double>(earlier_ + count_) >
-                       kDensePresence * static_cast<double>(std::max<std::int64_t>(round - since_, 8));
+    const bool dense =
+        static_cast<double>(earlier_ + count_) >
+        kDensePresence * static_cast<double>(std::max<std::int64_t>(round - since_, 8));
     const double median = (scratch[(scratch.size() - 1) / 2] + scratch[scratch.size() / 2]) / 2;
     Scale fitted{dense ? median : 0, 0};
     // Values at the centre encode as zero, so only the others need a scale and knots.

@@ -1,7 +1,8 @@
 // Turns raw contexts, or raw descriptions, into the models' inputs. A feature gets a place when it
 // is first learnt from, so one that is never set costs nothing. While it has had one non-zero value
-// it is an indicator. A second makes it numeric: it is scaled, and may get knots, a piecewise-linear
-// embedding (Gorishniy, Rubachev and Babenko, 2022) that lets the network see fine detail.
+// it is an indicator. A second makes it numeric: it is scaled, and may get knots, a
+// piecewise-linear embedding (Gorishniy, Rubachev and Babenko, 2022) that lets the network see fine
+// detail.
 #pragma once
 
 #include <cstdint>

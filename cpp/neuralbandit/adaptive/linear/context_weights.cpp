@@ -6,7 +6,8 @@ namespace adaptive {
 namespace {
 
 constexpr double kInterceptMeanVariance = 25;
-constexpr double kJointEntries = 1 << 22;  // over all arms: with more arms, fewer features are joint
+constexpr double kJointEntries = 1
+                                 << 22;  // over all arms: with more arms, fewer features are joint
 constexpr std::int64_t kMaxLoneWeights = 1 << 22;
 
 // A prior is refitted when its data have grown by this share, or after this many rounds.
@@ -114,7 +115,8 @@ void ContextWeights::fit_prior(LoneFeature& feature) {
         lone_family_.learn(evidence, shared_variance_, static_cast<double>(lone_.size()));
     feature.mean = static_cast<float>(prior.mean);
     feature.relative = static_cast<float>(prior.variance) / lone_family_.typical();
-    feature.until_fit = std::max(static_cast<int>(kRefitGrowth * feature.count), feature.arms.size());
+    feature.until_fit =
+        std::max(static_cast<int>(kRefitGrowth * feature.count), feature.arms.size());
 }
 
 // Visits the taught arms in turn, a few in a call, and refits the prior after the last.
@@ -122,7 +124,8 @@ void ContextWeights::sweep(const Drift& drift) {
     const auto age = static_cast<double>(drift.round() - restarted_);
     const double period = bounded(kRefitGrowth * age, 1, kMaxRefitPeriod);
     const double work = 2 * square(prior_.size) * prior_.width() + 300 * prior_.size;
-    visits_due_ += std::min({static_cast<double>(taught_.size()) / period, kRefitWork / work, kMaxVisits});
+    visits_due_ +=
+        std::min({static_cast<double>(taught_.size()) / period, kRefitWork / work, kMaxVisits});
     for (; visits_due_ >= 1; --visits_due_) {
         if (visited_ < static_cast<int>(taught_.size())) visit(arms_[taught_[visited_++]], drift);
         if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior();
@@ -157,8 +160,9 @@ void ContextWeights::fit_joint_prior() {
         for (int j = 0; j < prior_.size; ++j) mean += sweep_.mass[i * width + j] * sweep_.moment[j];
         prior_.means[i] = static_cast<float>(bounded(mean, -kMaxLogOdds, kMaxLogOdds));
         const Evidence& evidence = sweep_.evidence[i];
-        const Belief fitted = i == 0 ? intercepts_.fit(evidence, kInterceptMeanVariance)
-                                     : joint_family_.learn(evidence, shared_variance_, prior_.size - 1);
+        const Belief fitted =
+            i == 0 ? intercepts_.fit(evidence, kInterceptMeanVariance)
+                   : joint_family_.learn(evidence, shared_variance_, prior_.size - 1);
         prior_.variances[i] = static_cast<float>(fitted.variance);
     }
     start_sweep();

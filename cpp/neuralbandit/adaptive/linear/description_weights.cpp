@@ -29,7 +29,8 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
     joint_family_.expect(kDescriptionVariance / size);
     lone_family_.expect(kDescriptionVariance / size);
     cross_family_.expect(kCrossVariance / (size * bounded(context_size, 1, kMaxCrossed)));
-    std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(), joint_family_.typical());
+    std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(),
+              joint_family_.typical());
     prior_.size = std::min(n_places, kMaxJoint);
     features_.resize(n_places);
     sums_.resize(n_places);

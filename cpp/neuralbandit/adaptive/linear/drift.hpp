@@ -25,7 +25,8 @@ public:
         information_ += share * observation.weight * trend * trend - information_ / kDriftMemory;
         information_ = bounded(information_, 0, kMaxSum);
         const double evidence = share * observation.error * trend / std::sqrt(information_ + 4);
-        excess_ = bounded(excess_ + kDriftStep * (evidence - kDriftLeak / kDriftMemory), 0, kMaxExcess);
+        excess_ =
+            bounded(excess_ + kDriftStep * (evidence - kDriftLeak / kDriftMemory), 0, kMaxExcess);
         if (round_ % 16 == 0) rate_ = static_cast<float>(kLeastDrift * std::exp(excess_));
     }
 

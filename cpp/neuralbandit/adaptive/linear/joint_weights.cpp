@@ -85,7 +85,8 @@ Belief JointWeights::forecast(const JointInputs& inputs, const JointPrior& prior
         // The matrix is symmetric, so blocks above the diagonal count twice, and those below not.
         const float* column = &covariance_[j];
         const auto add = [&](int i, Packet sum) {
-            return simd::pmadd(broadcast(row.values[i]), load(column + row.indices[i] * width), sum);
+            return simd::pmadd(broadcast(row.values[i]), load(column + row.indices[i] * width),
+                               sum);
         };
         const int first = inputs.count_below(j / kJointStep);
         const int last = inputs.count_below(j / kJointStep + 1);
@@ -192,7 +193,8 @@ void JointWeights::refit(const JointPrior& prior, double drift, Square& covarian
                    [](double value) { return bounded(value, -kMaxWeight, kMaxWeight); });
     for (int j = 0; j < prior.size; ++j) {
         const double mean = dot(&covariance[j * width], moment.data(), width);
-        trend_[j] = static_cast<float>(bounded(trend_[j] + mean - means_[j], -kMaxWeight, kMaxWeight));
+        trend_[j] =
+            static_cast<float>(bounded(trend_[j] + mean - means_[j], -kMaxWeight, kMaxWeight));
         means_[j] = static_cast<float>(bounded(mean, -kMaxWeight, kMaxWeight));
     }
     for (int j = prior.size; j < width; ++j) covariance_[j * width + j] = prior.variances[j];

@@ -32,7 +32,9 @@ class JointInputs {
 public:
     void set(const SparseRow& row, const JointPrior& prior);
 
-    SparseRow sparse() const { return {counts_.back(), indices_.data(), values_.data()}; }  // ascending
+    SparseRow sparse() const {
+        return {counts_.back(), indices_.data(), values_.data()};
+    }  // ascending
     int count_below(int steps) const { return counts_[steps]; }  // of kJointStep features
     const float* dense() const { return dense_.data(); }
 
@@ -45,8 +47,8 @@ private:
 
 // A reward as a normal observation of the log odds.
 struct Observation {
-    double weight;  // its precision
-    double error;   // of the forecast, times that
+    double weight;    // its precision
+    double error;     // of the forecast, times that
     double variance;  // of the forecast
 
     // The same for one part of the forecast: doubt about the other parts counts as noise.

@@ -27,7 +27,7 @@ public:
 private:
     friend class PriorFamily;
 
-    Grid fit_ = Grid::Zero();  // twice the log likelihood, with the mean at 0
+    Grid fit_ = Grid::Zero();   // twice the log likelihood, with the mean at 0
     Grid mass_ = Grid::Zero();  // of the mean
     Grid moment_ = Grid::Zero();
 
@@ -54,7 +54,7 @@ private:
     Evidence::Grid posterior(const Evidence& evidence, double mean_variance, Belief& prior) const;
 
     double expected_ = 0.1;
-    double shift_ = 0;  // in the logarithm of the variance
+    double shift_ = 0;      // in the logarithm of the variance
     double certainty_ = 0;  // of a recent feature about its own variance, from 0 to 1
     float typical_ = 0.1F;
 };

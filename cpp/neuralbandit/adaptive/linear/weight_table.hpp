@@ -29,9 +29,10 @@ struct LoneWeight {
         const Observation part = whole.of_part(value * value * belief.variance);
         const double kept = 1 / (1 + wandered * data.mass);
         const double mass = part.weight * value * value;
-        data = {static_cast<float>(bounded(kept * data.mass + mass, 0, kMaxMass)),
-                static_cast<float>(bounded(
-                    kept * data.moment + part.error * value + mass * belief.mean, -kMaxMass, kMaxMass))};
+        data = {
+            static_cast<float>(bounded(kept * data.mass + mass, 0, kMaxMass)),
+            static_cast<float>(bounded(kept * data.moment + part.error * value + mass * belief.mean,
+                                       -kMaxMass, kMaxMass))};
         taught = round;
     }
 

@@ -173,7 +173,8 @@ int Network::find_output_errors(const Batch& batch, int example) {
     const auto n_units = static_cast<int>(row.indices - start.indices);
     for (int i = 0; i < n_units; ++i) start.indices[i] = unit_row(start.indices[i], target.former);
     row.add(target.former ? 1 : 0, 1);
-    if (has_started(target.arm)) row.add(arm_row(rank_of_arm_[target.arm], false, target.former), 1);
+    if (has_started(target.arm))
+        row.add(arm_row(rank_of_arm_[target.arm], false, target.former), 1);
     const auto count = static_cast<int>(row.indices - start.indices);
 
     dot_rows({start.indices, count}, heads.weights(), heads.width(), hidden, sums_.data());
@@ -190,7 +191,8 @@ int Network::find_output_errors(const Batch& batch, int example) {
     }
 
     if (batch.trains_exclusive && has_exclusive_head() && has_started(target.arm)) {
-        // What the played arm gains or loses, the others lose or gain in proportion to their shares.
+        // What the played arm gains or loses, the others lose or gain in proportion to their
+        // shares.
         softmax(heads.weights(), hidden, target.former);
         const int played = rank_of_arm_[target.arm];
         const float own = std::exchange(shares_[played], 0.0F) * std::exp(target.offset);

@@ -41,7 +41,8 @@ class Network {
 public:
     enum LayerName : std::uint8_t { kFirst, kSecond, kHeads, kDescription };
     static constexpr int kDescriptionWidth = 64;
-    static constexpr int kMaxExclusiveArms = 256;  // beyond, a softmax would cost more than the rest
+    static constexpr int kMaxExclusiveArms =
+        256;  // beyond, a softmax would cost more than the rest
 
     explicit Network(std::uint64_t seed);
     static double bytes(double inputs, double arms);
@@ -103,7 +104,7 @@ private:
     bool former_ = false;
     float shared_log_odds_ = 0;
     bool has_unit_worths_ = false;
-    Floats unit_worths_;      // each description unit's product with the context
+    Floats unit_worths_;       // each description unit's product with the context
     float softmax_total_ = 0;  // 0 until it is needed
 
     // Scratch: a row per example, then single rows.

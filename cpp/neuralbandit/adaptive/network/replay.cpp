@@ -109,7 +109,8 @@ void Replay::transfer(Archive& archive, int n_context_places, int n_description_
         RawFeatures raw_description{-1};
         if (described != 0) {
             raw_description = descriptions.transfer(
-                archive, archive.loading() ? RawFeatures{} : description(round), n_description_places);
+                archive, archive.loading() ? RawFeatures{} : description(round),
+                n_description_places);
         }
         if (archive.loading()) add(round, raw, raw_description);
         archive.values(&priority(number), 1);

@@ -26,11 +26,12 @@ std::uint8_t priority_of(double surprise) {
 
 double replays_a_round(const Curriculum& curriculum, double age) {
     // The network must keep up enough to show when it has something to say.
-    const double say = std::max({curriculum.blend.network_share() * 2, kIdleReplays,
-                                 kIdleRounds / (kIdleRounds + age)});
+    const double say = std::max(
+        {curriculum.blend.network_share() * 2, kIdleReplays, kIdleRounds / (kIdleRounds + age)});
     const double news =
         std::max({curriculum.scale.commonness(), curriculum.blend.exclusive_share(), kLeastNews});
-    return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) * news;
+    return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) *
+           news;
 }
 
 }  // namespace
@@ -74,14 +75,16 @@ void Trainer::pick_rounds(const Curriculum& curriculum, int count) {
         for (; is_short_of(size) && draws < kMaxDraws * size; ++draws) {
             const std::uint64_t bits = random_.bits();
             const auto span = static_cast<std::uint64_t>(to - from);
-            const std::int64_t round = from + static_cast<std::int64_t>((bits >> 32U) * span >> 32U);
+            const std::int64_t round =
+                from + static_cast<std::int64_t>((bits >> 32U) * span >> 32U);
             total += replay.priority(round);
             consider(round, static_cast<std::uint32_t>(bits) * 0x1p-32);
         }
     };
     const std::int64_t room = count - static_cast<int>(picks_.size());
     const std::int64_t former = room * (present - oldest) / std::max<std::int64_t>(1, end - oldest);
-    draw_until(count - static_cast<int>(bounded(static_cast<double>(former), 0, count / 2.0)), present, end);
+    draw_until(count - static_cast<int>(bounded(static_cast<double>(former), 0, count / 2.0)),
+               present, end);
     if (oldest < present) draw_until(count, oldest, present);
     mean_priority_ += (static_cast<double>(total) / std::max(draws, 1) - mean_priority_) /
                       static_cast<double>(std::min<std::int64_t>(steps_, 8));
@@ -102,10 +105,9 @@ void Trainer::fill_batch(const Curriculum& curriculum) {
         curriculum.contexts.encode_with_knots(replay.context(round), number, batch_.contexts);
         curriculum.descriptions.encode_with_knots(replay.description(round), number,
                                                   batch_.descriptions);
-        batch_.targets.push_back({round.arm,
-                                  static_cast<float>(curriculum.scale.above_miss(round.reward)),
-                                  round.offset, weight * round.trust,
-                                  number < curriculum.eras.present});
+        batch_.targets.push_back(
+            {round.arm, static_cast<float>(curriculum.scale.above_miss(round.reward)), round.offset,
+             weight * round.trust, number < curriculum.eras.present});
     }
     batch_.exclusive_share = static_cast<float>(curriculum.blend.exclusive_share());
     // Without a say, the exclusive head only needs to stay in the race.

@@ -1,0 +1,25 @@
+"""Routes that do nothing, on the stack that the service uses."""
+
+import argparse
+
+import uvicorn
+from fastapi import FastAPI
+
+app = FastAPI()
+
+
+@app.post("/async")
+async def on_the_loop() -> None:
+    pass
+
+
+@app.post("/def")
+def in_a_thread() -> None:
+    pass
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--port", type=int)
+    quiet = {"access_log": False, "proxy_headers": False, "server_header": False}  # as ours
+    uvicorn.run(app, host="127.0.0.1", port=parser.parse_args().port, **quiet)

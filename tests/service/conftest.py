@@ -1,0 +1,4 @@
+import pytest
+
+for package in ("fastapi", "uvicorn", "prometheus_client"):
+    pytest.importorskip(package)
