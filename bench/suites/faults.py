@@ -49,10 +49,11 @@ def _serve(place: Place, receipts: Path) -> None:
 
 def _check(place: Place, receipts: list[list[str]], had_outages: bool) -> dict[str, str]:
     with _open(place) as agent:
-        while (stats := agent.stats()).pending or stats.lag > WINDOW:
+        agent.flush()
+        while agent.stats().pending:
             time.sleep(0.1)
         agent.flush()
-        scores = agent.scores({})
+        stats, scores = agent.stats(), agent.scores({})
     # PostgreSQL holds an arm's name as JSON.
     outcomes = """SELECT id, trim(arm, '"'), reward, status, dropped FROM @outcomes"""
     rows = stores.query(place, outcomes)
@@ -60,13 +61,17 @@ def _check(place: Place, receipts: list[list[str]], had_outages: bool) -> dict[s
         "chose": {id: arm for id, arm, *_ in rows},
         "rewarded": {id: str(reward) for id, _, reward, status, _ in rows if status == "rewarded"},
     }
-    assert len(stored["chose"]) == len(rows) == stats.decisions, "a decision counts twice"
-    assert len(stored["rewarded"]) == stats.rewarded, "a reward counts twice"
+    assert len(stored["chose"]) == len(rows) == stats.decisions, (
+        len(stored["chose"]),
+        len(rows),
+        stats,
+    )
+    assert len(stored["rewarded"]) == stats.rewarded, stats
     # During an outage `choose` answers without recording, so only a reward is a promise.
     promises = [line for line in receipts if line[0] == "rewarded" or not had_outages]
     for kind, decision, value in promises:
         assert stored[kind].pop(decision, None) == value, f"lost or twice: {kind} {decision}"
-    assert promises and not stats.skipped and stats.learnt + stats.dropped == stats.decisions
+    assert promises and not stats.skipped and stats.learnt + stats.dropped == stats.decisions, stats
     for arm in ARMS:
         taught = [reward for _, played, reward, _, dropped in rows if played == arm and not dropped]
         np.testing.assert_allclose(scores[arm], sum(taught) / (1 + len(taught)), rtol=3e-7)
