@@ -2,6 +2,7 @@ import json
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import neuralbandit as nb
@@ -161,3 +162,12 @@ except KeyboardInterrupt:
 
 def test_other_threads_run_during_a_warm_start_and_ctrl_c_stops_it():
     assert run_python("-c", LONG_WARM_START).stdout == "stopped early\n"
+
+
+def test_a_stored_policy_encodes_descriptions_as_the_log_that_warmed_it_did():
+    """It learnt that the cheaper of two items pays. These have other names, columns and scales."""
+    items = pd.DataFrame({"action": ["x", "y"], "kind": ["hat", "bag"], "price": [0.9, 0.1]})
+    frame = pd.DataFrame({"n": 1, "action": ["x", "y"], "reward": [0, 1], "probability": 0.5})
+    log = nb.Log.from_table(frame, items=items, scale=True)
+    policy = nb.load(FIXTURES / "warm_start_described_v1.nb")
+    assert nb.evaluate(policy, log, method="ips").value == 1
