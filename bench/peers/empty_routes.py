@@ -3,7 +3,7 @@
 import argparse
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 
 app = FastAPI()
 
@@ -18,8 +18,15 @@ def in_a_thread() -> None:
     pass
 
 
+async def with_a_bare_route(scope, receive, send) -> None:
+    if scope.get("path") == "/bare":
+        await Response()(scope, receive, send)
+    else:
+        await app(scope, receive, send)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--port", type=int)
     quiet = {"access_log": False, "proxy_headers": False, "server_header": False}  # as ours
-    uvicorn.run(app, host="127.0.0.1", port=parser.parse_args().port, **quiet)
+    uvicorn.run(with_a_bare_route, host="127.0.0.1", port=parser.parse_args().port, **quiet)

@@ -10,6 +10,7 @@ from bench.harness.measurements import Table, measurement
 from neuralbandit._report import Counts, Outcomes, build
 
 HOLDOUT = 0.05
+AGENT_RATE, WINDOW = 0.1, 200
 OPEN_SHARE = 0.1  # of the decisions, the latest
 
 
@@ -59,6 +60,28 @@ def simulate(site: Site, gain: float, rng: np.random.Generator) -> Run:
     return build(outcomes, [], Counts()), site.rate * gain
 
 
+def serve(gain: float, rng: np.random.Generator, requests: int = 4000) -> Run:
+    """The baseline suits one country of two. With a `gain`, another arm suits the other better."""
+    now, keenness = 0.0, rng.beta(1, 7, requests // 4) * 8
+    agent = nb.Agent(
+        ["old", "new"],
+        holdout=0.1,
+        reward_window=WINDOW,
+        clock=lambda: now,
+        seed=int(rng.integers(2**32)),
+    )
+    gains = []
+    for visitor in rng.integers(len(keenness), size=requests).tolist():
+        now += 1
+        choice = agent.choose({"country": f"c{visitor % 2}"}, visitor=visitor, baseline="old")
+        extra = AGENT_RATE * gain * (2 if visitor % 2 else -1) * (choice.arm == "new")
+        if rng.random() < (AGENT_RATE + extra) * keenness[visitor]:
+            agent.reward(choice.id, 1)
+        if not choice.held_out and now < requests - WINDOW:
+            gains.append(extra)
+    return agent.report(), float(np.mean(gains))
+
+
 def covered(play: Callable[[float, np.random.Generator], Run], runs: int, seed: int) -> dict:
     row = {}
     for heading, gain in ("Covered, with no lift", 0), ("Covered, with a lift", 0.4):
@@ -77,3 +100,11 @@ def coverage(runs: int = 400, seed: int = 0) -> Table:
         {"Traffic": name, **covered(lambda *draw, site=site: simulate(site, *draw), runs, seed)}
         for name, site in SITES.items()
     ]
+
+
+@measurement(quick={"runs": 2})
+def agent_coverage(runs: int = 400, seed: int = 0) -> Table:
+    """The same through `Agent.report`, while the agent learns: 4,000 requests from 1,000 visitors,
+    one in ten of them held out. Clicks are reported at once, and the last 5% of windows are open.
+    """
+    return [{"Traffic": "An agent that is learning", **covered(serve, runs, seed)}]

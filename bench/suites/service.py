@@ -2,26 +2,33 @@
 
 import json
 import re
+import runpy
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from tests.running_service import Service
-from tests.scratch_postgres import ScratchPostgres, find_programs
-
+from bench.harness import stores
 from bench.harness.measurements import Missing, Table, measurement
 from bench.harness.results import ROOT
 
+Service = runpy.run_path(str(ROOT / "tests" / "running_service.py"))["Service"]
+
 ARMS = ",".join(f"arm{number}" for number in range(10))
 CONTEXT = {f"kind{at}": f"value{at}" for at in range(5)} | {f"size{at}": at / 3 for at in range(5)}
-EMPTY = "An empty `async def` route"
+EMPTY = {
+    "An empty `async def` route": "/async",
+    "An empty `def` route": "/def",
+    "An empty answer, past FastAPI": "/bare",
+}
 
 
 def program(name: str) -> str:
-    if found := shutil.which(name):
+    if found := shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent):
         return found
     raise Missing(f"{name} is not installed")
 
@@ -36,38 +43,43 @@ def load(url: str, script: Path, seconds: int, connections: int) -> tuple[float,
     return float(re.search(r"Requests/sec:\s+([\d.]+)", said)[1]), milliseconds
 
 
-@measurement(quick={"seconds": 1, "turns": 1, "postgres": False}, timed=True)
-def rate(seconds: int = 4, turns: int = 3, connections: int = 32, postgres: bool = True) -> Table:
+@contextmanager
+def fresh_server(route: str, folder: str) -> Iterator[str]:
+    """The URL of an empty route, or of /choose on that kind of store."""
+    if route in EMPTY:
+        with Service(folder, program=[ROOT / "bench" / "peers" / "empty_routes.py"]) as service:
+            yield f"http://127.0.0.1:{service.port}{EMPTY[route]}"
+        return
+    flags = "--arms", ARMS, "--reward-window", 1, "--storage"
+    with stores.empty(route) as place, Service(folder, *flags, place["storage"]) as service:
+        yield f"http://127.0.0.1:{service.port}/choose"
+
+
+@measurement(quick={"seconds": 1, "turns": 1, "kinds": [stores.SQLITE]}, timed=True)
+def rate(
+    seconds: int = 4, turns: int = 3, connections: int = 32, kinds: Sequence[str] = stores.SHARED
+) -> Table:
     """One worker under wrk, which shares its machine: 10 arms, five categories and five numbers.
     The window is a second, so the worker learns as it serves. Each route takes its turns on a fresh
     server, and the median is shown.
     """
     program("wrk")
-    empty = {"program": [ROOT / "bench" / "peers" / "empty_routes.py"]}
-    ours = ["--arms", ARMS, "--reward-window", 1]
-    with ExitStack() as stack:
-        script = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "post.lua"
+    results = {route: [] for route in (*EMPTY, *kinds)}
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "post.lua")
         script.write_text(f"wrk.method = 'POST'\nwrk.body = '{json.dumps({'context': CONTEXT})}'")
-        routes = {
-            EMPTY: ("/async", [], empty),
-            "An empty `def` route": ("/def", [], empty),
-            "`/choose` on SQLite": ("/choose", ours, {}),
-        }
-        if postgres and find_programs():
-            storage = stack.enter_context(ScratchPostgres()).url
-            routes["`/choose` on PostgreSQL"] = "/choose", [*ours, "--storage", storage], {}
-        results = {name: [] for name in routes}
-        for _ in range(turns):
-            for name, (path, flags, options) in routes.items():
-                with tempfile.TemporaryDirectory() as own, Service(own, *flags, **options) as on:
-                    url = f"http://127.0.0.1:{on.port}{path}"
-                    results[name].append(load(url, script, seconds, connections))
-    medians = {name: [*map(statistics.median, zip(*results[name], strict=True))] for name in routes}
+        for route in [*results] * turns:
+            with fresh_server(route, folder) as url:
+                results[route].append(load(url, script, seconds, connections))
+    medians = {
+        route: [*map(statistics.median, zip(*runs, strict=True))] for route, runs in results.items()
+    }
+    (first, _), *_ = medians.values()
     return [
         {
-            "Route": name,
+            "Route": name if name in EMPTY else f"`/choose`, {name}",
             "Requests a second": f"{per_second:,.0f}",
-            "Share of the first": f"{per_second / medians[EMPTY][0]:.2f}",
+            "Share of the first": f"{per_second / first:.2f}",
             "99th percentile, ms": f"{slow:.1f}",
         }
         for name, (per_second, slow) in medians.items()

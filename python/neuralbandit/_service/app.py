@@ -8,12 +8,13 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
+from starlette.types import ASGIApp
 
 from neuralbandit._agent.agent import Agent
 from neuralbandit._agent.results import Stats
 from neuralbandit._service import bodies, metrics
 from neuralbandit._service.calls import Calls
-from neuralbandit._service.route import NEEDS_NO_TOKEN, Route, json_response
+from neuralbandit._service.route import NEEDS_NO_TOKEN, Route, json_response, with_shortcuts
 from neuralbandit._version import __version__
 
 _PROBLEM = {"application/json": {"schema": bodies.Problem.model_json_schema()}}
@@ -24,7 +25,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 _NO_FEATURES = bodies.Arm(features=None)
 
 
-def create_app(agent: Agent, token: str | None) -> FastAPI:
+def create_app(agent: Agent, token: str | None) -> ASGIApp:
     """It closes the agent when it stops."""
     calls, reporting = Calls(), asyncio.Lock()
 
@@ -96,7 +97,7 @@ def create_app(agent: Agent, token: str | None) -> FastAPI:
 
     if token is not None:
         _describe_token(app.openapi())
-    return app
+    return with_shortcuts(app)
 
 
 def _describe_token(description: dict[str, Any]) -> None:

@@ -9,12 +9,13 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from neuralbandit._service import metrics
 
@@ -64,6 +65,25 @@ class Route(APIRoute):
             return response
 
         return handle
+
+
+def with_shortcuts(app: FastAPI) -> ASGIApp:
+    """Sends each POST straight to its route: FastAPI's layers cost about as much as a decision."""
+    handlers = {
+        route.path: route.get_route_handler()
+        for route in app.routes
+        if isinstance(route, Route) and route.methods == {"POST"}
+    }
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and (handle := handlers.get(scope["path"])):
+            scope["app"] = app
+            response = await handle(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return serve
 
 
 def _check_caller(request: Request) -> None:

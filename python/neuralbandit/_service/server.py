@@ -16,7 +16,7 @@ from neuralbandit._agent.agent import Agent
 from neuralbandit._agent.opening import NoAgentError
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
+    from starlette.types import ASGIApp
 
 TOKEN_VARIABLE = "NEURALBANDIT_TOKEN"
 DRAIN_SECONDS = 20  # leaves time to close the agent in the 30 that Kubernetes allows
@@ -71,7 +71,7 @@ def serve(options: dict[str, Any], host: str, port: int, workers: int, token: st
         )
 
 
-def worker_app() -> FastAPI:
+def worker_app() -> ASGIApp:
     from neuralbandit._service.app import create_app
 
     place, token = json.loads(os.environ[_SETTINGS_VARIABLE])
