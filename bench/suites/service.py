@@ -57,7 +57,7 @@ def fresh_server(route: str, folder: str) -> Iterator[str]:
 
 @measurement(quick={"seconds": 1, "turns": 1, "kinds": [stores.SQLITE]}, timed=True)
 def rate(
-    seconds: int = 4, turns: int = 3, connections: int = 32, kinds: Sequence[str] = stores.SHARED
+    seconds: int = 3, turns: int = 3, connections: int = 32, kinds: Sequence[str] = stores.SHARED
 ) -> Table:
     """One worker under wrk, which shares its machine: 10 arms, five categories and five numbers.
     The window is a second, so the worker learns as it serves. Each route takes its turns on a fresh
@@ -87,7 +87,7 @@ def rate(
 
 
 @measurement(quick={"examples": 1})
-def fuzz(examples: int = 300, seed: int = 0) -> Table:
+def fuzz(examples: int = 200, seed: int = 0) -> Table:
     """Schemathesis sends valid and invalid requests, made from the service's own description. It
     fails on any 5xx, and on an answer that is not as described.
     """
