@@ -368,6 +368,7 @@ void bind_agent(py::module_& module) {
              py::arg("through") = kMaxCount)
         .def("advance_as_recorded", &AgentEngine::advance_as_recorded)
         .def("set_generator", &AgentEngine::set_generator);
+    bind_capture(module, engine);
     bind_ledger(engine);
 }
 

@@ -74,6 +74,7 @@ private:
 };
 
 void bind_visits(py::module_& module);
+void bind_capture(py::module_& module, py::class_<AgentEngine>& engine);
 void bind_ledger(py::class_<AgentEngine>& engine);
 
 NEURALBANDIT_END

@@ -78,15 +78,20 @@ Numbers held(AgentEngine& self) {
     return numbers;
 }
 
-// The number, id and time of each pending decision whose window has passed at `time`.
-py::list overdue(AgentEngine& self, double time) {
+// The number, id and time of each pending decision for as long as `holds`.
+template <typename Holds>
+py::list pending_while(AgentEngine& self, const Holds& holds) {
     py::list found;
-    self.ledger().backlog.each_pending_while(
-        [&](const Record& record) { return self.ledger().is_overdue(record, time); },
-        [&](const Record& record) {
-            found.append(py::make_tuple(record.number, text_of(record.id), record.time));
-        });
+    self.ledger().backlog.each_pending_while(holds, [&](const Record& record) {
+        found.append(py::make_tuple(record.number, text_of(record.id), record.time));
+    });
     return found;
+}
+
+py::list overdue(AgentEngine& self, double time, std::int64_t through) {
+    return pending_while(self, [&](const Record& record) {
+        return record.number <= through && self.ledger().is_overdue(record, time);
+    });
 }
 
 py::list texts(const std::vector<Json>& jsons) {
@@ -192,6 +197,11 @@ void bind_events(py::class_<AgentEngine>& engine) {
              })
         .def("remove_arm", [](AgentEngine& self,
                               py::handle name) { self.ledger().remove_arm(index_of(self, name)); })
+        .def("note_vectors",
+             [](AgentEngine& self, py::handle features) {
+                 if (const DescriptionPointer description = description_of(self, features))
+                     self.ledger().named().note_vectors(Space::kDescription, description->vectors);
+             })
         .def("set_rules",
              [](AgentEngine& self, double window, double default_reward, double holdout,
                 double taught_share) {
@@ -261,6 +271,15 @@ void bind_questions(py::class_<AgentEngine>& engine) {
         .def("oldest_held", [](AgentEngine& self) { return self.ledger().backlog.oldest(); })
         .def("held", held)
         .def("overdue", overdue)
+        .def("pending",
+             [](AgentEngine& self) {
+                 return pending_while(self, [](const Record&) { return true; });
+             })
+        .def("oldest_pending",
+             [](AgentEngine& self) {
+                 const Record* oldest = self.ledger().backlog.oldest_pending();
+                 return oldest != nullptr ? oldest->number : 0;
+             })
         .def("counts", counts)
         .def("tallies", tallies)
         .def("changes", changes)

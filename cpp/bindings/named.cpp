@@ -68,7 +68,7 @@ py::dict arms(NamedEngine& self) {
 }
 
 Array<double> dense_row(const Vocabulary& vocabulary, const Features& features) {
-    SparseRow row;
+    ContextBuilder row;
     const Context sparse = vocabulary.encode(features, row);
     Array<double> dense(vocabulary.n_features());
     std::fill_n(dense.mutable_data(), dense.size(), 0.0);

@@ -12,7 +12,7 @@ from neuralbandit._limits import MAX_SEED
 
 
 def describe(value: object) -> str:
-    return f"{type(value).__name__} {reprlib.repr(value)}"
+    return " ".join([type(value).__name__, *reprlib.repr(value).splitlines()])
 
 
 def integer(name: str, value: object, low: int, high: int) -> int:

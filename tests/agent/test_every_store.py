@@ -160,6 +160,9 @@ def test_arms_change_at_once_for_the_caller(anywhere):
         agent.add_arm("b")
         agent.remove_arm("a")
         assert agent.arms == ["b"]
+        agent.describe_arm("b", {"v": [1, 2]})
+        with pytest.raises(ValueError, match="'v' has length 3"):
+            agent.add_arm("c", {"v": [1, 2, 3]})
         with pytest.raises(ValueError, match="already an arm 'b'"):
             agent.add_arm("b")
         for call in agent.remove_arm, lambda name: agent.describe_arm(name, {}):

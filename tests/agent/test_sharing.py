@@ -191,3 +191,42 @@ def test_a_restarted_program_keeps_the_arms_that_it_changed(path):
     for arms in (edited, ARMS, None):
         with nb.Agent(arms, path=path) as agent:
             assert agent.arms == ["bags", "hats", "socks", "belts"]
+
+
+def test_an_agent_that_is_never_closed_leaves_a_whole_journal(path, caplog):
+    for _ in range(3):
+        serve(nb.Agent(ARMS, path=path, checkpoint_every=20, policy=nb.NeuralBandit2), 10)
+    with nb.Agent(path=path) as agent:
+        assert (agent.stats().learnt, caplog.text) == (30, "")
+
+
+def test_closing_from_within_a_slow_call_is_refused(path, monkeypatch):
+    with nb.Agent(ARMS, path=path) as agent:
+        monkeypatch.setattr("neuralbandit._agent.store.pruning.prune", lambda *_: agent.close())
+        with pytest.raises(RuntimeError, match="within one of its own calls"):
+            agent.prune(before=0)
+
+
+INTERRUPTED = """
+import random, signal, sys, neuralbandit as nb
+agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, reward_window=1e-3)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(100):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3))
+        while True:
+            agent.choose({})
+            agent.reward(agent.choose({"n": 1}).id, 1)
+    except KeyboardInterrupt:
+        pass
+agent.flush()
+stats = agent.stats()
+assert stats.decisions == sum(arm.decisions for arm in stats.arms.values()) > 0
+assert stats.rewarded == sum(arm.rewarded for arm in stats.arms.values()) == stats.total_reward
+print(stats.learnt <= len(agent.log()) <= stats.decisions <= stats.learnt + 100)
+"""
+
+
+def test_ctrl_c_leaves_the_counts_consistent(either):
+    result = run_python("-c", INTERRUPTED, str(either or ""))
+    assert result.stdout == "True\n", result.stderr

@@ -276,3 +276,19 @@ def test_a_journal_of_version_1_moves_with_its_pending_ids(shared, tmp_path, cap
         assert moved.stats().arms == old.stats().arms
         assert moved.log().contexts == old.log().contexts
         assert moved.scores({}) == pytest.approx(old.scores({}))
+
+
+def test_workers_that_erase_at_once_take_turns(start):
+    workers = [start(), start()]
+    for visitor in range(4):
+        workers[0].choose({}, visitor=visitor)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda at: workers[at % 2].erase(at), range(4))) == [1] * 4
+
+
+def test_a_window_without_end_survives_a_takeover(start):
+    with start(reward_window=float("inf")) as first:
+        choice = first.choose({})
+    second = start()
+    assert second.reward(choice.id, 1)
+    assert second.stats().learnt == 1

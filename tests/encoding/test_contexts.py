@@ -76,6 +76,7 @@ def nested(depth):
         (lambda: nested(100), ValueError, "nested 32 deep"),
         (lambda: {"v": [1, math.inf]}, ValueError, "'v'"),
         (lambda: {"v": np.zeros((2, 2))}, TypeError, "'v'"),
+        (lambda: {"v": np.array([1, 2], "m8[ns]")}, TypeError, "'v'"),
         (lambda: {"n": 10**5000}, ValueError, "'n'"),
     ],
 )

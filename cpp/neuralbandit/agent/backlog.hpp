@@ -5,6 +5,7 @@
 // the policy sees the stream that it would have seen with no delay, only later.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -43,7 +44,16 @@ public:
     void each(const Visit& visit) {
         for (auto& [number, record] : due_) visit(record);
         for (auto& [number, record] : aside_) visit(record);
-        for (Record& record : queue_) visit(record);
+        // The records are scattered, and waiting for each in turn would take most of the time.
+        constexpr std::size_t kAhead = 24;
+        auto ahead = queue_.begin() + std::min(kAhead, queue_.size());
+        for (Record& record : queue_) {
+            if (ahead != queue_.end()) {
+                __builtin_prefetch(&ahead->number);
+                __builtin_prefetch(&(ahead++)->id);
+            }
+            visit(record);
+        }
     }
 
     // The pending decisions for which `holds`, which must hold for the older ones if for any.

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "neuralbandit/named/context_builder.hpp"
 #include "neuralbandit/named/features.hpp"
-#include "neuralbandit/named/sparse_row.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -50,7 +50,7 @@ struct Description {
     }
 
     // Work that a later request can reuse. Only the policy that holds the description touches it.
-    mutable SparseRow row;
+    mutable ContextBuilder row;
     mutable std::uint64_t vocabulary_edition = 0;  // that gave the row
     mutable std::uint64_t edition = 0;             // of the row
     mutable DescriptionPointer completed;

@@ -105,8 +105,8 @@ private:
     int n_described_ = 0;
 
     // Scratch.
-    SparseRow context_row_;
-    SparseRow description_row_;
+    ContextBuilder context_row_;
+    ContextBuilder description_row_;
     std::vector<Candidate> candidates_;
 };
 

@@ -65,12 +65,12 @@ void Vocabulary::pin(const Feature& feature, int position, double centre, double
     new_edition();
 }
 
-Context Vocabulary::encode(const Features& features, SparseRow& row) const {
+Context Vocabulary::encode(const Features& features, ContextBuilder& row) const {
     // A policy that cannot take numbers must see the first one, and refuse the decision.
     return fill(features, true, row);
 }
 
-Context Vocabulary::fill(const Features& features, bool shares_numbers, SparseRow& row) const {
+Context Vocabulary::fill(const Features& features, bool shares_numbers, ContextBuilder& row) const {
     row.clear();
     for (const int flag : missing_flags_) row.add(flag, 1);
     for (const Feature& feature : features) {
@@ -93,7 +93,7 @@ Context Vocabulary::fill(const Features& features, bool shares_numbers, SparseRo
     return row.finish();
 }
 
-Context Vocabulary::learn(const Features& features, const Forget& forget, SparseRow& row) {
+Context Vocabulary::learn(const Features& features, const Forget& forget, ContextBuilder& row) {
     if (mode_ == Mode::kFixed) return fill(features, false, row);
     if (++round_ == crowded_until_) new_edition();
     unknown_.clear();

@@ -9,8 +9,8 @@
 #include <functional>
 #include <vector>
 
+#include "neuralbandit/named/context_builder.hpp"
 #include "neuralbandit/named/hash_index.hpp"
-#include "neuralbandit/named/sparse_row.hpp"
 #include "neuralbandit/named/strangers.hpp"
 
 NEURALBANDIT_BEGIN
@@ -33,8 +33,8 @@ public:
     void pin(const Feature& feature, int position, double centre, double scale, int missing_flag);
 
     // Each result lives in `row`.
-    Context encode(const Features& features, SparseRow& row) const;
-    Context learn(const Features& features, const Forget& forget, SparseRow& row);
+    Context encode(const Features& features, ContextBuilder& row) const;
+    Context learn(const Features& features, const Forget& forget, ContextBuilder& row);
 
     int n_features() const { return n_features_; }
     int n_owned() const { return static_cast<int>(entries_.size()); }
@@ -71,7 +71,7 @@ private:
     bool is_crowded() const { return round_ < crowded_until_; }
     bool shares() const { return mode_ != Mode::kGrowing || is_crowded(); }
 
-    Context fill(const Features& features, bool shares_numbers, SparseRow& row) const;
+    Context fill(const Features& features, bool shares_numbers, ContextBuilder& row) const;
     void observe(const Feature& feature);
     void consider(const Feature& stranger, const Forget& forget);
     bool takes_on_sight(const Feature& stranger) const;

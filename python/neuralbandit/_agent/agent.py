@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -115,9 +117,10 @@ class Agent:
             if path is not None:
                 raise ValueError("pass either path or storage, not both")
             self._session = Worker(given, storage, self._name, clock)
-            weakref.finalize(self, self._session.abandon)
+            weakref.finalize(self, _when_collected, self._session.close)
         elif path is not None:
             self._session = JournalSession(given, path, clock)
+            weakref.finalize(self, _when_collected, self._session.abandon).atexit = False
         else:
             self._session = MemorySession(given, clock)
         self._reader = core.Reader(self._session.state.named.engine)
@@ -211,7 +214,8 @@ class Agent:
 
     def flush(self) -> None:
         """Returns once all that is due has been learnt, and this process chooses with it."""
-        self._session.flush()
+        with self._session.slow_call():
+            self._session.flush()
 
     @property
     def arms(self) -> list[Name]:
@@ -251,22 +255,26 @@ class Agent:
 
         What has been learnt stays, as do `stats` and the decisions that are still waiting.
         """
-        return self._session.prune(_time("before", before))
+        with self._session.slow_call():
+            return self._session.prune(_time("before", before))
 
     def forget(self, start: float, end: float) -> int:
         """Unlearns the decisions made from `start` up to `end`, and returns how many there were."""
         start, end = _time("start", start), _time("end", end)
         if start > end:
             raise ValueError(f"start must not be after end, but {start} is after {end}")
-        return self._session.forget(start, end)
+        with self._session.slow_call():
+            return self._session.forget(start, end)
 
     def erase(self, visitor: str | int) -> int:
         """Wipes a visitor's ids and contexts from all that the agent keeps; returns how many."""
-        return self._session.erase(_label("visitor", _visitor(visitor)))
+        with self._session.slow_call():
+            return self._session.erase(_label("visitor", _visitor(visitor)))
 
     def close(self) -> None:
         """Writes a checkpoint and releases the store. Closing twice is harmless."""
-        self._session.close()
+        with self._session.slow_call():
+            self._session.close()
         _sessions.discard(self._session)
 
     def __enter__(self) -> Agent:
@@ -290,7 +298,8 @@ class Agent:
         return self._session.copy_policy()
 
     def _teach(self, lesson: Lesson) -> None:
-        self._session.teach(lesson)
+        with self._session.slow_call():
+            self._session.teach(lesson)
 
     def _is_healthy(self) -> bool:
         return self._session.is_healthy()
@@ -324,10 +333,20 @@ def _label(what: str, text: Any) -> str:
     return str.__str__(text)
 
 
+def _when_collected(release: Callable[[], None]) -> None:
+    if threading.current_thread().name.startswith("neuralbandit-"):
+        threading.Thread(target=release, daemon=True).start()  # or it would wait for itself
+    else:
+        with suppress(RuntimeError):
+            release()
+
+
 _forking: list[Session] = []
+_one_fork = threading.RLock()
 
 
 def _before_fork() -> None:
+    _one_fork.acquire()
     for session in list(_sessions):
         session.before_fork()
         _forking.append(session)
@@ -337,6 +356,7 @@ def _after_fork(is_child: bool) -> None:
     while _forking:
         session = _forking.pop()
         session.after_fork_in_child() if is_child else session.after_fork_in_parent()
+    _one_fork.release()
 
 
 os.register_at_fork(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from neuralbandit._agent import opening, session
+from neuralbandit._agent import ids, opening, session
 from neuralbandit._agent.history import Past
 from neuralbandit._agent.results import Choice
 from neuralbandit._agent.session import Result
@@ -22,6 +22,7 @@ from neuralbandit._core import core
 from neuralbandit._encoding.names import Name
 from neuralbandit._files import PathLike
 
+_CONTEXT = schema.DECISION.index("context")
 _ADD_DECISION = sqlite.insertion("decisions", schema.DECISION)
 _ADD_REWARD = sqlite.insertion("rewards", schema.REWARD)
 _ADD_PART = sqlite.insertion("parts", schema.PART)
@@ -41,7 +42,7 @@ class JournalSession(session.Session):
         self._is_ahead = False  # the ledger has moved on, and no row says so yet
         self._down_since: float | None = None  # the journal could not be written
         self._sweep_due = -math.inf
-        self._period, self._period_start = 0, math.inf
+        self._period = facts.Period()
         # Bad arguments leave no file.
         fresh = opening.new_state(given) if sqlite.is_new(resolved) else None
         self._writer_lock = sqlite.WriterLock(resolved)
@@ -73,7 +74,6 @@ class JournalSession(session.Session):
             session.in_turns(lambda: self._recording(self._step))
 
     def flush(self) -> None:
-        self._sweep_due = -math.inf
         session.in_turns(lambda: self._recording(self._step))
         with self._keeper.lock:
             if self._keeper.needs_sweep(self.state):
@@ -92,9 +92,7 @@ class JournalSession(session.Session):
 
     def forget(self, start: float, end: float) -> int:
         def forget(now: float, _: None) -> int:
-            self.is_stale = True
             self.state, count = self._keeper.forget(self.state, start, end)
-            self.is_stale = False
             return count
 
         self.catch_up()
@@ -106,8 +104,8 @@ class JournalSession(session.Session):
             numbers[:] = sorted({*numbers, *self._keeper.find_visitor(visitor, searched)})
             return self._keeper.start_erasing(self.state, numbers)
 
+        searched = self.look(lambda state: state.progress.number)
         with self._keeper.lock:
-            searched = self.look(lambda state: state.progress.number)
             numbers = self._keeper.find_visitor(visitor)
             self._recording(start)()
         return len(numbers)
@@ -135,6 +133,13 @@ class JournalSession(session.Session):
             pass  # neither a full disk nor a broken clock keeps it open
         with self._keeper.lock:
             super().close()
+
+    def abandon(self) -> None:
+        """For an agent that nobody closed: no other may write until its last checkpoint is in."""
+        if self.refusal is None:
+            with self._keeper.lock:
+                self.refusal = session.CLOSED
+                self._release()
 
     def after_fork_in_child(self) -> None:
         super().after_fork_in_child()
@@ -183,11 +188,9 @@ class JournalSession(session.Session):
                 self.refusal = None
 
     def _choose(self, now: float, visit: core.Visit) -> list[Choice]:
-        engine, database = self.state.engine, self._database
-        if not 0 <= now - self._period_start < facts.PERIOD_SECONDS:
-            self._period, self._period_start = self._period + 1, now
+        engine, database, period = self.state.engine, self._database, self._period.at(now)
         try:
-            rows, descriptions, offer = engine.propose_choice(visit, now, self._period, False)
+            rows, descriptions, offer = engine.propose_choice(visit, now, period, False)
         except ValueError:
             self._is_ahead = engine.has_advanced()  # a policy refuses only after its lessons
             raise
@@ -204,7 +207,8 @@ class JournalSession(session.Session):
             engine.retract_choice()
             raise
         self._is_ahead = False
-        choices = engine.commit_choice(visit, self._period, False)
+        choices = engine.commit_choice(visit, period, False)
+        self._keeper.due -= len(descriptions) + len(rows[0][_CONTEXT]) // 1000  # pages of its log
         if rows[-1][0] >= self._keeper.due:
             self._keeper.start(self.state)
         return choices
@@ -213,9 +217,9 @@ class JournalSession(session.Session):
         engine, (decision_id, value, part) = self.state.engine, given
         row = engine.propose_reward(decision_id, value, part, now, 0)
         if row is None:
-            session.why_ignored(self.state, decision_id, now)  # refuses a made-up id
+            number = ids.number_of(decision_id, self.state)
             self._advance(now, core.LESSONS_A_CALL)
-            self._record(session.why_ignored(self.state, decision_id, now), decision_id)
+            self._record(session.why_ignored(self.state, number, now), number)
             return False
         self._is_ahead = True
         if part:
@@ -270,27 +274,26 @@ class JournalSession(session.Session):
     def _tidy(self, now: float) -> None:
         """The call has been recorded by now, so this must not fail it."""
         state = self.state
-        if now >= self._sweep_due:
-            if not state.engine.is_behind(now) or state.settings.keep is None:
-                self._sweep_due = session.next_sweep(state, now)
+        is_behind = state.engine.is_behind(now)  # then old decisions are still to be learnt
+        if now >= self._sweep_due and (not is_behind or self._sweep_due == -math.inf):
+            self._sweep_due = now if is_behind else session.next_sweep(state, now)
             with suppress(StoreError):
                 if (horizon := horizon_due(self._database, state, now)) is not None:
                     self._record("keep", horizon)
-                    self._keeper.due = 0
-        if not self.is_stale and (
-            self._keeper.due == 0 or state.progress.time >= self._keeper.due_time
-        ):
+        is_due = self._keeper.needs_sweep(state) or state.progress.time >= self._keeper.due_time
+        if is_due and not self.is_stale:
             self._keeper.start(state)
 
     def _open(self, given: opening.Arguments, fresh: tuple[State, list[Any]] | None) -> None:
         database = self._database
-        with database.transaction():  # so that a journal that is refused stays as it was
-            version = database.version()
-            if version == 0:
+        version = database.version()
+        if version == 0:
+            with database.transaction():  # a small one, after which the file is plainly ours
                 schema.create(database)
-            elif version == 1:
+                database.stamp()
+        with database.transaction():  # so that a journal that is refused stays as it was
+            if version == 1:
                 schema.migrate_version_1(database)
-            if version < schema.VERSION:
                 database.stamp()
             recovered, now = recover(database), self.read_clock()
             if recovered is None:

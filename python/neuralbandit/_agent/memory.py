@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from neuralbandit._agent import opening, session
+from neuralbandit._agent import ids, opening, session
 from neuralbandit._agent.history import Past
 from neuralbandit._agent.results import Choice
 from neuralbandit._agent.session import BUSY
@@ -32,9 +32,10 @@ class MemorySession(session.Session):
             try:
                 self.refusal = BUSY
                 now = self.read_clock()
+                choices: list[Choice] = self._engine.choose(visit, now)
                 if now >= self._sweep_due:
                     self._sweep(now)
-                return self._engine.choose(visit, now)
+                return choices
             finally:
                 self.refusal = None
 
@@ -93,9 +94,9 @@ class MemorySession(session.Session):
         pass
 
     def _ignore(self, decision_id: str, now: float) -> None:
-        session.why_ignored(self.state, decision_id, now)  # refuses a made-up id
+        number = ids.number_of(decision_id, self.state)
         self._advance(now)
-        self.state.apply(session.why_ignored(self.state, decision_id, now), decision_id)
+        self.state.apply(session.why_ignored(self.state, number, now), number)
 
     def _advance(self, now: float) -> None:
         self._engine.advance(now, core.LESSONS_A_CALL)
@@ -111,7 +112,8 @@ class MemorySession(session.Session):
         return False
 
     def _sweep(self, now: float) -> None:
-        if not self._engine.is_behind(now):  # or else old decisions are still to be learnt
-            self._sweep_due = session.next_sweep(self.state, now)
-        if self._engine.prune_history(now - (self.state.settings.keep or math.inf)):
-            self._engine.erase_rounds_before(self._engine.history_complete_from())
+        if self._engine.is_behind(now):
+            return  # old decisions are still to be learnt
+        self._sweep_due = session.next_sweep(self.state, now)
+        self._engine.prune_history(now - (self.state.settings.keep or math.inf))
+        self._engine.erase_rounds_before(self._engine.history_complete_from())

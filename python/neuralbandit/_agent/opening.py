@@ -55,7 +55,8 @@ def new_state(
     arms = given.arms or {}
     settings, seed = Settings().updated(given.settings), _checks.seed(given.seed)
     make = AdaptiveBandit if given.policy is None else given.policy
-    width = options.ADAPTIVE_WIDTH if make is AdaptiveBandit else options.OTHER_WIDTH
+    is_adaptive = getattr(make, "func", make) is AdaptiveBandit
+    width = options.ADAPTIVE_WIDTH if is_adaptive else options.OTHER_WIDTH
     width = width if given.n_features is None else options.check_width(given.n_features)
     policy = build_policy(make, width, max(len(arms), 1), seed)
 

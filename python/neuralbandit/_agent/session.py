@@ -6,11 +6,11 @@ import math
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from neuralbandit import _checks
-from neuralbandit._agent import ids
 from neuralbandit._agent.history import Past
 from neuralbandit._agent.results import Choice, Stats
 from neuralbandit._agent.state import Description, State
@@ -43,6 +43,7 @@ class Session(ABC):
         self.read_clock()
         self._lock = threading.RLock()  # reentrant, so that a nested call fails instead of hanging
         self.refusal: str | None = None
+        self._slow_callers: set[int] = set()
 
     def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
         with self._lock:
@@ -53,6 +54,18 @@ class Session(ABC):
                 return work(*arguments)
             finally:
                 self.refusal = None
+
+    @contextmanager
+    def slow_call(self) -> Iterator[None]:
+        """Around one that lets other threads in, but would deadlock with itself."""
+        thread = threading.get_ident()
+        if thread in self._slow_callers:
+            raise RuntimeError(BUSY)
+        try:
+            self._slow_callers.add(thread)
+            yield
+        finally:
+            self._slow_callers.discard(thread)
 
     def read_clock(self) -> float:
         now = self._clock()
@@ -151,11 +164,10 @@ def check_arm_change(state: State, kind: str, name: Name, description: Descripti
         state.engine.check_description(description.features)
 
 
-def why_ignored(state: State, decision_id: str, now: float) -> str:
+def why_ignored(state: State, number: int, now: float) -> str:
     """The kind of event for a reward that does not count."""
-    number, progress = ids.number_of(decision_id, state.engine, state.header.key), state.progress
     # If its window is not known to have closed, only a reward can have settled it.
-    is_open = progress.expired_through < number <= progress.number
+    is_open = state.progress.expired_through < number <= state.progress.number
     return "repeated" if is_open and not state.engine.is_overdue(number, now) else "late"
 
 

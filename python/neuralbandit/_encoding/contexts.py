@@ -24,7 +24,9 @@ _MAX_KEYS = 1_000_000  # more than fit in a context
 
 def plain_dict(what: str, features: Any) -> dict[Any, Any]:
     if not _has_items(features):
-        raise TypeError(f"{what} must be a dict of features, got {type(features).__name__}")
+        is_name = what == "a description" and isinstance(features, (str, int))
+        advice = "; to offer arms by name, pass available=" if is_name else ""
+        raise TypeError(f"{what} must be a dict of features, got {type(features).__name__}{advice}")
     return dict(islice(features.items(), _MAX_KEYS))
 
 
@@ -50,7 +52,7 @@ def plain_value(key: str, value: Any) -> Any:
         if all(isinstance(item, str) for item in value):
             return sorted(value)
     elif isinstance(value, (list, tuple)) or getattr(value, "ndim", None) == 1:
-        items = list(value) if isinstance(value, (list, tuple)) else value.tolist()
+        items = list(value)
         if all(isinstance(item, str) for item in items):
             return items
         if all(_is_number(item) or _is_missing(item) for item in items):

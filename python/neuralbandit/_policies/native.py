@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -52,7 +51,8 @@ class NativePolicy(Policy, ABC):
         return self._allowance or memory_limit()
 
     def _saved_parts(self) -> list[bytes]:
-        return saved_lazily(self)()
+        n_arms, state = self._engine.write()
+        return file_format.pack(header_of(self, n_arms), state)
 
     def __getstate__(self) -> dict[str, Any]:
         ours = ("_engine", "_options", "_notes", "_Policy__")
@@ -67,12 +67,10 @@ def to_bytes(policy: Policy) -> bytes:
     return b"".join(policy._saved_parts())
 
 
-def saved_lazily(policy: Any, *, snapshot: bool = False) -> Callable[[], list[bytes]]:
-    """Copies a native policy's state now. The slow part, its checksum, is left for the call."""
-    n_arms, state = policy._engine.write(snapshot)
+def header_of(policy: Any, n_arms: int) -> dict[str, Any]:
+    """Of a native policy whose state was written when it had this many arms."""
     config = {**policy.config, "n_arms": n_arms}
-    header = {"kind": policy._kind, "config": config, "notes": policy._notes}
-    return lambda: file_format.pack(header, state)
+    return {"kind": policy._kind, "config": config, "notes": policy._notes}
 
 
 def from_bytes(data: bytes, *, snapshot: bool = False) -> NativePolicy:

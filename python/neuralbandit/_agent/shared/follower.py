@@ -6,8 +6,8 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from neuralbandit._agent.shared import inbox, lease, snapshots, stores
@@ -23,7 +23,7 @@ EAGER_POLL_SECONDS = 0.004  # while a caller waits for the learner
 REST_SECONDS = 5.0  # after a learner has failed for a cause that will not pass
 
 _POLL = (
-    f"SELECT epoch, is_held, beats, time, ({snapshots.SERIAL_QUERY}), ({stores.VERSION_QUERY}), "
+    f"SELECT epoch, status, beats, time, ({snapshots.CHECKSUM_QUERY}), ({stores.VERSION_QUERY}), "
     "(SELECT count(*) FROM @requests WHERE token = ?) FROM @lease"
 )
 
@@ -48,17 +48,21 @@ class Follower:
         self._seen, self._seen_at = Lease(0, 0, 0, 0.0), 0.0
         self._next_beat = self._rest_until = 0.0
         self._last_epoch = 0  # in which this worker held the lease
+        self._status, self._one_seizure = lease.HELD, threading.Lock()
         self._changed = threading.Condition()
-        self._asked = self.answered = 0  # requests that the learner catch up, counted
+        self._asked = self.answered = self._latest_flush = (
+            0  # requests that the learner catch up, counted
+        )
         self._token, self._token_is_for = 0, 0
         self._wake, self._is_stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="neuralbandit-follower", daemon=True)
         self._thread.start()
 
-    def ask(self) -> int:
+    def ask(self, *, is_flush: bool = False) -> int:
         """Asks for a snapshot with all that has been posted so far; returns what to wait for."""
         with self._changed:
             self._asked += 1
+            self._latest_flush = self._asked if is_flush else self._latest_flush
             return self._asked
 
     def wait(self, request: int, seconds: float) -> bool:
@@ -87,15 +91,17 @@ class Follower:
                 self.outage.n_unrecorded += count
             return self.outage is not None
 
-    def seize(self) -> Learner:
-        """Makes this worker the learner, whoever that is now."""
-        with self.gate:
-            while True:
-                seen = self._poll()
-                if self.learner and self.learner.is_alive and self.learner.epoch == seen.epoch:
-                    return self.learner
-                if lease.take(self._database, seen, by_force=True):
-                    return self._start_learner(seen)
+    @contextmanager
+    def seizing(self) -> Iterator[Learner]:
+        """Makes this worker the learner, whoever that is now, and keeps it so for a while."""
+        with self._one_seizure:
+            try:
+                while (learner := self._try_to_seize()) is None:
+                    time.sleep(POLL_SECONDS)
+                yield learner
+            finally:
+                self._status, self._next_beat = lease.HELD, 0.0
+                self._wake.set()
 
     def stop(self) -> None:
         with self.gate:
@@ -135,6 +141,8 @@ class Follower:
             self._end_outage(self.outage)
         if not self._token and self._asked > self.answered:
             token, self._token_is_for = 1 + secrets.randbits(62), self._asked
+            if self._latest_flush > self.answered:
+                token = -token  # it waits for old history to be deleted, too
             database.write("INSERT INTO @requests VALUES (?)", (token,))
             self._token = token
             if self.learner is not None:
@@ -167,9 +175,7 @@ class Follower:
         moment, learner = time.monotonic(), self.learner
         if learner is not None and learner.epoch == seen.epoch and learner.is_alive:
             if moment >= self._next_beat:
-                now = self._read_clock() if learner.has_accounted else None
-                lease.beat(self._database, learner.epoch, now)
-                self._next_beat = moment + lease.BEAT_SECONDS
+                self._beat(learner, self._status)
         elif learner is not None:
             if isinstance(learner.failure, Exception) and not isinstance(
                 learner.failure, lease.DeposedError
@@ -178,30 +184,46 @@ class Follower:
                 rest = 2 * POLL_SECONDS if is_passing else REST_SECONDS
                 self._rest_until = max(self._rest_until, moment + rest)
             self._resign()
-        else:
-            if seen[:3] != self._seen[:3]:
-                self._seen, self._seen_at = seen, moment
-            is_free = not seen.is_held or seen.epoch == self._last_epoch
-            is_silent = moment - self._seen_at > lease.SILENCE_SECONDS
-            if (
-                (is_free or is_silent)
-                and moment >= self._rest_until
-                and lease.take(self._database, seen)
-            ):
-                self._start_learner(seen)
+        elif self._is_vacant(seen) and moment >= self._rest_until:
+            self._take(seen, lease.HELD)
 
-    def _start_learner(self, seen: Lease) -> Learner:
+    def _try_to_seize(self) -> Learner | None:
+        with self.gate:
+            if self._is_stopping:
+                raise StoreError("this agent has been closed")
+            seen, learner = self._poll(), self.learner
+            if learner is not None and learner.epoch == seen.epoch and learner.is_alive:
+                is_ours = self._beat(learner, lease.BUSY)
+            else:
+                is_open = self._is_vacant(seen) or seen.status != lease.BUSY
+                is_ours = is_open and self._take(seen, lease.BUSY)
+            self._status = lease.BUSY if is_ours else lease.HELD
+            return self.learner if is_ours else None
+
+    def _is_vacant(self, seen: Lease) -> bool:
+        if seen[:3] != self._seen[:3]:
+            self._seen, self._seen_at = seen, time.monotonic()
+        is_silent = time.monotonic() - self._seen_at > lease.SILENCE_SECONDS
+        return is_silent or seen.status == lease.FREE or seen.epoch == self._last_epoch
+
+    def _beat(self, learner: Learner, status: int) -> bool:
+        now = self._read_clock() if learner.has_accounted and not learner.failure else None
+        self._next_beat = time.monotonic() + lease.BEAT_SECONDS
+        return lease.beat(self._database, learner.epoch, status, now)
+
+    def _take(self, seen: Lease, status: int) -> bool:
+        if not lease.take(self._database, seen, status):
+            return False
         self._drop_learner(is_interrupted=False)
         self._last_epoch, outage = seen.epoch + 1, (seen.time, self._up_since)
         self.learner = Learner(self._database, self._read_clock, self._last_epoch, outage)
-        return self.learner
+        return True
 
     def _resign(self) -> None:
         learner = self.learner
         self._drop_learner(is_interrupted=False)
         if learner is not None and self.outage is None:
-            now = self._read_clock() if learner.has_accounted and not learner.failure else None
-            lease.beat(self._database, learner.epoch, now, is_held=False)
+            self._beat(learner, lease.FREE)
 
     def _drop_learner(self, *, is_interrupted: bool) -> None:
         learner, self.learner = self.learner, None

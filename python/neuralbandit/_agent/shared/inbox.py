@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from neuralbandit._agent.state import Description, State
@@ -35,13 +36,12 @@ def post(database: Database, kind: str, now: float, content: Any) -> None:
 
 def post_decisions(database: Database, now: float, rows: Sequence[tuple[Any, ...]]) -> None:
     """Posting them twice changes nothing."""
-    message = as_json(
-        ["decisions", now, [(*row[:MEMO], row[MEMO].hex(), *row[MEMO + 1 :]) for row in rows]]
-    )
-    slots = ", ".join(["(?, ?)"] * len(rows))
-    change = f"INSERT INTO @waiting (id, time) VALUES {slots} ON CONFLICT DO NOTHING"
-    values = [value for row in rows for value in (row[ID], now)]
-    database.insert_if_changed(change, values, _INBOX, message)
+    listed, values = [], []
+    for row in rows:
+        listed.append((*row[:MEMO], row[MEMO].hex(), *row[MEMO + 1 :]))
+        values += [row[ID], now]
+    message = as_json(["decisions", now, listed])
+    database.insert_if_changed(_add_waiting(len(rows)), values, _INBOX, message)
 
 
 def post_reward(
@@ -99,11 +99,17 @@ def start(database: Database, state: State, parts: Iterable[tuple[int, str]] = (
     had: dict[int, str] = {}
     for number, part in parts:
         had[number] = had.get(number, "") + _part_key(part)
-    pending = [
-        (key, made, had.get(number, "")) for number, key, made in state.engine.overdue(1e301)
-    ]
-    database.insert("waiting", ("id", "time", "parts"), pending)
+    pending = [(key, made, had.get(number, "")) for number, key, made in state.engine.pending()]
+    database.insert(
+        "waiting", ("id", "time", "parts"), pending, "ON CONFLICT DO NOTHING"
+    )  # erased ids
     database.write("INSERT INTO @lease VALUES (1, 0, 0, ?)", (state.progress.time,))
+
+
+@cache
+def _add_waiting(n_slots: int) -> str:
+    slots = ", ".join(["(?, ?)"] * n_slots)
+    return f"INSERT INTO @waiting (id, time) VALUES {slots} ON CONFLICT DO NOTHING"
 
 
 def _key(text: str) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import OrderedDict
+from collections.abc import Iterable
 from typing import Any
 
 from neuralbandit._agent.history import FORGOTTEN
+from neuralbandit._agent.session import why_ignored
 from neuralbandit._agent.shared import inbox
 from neuralbandit._agent.state import Description, State, logger, read_description
 from neuralbandit._agent.store import facts, recovery, schema
@@ -18,6 +20,7 @@ from neuralbandit._limits import MemoryLimitError
 _ARM, _CONTEXT, _DESCRIPTION, _OVERLAY = map(
     schema.DECISION.index, ["arm", "context", "description", "overlay"]
 )
+_REWARDED_KEPT = 100_000  # a repeat of an older reward is counted as late
 
 
 class Intake:
@@ -26,9 +29,8 @@ class Intake:
         self._reader = core.Reader(state.named.engine)
         self._features_of = recovery.description_reader(database)
         # A worker cannot know the number that its decision will get.
-        pending = sorted(state.engine.overdue(1e301))
-        self._numbers = {key: number for number, key, _ in pending}
-        self._recent = deque(pending)
+        self._pending = {key: number for number, key, _ in state.engine.pending()}
+        self._rewarded: OrderedDict[str, int] = OrderedDict()  # lately, to tell a repeat
         self._clear()
 
     def add(self, kind: str, now: float, content: Any) -> None:
@@ -40,7 +42,8 @@ class Intake:
         else:
             self.state.engine.advance_as_recorded(now, *self.state.progress[2:])
             if kind == "ignored":
-                self.record(self._why_ignored(content, now), content)
+                number = self._pending.get(content) or self._rewarded.get(content, 0)
+                self.record(why_ignored(self.state, number, now), number)
             elif kind == "open":
                 self.record(kind, content)
             elif kind == "gap":
@@ -78,12 +81,10 @@ class Intake:
             inbox.disown_arm(database, name)
         self._clear()
 
-    def let_go(self, now: float) -> None:
-        """Of the ids whose windows have closed."""
-        recent, oldest = self._recent, self.state.engine.oldest_held()
-        closed = now - self.state.settings.reward_window
-        while recent and recent[0][0] < oldest and not closed <= recent[0][2] <= now:
-            self._numbers.pop(recent.popleft()[1], None)
+    def let_go(self, ids: Iterable[str]) -> None:
+        """They can no longer be rewarded."""
+        for key in ids:
+            self._pending.pop(key, None)
 
     def _clear(self) -> None:
         self._decisions: list[Any] = []
@@ -107,26 +108,26 @@ class Intake:
             engine.replay_decision(tuple(row), context, description, overlay)
             row[_ARM], context = self._database.stored_name(row[_ARM]), None
             self._decisions.append(row)
-            self._numbers[row[inbox.ID]] = number
-            self._recent.append((number, row[inbox.ID], now))
+            self._pending[row[inbox.ID]] = number
 
     def _add_reward(self, now: float, decision_id: str, value: float, part: str) -> None:
-        engine, number = self.state.engine, self._numbers.get(decision_id)
+        engine, number = self.state.engine, self._pending.get(decision_id)
         row = number and engine.propose_reward(decision_id, value, part, now, number)
         if not row:
             self.add("ignored", now, decision_id)
             return
         engine.commit_reward(row[4], value, part)
-        self._parts.append((*row, part)) if part else self._rewards.append(row)
-
-    def _why_ignored(self, decision_id: str, now: float) -> str:
-        number = self._numbers.get(decision_id, 0)
-        is_open = number > self.state.progress.expired_through
-        return "repeated" if is_open and not self.state.engine.is_overdue(number, now) else "late"
+        if part:
+            self._parts.append((*row, part))
+            return
+        self._rewards.append(row)
+        self._rewarded[decision_id] = self._pending.pop(decision_id)
+        if len(self._rewarded) > _REWARDED_KEPT:
+            self._rewarded.popitem(last=False)
 
     def _add_gap(self, now: float, seconds: float, n_unrecorded: int, in_doubt: list[str]) -> None:
         # These were given up on, but reached the store after all. Nobody has their ids.
-        numbers = sorted(self._numbers[key] for key in in_doubt if key in self._numbers)
+        numbers = sorted(self._pending[key] for key in in_doubt if key in self._pending)
         self.state.engine.exclude(numbers, False)
         self._voided += [(number, FORGOTTEN) for number in numbers]
         self.record_outage(now, seconds, n_unrecorded - len(numbers))

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from statistics import fmean
 
 from neuralbandit._agent import session
 from neuralbandit._agent.session import Result
@@ -21,8 +22,9 @@ from neuralbandit._agent.store.housekeeping import Housekeeper, horizon_due
 POLL_SECONDS = 0.05
 PUBLISH_SECONDS = 0.4
 PUBLISHING_SHARE = 0.2  # of the learner's time, at most; a large policy is published less often
+IDLE_FOLD_SECONDS = 60.0
 MESSAGES_AT_ONCE = 256
-WINDOWS_AT_ONCE = 1000
+WINDOWS_AT_ONCE = 2000
 LAGGING_SECONDS = 10.0
 LEAST_SHARE = 1 / 64
 
@@ -38,7 +40,7 @@ class Learner:
         """`outage` is when a learner was last at work, and since when this worker has been up."""
         self.epoch, self._read_clock = epoch, clock
         self._outage: tuple[float, float] | None = outage
-        self._database, tidying = database.sibling(), database.sibling()
+        self._database, tidying = database.sibling(is_patient=False), database.sibling()
         self._fence = partial(lease.fenced, self._database, epoch)
         self.keeper = Housekeeper(tidying, partial(lease.fenced, tidying, epoch))
         self.gate = threading.Lock()  # held while it works
@@ -47,8 +49,9 @@ class Learner:
         self._intake: Intake | None = None
         self._is_stopping = False
         self._earliest = -math.inf  # no message that is still to be read was posted before this
-        self._drained_at, self._lag = time.monotonic(), 0.0
+        self._cycled_at, self._lag = time.monotonic(), 0.0
         self._published, self._publish_due, self._sweep_due = -1, 0.0, -math.inf
+        self._fold_due = 0.0
         self._thread = threading.Thread(target=self._run, name="neuralbandit-learner", daemon=True)
         self._thread.start()
 
@@ -109,6 +112,7 @@ class Learner:
         with self._fence():
             inbox.close_windows(self._database, ids)
         self._drain()
+        self._taking_in.let_go(ids)
 
     def disconnect(self) -> None:
         self._database.close()
@@ -121,7 +125,7 @@ class Learner:
     @property
     def _taking_in(self) -> Intake:
         if self._intake is None:
-            state = recovery.recover(self._database)
+            state = recovery.recover(self.keeper.database)
             if state is None:
                 raise ValueError(f"{self._database.label} has no checkpoint")
             latest = Shelf(self._database).entries()[-1]
@@ -148,19 +152,14 @@ class Learner:
     def _cycle(self) -> None:
         state, database = self.state, self._database
         requests = [token for (token,) in database.read("SELECT token FROM @requests")]
-        self._pace(self._drain())
+        began = time.monotonic()
+        self._pace(began - self._cycled_at)
+        self._cycled_at = began
+        self._drain()
         now = self._read_clock()
-        overdue = state.engine.overdue(now)
-        for start in range(0, len(overdue), WINDOWS_AT_ONCE):
-            with self._fence():
-                inbox.close_windows(
-                    database, [key for _, key, _ in overdue[start : start + WINDOWS_AT_ONCE]]
-                )
-        if overdue:
-            self._drain()
-        self._teach(max(overdue)[0] if overdue else 0)
-        self._taking_in.let_go(now)
-        self._tidy(now, is_asked=bool(requests))
+        while self._close_windows(now):
+            pass
+        self._tidy(now, is_flush=min(requests, default=0) < 0)
         is_wanted = requests or time.monotonic() >= self._publish_due
         if is_wanted and state.progress.number != self._published:
             self._publish()
@@ -170,15 +169,28 @@ class Learner:
                     "DELETE FROM @requests WHERE token IN $numbers", (as_json(requests),)
                 )
 
-    def _drain(self) -> float:
-        """Takes in every message that has been committed, and says how long the oldest may wait."""
+    def _close_windows(self, now: float) -> bool:
+        """Closes some of those that have passed, and teaches. False once there are none."""
+        engine = self.state.engine
+        overdue = engine.overdue(now, engine.oldest_pending() + WINDOWS_AT_ONCE)
+        if overdue:
+            with self._fence():
+                inbox.close_windows(self._database, [key for _, key, _ in overdue])
+            self._drain()
+        self._teach(max(overdue)[0] if overdue else 0)
+        self._taking_in.let_go(key for _, key, _ in overdue)
+        return bool(overdue) and self.is_alive and engine.oldest_pending() > overdue[0][0]
+
+    def _drain(self) -> None:
+        """Takes in every message that has been committed."""
         intake, database = self._taking_in, self._database
-        began, began_at = self._read_clock(), time.monotonic()
+        began = self._read_clock()
         last = database.value("SELECT max(id) FROM @inbox")
         while last is not None and (messages := inbox.take(database, last, MESSAGES_AT_ONCE)):
             now, latest = self._read_clock(), intake.state.progress.time
             for _, (kind, posted, content) in messages:
-                if self._outage and kind == "decisions" and posted > sum(self._outage) / 2:
+                # The first decision from after the outage must not be dropped with those before.
+                if self._outage and kind == "decisions" and posted > fmean(self._outage):
                     self._account_for_outage()
                 # A worker's clock is believed only as far as our own bears it out.
                 latest = min(max(posted, self._earliest, latest), now)
@@ -195,8 +207,7 @@ class Learner:
                 break
         if self._outage is not None:
             self._account_for_outage()
-        lag, self._drained_at, self._earliest = began_at - self._drained_at, began_at, began
-        return lag
+        self._earliest = began
 
     def _account_for_outage(self) -> None:
         stopped, resumed = self._outage or (0, 0)
@@ -234,16 +245,19 @@ class Learner:
             self._taking_in.record("pace", share)
             self._commit()
 
-    def _tidy(self, now: float, *, is_asked: bool) -> None:
+    def _tidy(self, now: float, *, is_flush: bool) -> None:
         state, keeper = self.state, self.keeper
-        if now >= self._sweep_due or is_asked:
+        if now >= self._sweep_due:
             self._sweep_due = session.next_sweep(state, now)
             if (horizon := horizon_due(self._database, state, now)) is not None:
                 self._taking_in.record("keep", horizon)
                 self._commit()
-        if is_asked and keeper.needs_sweep(state):
+        if is_flush and state.settings.keep is not None:
             with keeper.lock:
-                keeper.try_checkpoint(state)
+                if keeper.needs_sweep(state):
+                    keeper.try_checkpoint(state)
+        if time.monotonic() > self._fold_due:  # even heartbeats add up
+            self._fold_log()
         number, moment, *_ = state.progress
         if number >= keeper.due or moment >= keeper.due_time or keeper.needs_sweep(state):
             keeper.start(state)
@@ -257,11 +271,15 @@ class Learner:
         if time.monotonic() >= self._publish_due + PUBLISH_SECONDS:
             self._publish()
 
+    def _fold_log(self) -> None:
+        self._database.fold_log()
+        self._fold_due = time.monotonic() + IDLE_FOLD_SECONDS
+
     def _publish(self) -> None:
         began = time.monotonic()
-        lag = max(self._lag, began - self._drained_at)
+        lag = max(self._lag, began - self._cycled_at)
         snapshots.publish(self._database, self.state, lag, self._fence)
-        self._database.fold_log()
+        self._fold_log()
         self._published = self.state.progress.number
         took = time.monotonic() - began
         self._publish_due = began + max(PUBLISH_SECONDS, took / PUBLISHING_SHARE)

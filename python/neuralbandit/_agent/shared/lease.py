@@ -16,10 +16,13 @@ from neuralbandit._agent.store.database import Database, StoreError
 BEAT_SECONDS = 0.4
 SILENCE_SECONDS = 2.5
 
+# A busy learner is doing a caller's work, such as an erasure, and another caller has to wait.
+FREE, HELD, BUSY = 0, 1, 2
+
 
 class Lease(NamedTuple):
     epoch: int
-    is_held: int
+    status: int
     beats: int
     time: float  # by the agent's clock: when a learner was last known to be at work
 
@@ -28,19 +31,16 @@ class DeposedError(StoreError):
     """Another worker has taken over."""
 
 
-def take(database: Database, seen: Lease, *, by_force: bool = False) -> bool:
-    """Its epoch is then one higher. Unless by force, it must not have beaten since it was seen."""
-    statement = "UPDATE @lease SET epoch = epoch + 1, is_held = 1 WHERE epoch = ? AND beats <= ?"
-    return database.write(statement, (seen.epoch, 2**62 if by_force else seen.beats)) > 0
+def take(database: Database, seen: Lease, status: int) -> bool:
+    """Its epoch is then one higher. It must not have beaten since it was seen."""
+    statement = "UPDATE @lease SET epoch = epoch + 1, status = ? WHERE epoch = ? AND beats = ?"
+    return database.write(statement, (status, seen.epoch, seen.beats)) > 0
 
 
-def beat(database: Database, epoch: int, now: float | None, *, is_held: bool = True) -> None:
+def beat(database: Database, epoch: int, status: int, now: float | None) -> bool:
     """`now` is None while the learner has yet to account for the time before it."""
-    database.write(
-        "UPDATE @lease SET beats = beats + 1, is_held = ?, time = coalesce(?, time) "
-        "WHERE epoch = ?",
-        (int(is_held), now, epoch),
-    )
+    changes = "beats = beats + 1, status = ?, time = coalesce(?, time)"
+    return database.write(f"UPDATE @lease SET {changes} WHERE epoch = ?", (status, now, epoch)) > 0
 
 
 @contextmanager

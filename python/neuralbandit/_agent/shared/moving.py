@@ -36,8 +36,6 @@ def move(journal: PathLike, url: str, name: str = "default") -> int:
             target, name, lambda: _copy(source, target, state)
         ):
             raise ValueError(f"{target.label} already holds an agent named {name!r:.80}")
-        if isinstance(target, sqlite.Sqlite):
-            target.use_wal()
     return state.stats().pending
 
 

@@ -14,7 +14,7 @@ from neuralbandit._agent.store.images import Capture
 from neuralbandit._agent.store.reading import Moment
 from neuralbandit._core import core
 
-SERIAL_QUERY = "SELECT checksum FROM @snapshot"
+CHECKSUM_QUERY = "SELECT checksum FROM @snapshot"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def load(database: Database) -> Snapshot:
     shelf = Shelf(database, table="snapshot")
     try:
         with database.transaction(writing=False):
-            entries, checksum = shelf.entries(), database.value(SERIAL_QUERY)
+            entries, checksum = shelf.entries(), database.value(CHECKSUM_QUERY)
             if not entries:
                 raise ValueError("its snapshot is missing")
             image = shelf.read(entries[-1].serial)

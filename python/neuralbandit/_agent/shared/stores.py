@@ -18,10 +18,10 @@ _REGISTRY = """CREATE TABLE IF NOT EXISTS neuralbandit_agents (
     prefix TEXT PRIMARY KEY, name TEXT NOT NULL, version INTEGER NOT NULL)"""
 _TABLES = {
     "inbox": "id $serial, message TEXT NOT NULL",
-    "waiting": "id TEXT PRIMARY KEY, time REAL NOT NULL, parts TEXT NOT NULL DEFAULT ''",
-    "names": "key TEXT PRIMARY KEY",
+    "waiting": "id $key, time REAL NOT NULL, parts TEXT NOT NULL DEFAULT ''",
+    "names": "key $key",
     "requests": "token INTEGER PRIMARY KEY",
-    "lease": """epoch INTEGER PRIMARY KEY, is_held INTEGER NOT NULL, beats INTEGER NOT NULL,
+    "lease": """epoch INTEGER PRIMARY KEY, status INTEGER NOT NULL, beats INTEGER NOT NULL,
         time REAL NOT NULL""",
 }
 
@@ -74,13 +74,16 @@ def newer_version(database: Database, version: int) -> str:
 
 def create(database: Database, name: str, fill: Callable[[], None]) -> bool:
     """Of the workers that call this at once, one creates the agent. It alone returns True."""
-    with database.transaction():
-        if isinstance(database, sqlite.Sqlite):
+    if isinstance(database, sqlite.Sqlite):
+        with database.transaction():  # a small one, after which the file is plainly ours
             database.stamp()
-        else:
+            database.write(_REGISTRY)
+        database.use_wal()
+    with database.transaction():
+        if not isinstance(database, sqlite.Sqlite):
             database.read("SELECT pg_advisory_xact_lock(?)", (_CREATION_LOCK,))
             database.write("SET LOCAL idle_in_transaction_session_timeout = 60000")
-        database.write(_REGISTRY)
+            database.write(_REGISTRY)
         registered = "INSERT INTO neuralbandit_agents VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         is_ours = database.write(registered, (database.prefix, name, schema.VERSION)) > 0
         if is_ours:

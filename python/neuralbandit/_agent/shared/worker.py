@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +43,7 @@ class Worker(session.Session):
         self._running: Follower | None = None
         self._is_inherited = False
         self._era = self._arms_request = 0
-        self._paused = ExitStack()
+        self._paused, self._period = ExitStack(), facts.Period()
         with ExitStack() as on_failure:
             on_failure.callback(self._close)
             if not stores.holds_agent(database):
@@ -57,7 +57,7 @@ class Worker(session.Session):
             if not opening.arms_fit(state, given.arms):
                 self._sync(STATS_SECONDS)  # the snapshot may lack the latest changes
                 state = self._latest()
-            self.state = state
+            self.state, self._is_synced = state, state.settings.sync
             self._announce(*opening.reopening(state, given))
             on_failure.pop_all()
 
@@ -74,10 +74,10 @@ class Worker(session.Session):
         return self._with_current_arms(lambda: question(self._latest()))
 
     def reward(self, decision_id: str, value: float, part: str) -> bool:
-        def post(is_settled: bool) -> bool | None:
+        def post(has_asked: bool) -> bool | None:
             state, now = self._latest(), self.read_clock()
-            ids.number_of(decision_id, state.engine, state.header.key)
-            since = -math.inf if is_settled else now - state.settings.reward_window
+            ids.number_of(decision_id, state)
+            since = -math.inf if has_asked else now - state.settings.reward_window
             if self._write(inbox.post_reward, now, decision_id, value, part, since):
                 return True
             made = self._write(inbox.waiting_since, decision_id)
@@ -103,6 +103,7 @@ class Worker(session.Session):
             has_changed = self._write(inbox.post_arm, self.read_clock(), kind, name, description)
             if has_changed:
                 self._arms_request = self._follower.ask()
+                engine.note_vectors(description.features if description else None)
             return has_changed
 
         if self.call(post):
@@ -112,8 +113,11 @@ class Worker(session.Session):
         self.look(lambda state: state.engine.require_arm(name))
         raise ValueError(f"unknown arm {name!r:.80}")
 
-    def catch_up(self) -> None:
-        if not self._sync(FLUSH_SECONDS):
+    def flush(self) -> None:
+        self.catch_up(is_flush=True)
+
+    def catch_up(self, *, is_flush: bool = False) -> None:
+        if not self._sync(FLUSH_SECONDS, is_flush=is_flush):
             self._require_store()
             raise StoreError(f"the learner has not answered in {FLUSH_SECONDS:.0f} s; try again")
 
@@ -173,25 +177,33 @@ class Worker(session.Session):
     def is_healthy(self) -> bool:
         return super().is_healthy() and (self._running is None or self._running.outage is None)
 
-    def abandon(self) -> None:
-        """For an agent that is collected, or still open at exit."""
-        with suppress(RuntimeError):
-            if threading.current_thread().name.startswith("neuralbandit-"):
-                threading.Thread(target=self.close, daemon=True).start()  # it would wait for itself
-            else:
-                self.close()
+    def close(self) -> None:
+        with self._lock:
+            if self.refusal == session.BUSY:
+                raise RuntimeError(session.BUSY)
+            was_open, self.refusal = self.refusal is None, session.CLOSED
+        if was_open:
+            self._close()  # without the lock, which a fork takes after the learner's
 
     def before_fork(self) -> None:
         """No thread may be at work, and no connection open: the child would inherit half of it."""
-        self._paused.enter_context(self._lock)
-        self._database.close()
-        if (follower := self._running) is not None:
-            self._paused.enter_context(follower.gate)
-            follower.disconnect()
-            if (learner := follower.learner) is not None:
+        while True:
+            follower = self._running
+            learner = follower and follower.learner
+            # The slowest first, so that visitors and heartbeats go on while it is waited for.
+            if learner:
                 self._paused.enter_context(learner.gate)
                 self._paused.enter_context(learner.keeper.lock)
-                learner.disconnect()
+            if follower:
+                self._paused.enter_context(follower.gate)
+            self._paused.enter_context(self._lock)
+            if follower is self._running and learner is (follower and follower.learner):
+                break
+            self._paused.close()
+        self._database.close()
+        for thread in follower, learner:
+            if thread:
+                thread.disconnect()
 
     def after_fork_in_parent(self) -> None:
         self._paused.close()
@@ -207,7 +219,10 @@ class Worker(session.Session):
         """Only with the lock."""
         if self._running is None:
             if self._is_inherited:
-                self._snapshot = self._snapshot.for_another_process()
+                try:
+                    self._snapshot = snapshots.load(self._database)
+                except StoreError:
+                    self._snapshot = self._snapshot.for_another_process()
             self._running = Follower(self._database, self.read_clock, self._snapshot)
             self._era, self._arms_request = 0, self._arms_request and self._running.ask()
         return self._running
@@ -247,9 +262,9 @@ class Worker(session.Session):
             self._sync(STATS_SECONDS)
         self._latest()  # starts the follower, which must not account for an outage before that
 
-    def _sync(self, seconds: float) -> bool:
+    def _sync(self, seconds: float, *, is_flush: bool = False) -> bool:
         follower = self.call(lambda: self._follower)
-        return follower.wait(follower.ask(), seconds)
+        return follower.wait(follower.ask(is_flush=is_flush), seconds)
 
     def _with_current_arms(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """A worker sees its own changes at once, and another's as soon as a request needs one."""
@@ -270,7 +285,7 @@ class Worker(session.Session):
         follower = self._follower
         self.state = state = follower.snapshot.state
         now = self.read_clock()
-        period = facts.period_of(now, follower.era)
+        period = self._period.at(now)
         rows, descriptions, offer = state.engine.propose_choice(visit, now, period, True)
         if follower.outage is None or not follower.count_unrecorded(len(rows)):
             try:
@@ -285,11 +300,17 @@ class Worker(session.Session):
         return state.engine.commit_choice(visit, 0, True)
 
     def _write(self, action: Callable[..., Result], *arguments: Any) -> Result:
-        self._require_store()
-        follower, database = self._follower, self._database
+        follower, database = self._running or self._follower, self._database
+        if follower.outage is not None:
+            raise self._unavailable()
         if self._era != follower.era:
             self._era = follower.era
+            self._period.end()  # the store may have lost its last commits
             database.close()
+        if self.state.settings.sync != self._is_synced:  # another worker may have changed it
+            self._is_synced = self.state.settings.sync
+            database.close()
+            database.set_sync(self._is_synced)
         began = time.monotonic()
         try:
             try:
@@ -316,7 +337,7 @@ class Worker(session.Session):
         """Takes over the learning, since only the learner has the whole state."""
         follower = self.call(lambda: self._follower)
         self._require_store()
-        learner = follower.seize()
-        result = learner.do(lambda: work(learner))
+        with follower.seizing() as learner:
+            result = learner.do(lambda: work(learner))
         self._sync(STATS_SECONDS)
         return result

@@ -40,6 +40,12 @@ class Shelf:
         query = f"SELECT {', '.join(Entry._fields)} FROM @{self._table} ORDER BY serial"
         return list(map(Entry._make, self._database.read(query)))
 
+    def latest_size(self) -> int:
+        """In bytes, or a little more."""
+        query = f"SELECT last_part - first_part FROM @{self._table} ORDER BY serial DESC LIMIT 1"
+        n_parts: int = self._database.value(query)
+        return n_parts * PART_BYTES
+
     def read(self, serial: int) -> Image:
         with self._database.transaction(writing=False):
             [(*fields, oldest, first, last, checksum)] = self._database.read(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,9 +19,19 @@ _RENEW = (
 )
 
 
-def period_of(now: float, era: int) -> int:
-    """Never 0. Nothing counts as having been sent in a new `era`."""
-    return (hash((now // PERIOD_SECONDS, era)) | 1) % 2**64
+class Period:
+    """Its number, never 0, tells the core what has been sent already."""
+
+    def __init__(self) -> None:
+        self.number, self._start = 0, math.inf
+
+    def at(self, now: float) -> int:
+        if not 0 <= now - self._start < PERIOD_SECONDS:
+            self.number, self._start = self.number + 1, now
+        return self.number
+
+    def end(self) -> None:
+        self._start = math.inf
 
 
 def add_descriptions(database: Database, descriptions: Sequence[Values], now: float) -> None:

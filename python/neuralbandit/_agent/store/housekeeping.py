@@ -14,9 +14,11 @@ from neuralbandit._agent.store import pruning, recovery
 from neuralbandit._agent.store.checkpoints import KEPT_EVERY_SECONDS, Shelf, Transaction
 from neuralbandit._agent.store.database import Database, StoreError, as_json
 from neuralbandit._agent.store.images import Capture
+from neuralbandit._core import core
 
 EVENTS_A_FOLD = 4000  # of SQLite's log into its file
 RETRIES_PER_CHECKPOINT = 4
+_GROWTH_BYTES = 12 << 20  # more than the state usually grows between two checkpoints
 _BLANKED_AT_ONCE = 200
 
 
@@ -26,10 +28,12 @@ class Housekeeper:
     def __init__(self, database: Database, transaction: Transaction | None = None) -> None:
         self.database, self.lock = database, threading.Lock()
         self._transaction = transaction or database.transaction
+        self._is_shared = transaction is not None
         self._shelf = Shelf(database, self._transaction)
         self.due = 0  # the number of the event at which to call `start` next
         self.due_time = math.inf  # or the time
         self._checkpoint_due, self._swept = 0, 0
+        self._buffer = core.Buffer()
 
     def plan(self, state: State, number: int, moment: float) -> None:
         """The latest checkpoint is of this event and time."""
@@ -48,7 +52,7 @@ class Housekeeper:
             number, now, *_ = state.progress
             horizon, capture = state.header.horizon, None
             if number >= self._checkpoint_due or now >= self.due_time or self.needs_sweep(state):
-                capture = Capture(state)
+                capture = Capture(state, self._buffer)
                 self.plan(state, number, now)
             self.due = min(self._checkpoint_due, number + EVENTS_A_FOLD)
             retry = number + state.settings.checkpoint_every // RETRIES_PER_CHECKPOINT
@@ -56,12 +60,15 @@ class Housekeeper:
                 target=self._work,
                 name="neuralbandit-housekeeper",
                 args=(capture, horizon, retry),
-                daemon=True,
+                daemon=self._is_shared,  # whose server may hang, and whose successor will do it
             )
         except BaseException:
             self.lock.release()
             raise
-        job.start()
+        try:
+            job.start()
+        except RuntimeError:  # no thread can start, as when Python is exiting
+            job.run()
 
     def checkpoint(self, capture: Capture, horizon: int) -> None:
         """Also deletes what `keep` has done away with."""
@@ -159,6 +166,8 @@ class Housekeeper:
         try:
             if capture is not None:
                 self.checkpoint(capture, horizon)
+            else:
+                self._buffer.prepare(self._shelf.latest_size() + _GROWTH_BYTES)
             self.database.fold_log()
         except (OSError, ValueError) as error:
             logger.warning(
@@ -183,13 +192,7 @@ class Housekeeper:
         database = self.database
         query = "SELECT number, id, context, visitor FROM @decisions WHERE number IN $numbers"
         rows = database.read(query, (as_json(numbers),))
-        with database.transaction(writing=False):
-            query = "SELECT number FROM @events WHERE number > ? AND detail IN $texts"
-            ids = as_json([as_json(row[1]) for row in rows])
-            events = [number for (number,) in database.stream(query, (numbers[0], ids))]
         with self._transaction():
-            query = "UPDATE @events SET detail = ? WHERE number IN $numbers"
-            database.write(query, (as_json("0" * 40), as_json(events)))
             for number, decision_id, context, visitor in rows:
                 blank = context and "{}".ljust(len(context.encode()))
                 database.write(

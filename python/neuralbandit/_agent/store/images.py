@@ -10,8 +10,10 @@ from typing import Any
 from neuralbandit._agent.settings import Settings
 from neuralbandit._agent.state import Header, Progress, State
 from neuralbandit._agent.store.database import as_json
+from neuralbandit._core import core
 from neuralbandit._encoding import NamedPolicy
-from neuralbandit._policies.native import from_bytes, saved_lazily
+from neuralbandit._policies import file_format
+from neuralbandit._policies.native import from_bytes, header_of
 
 VERSION = 2
 
@@ -65,11 +67,18 @@ class Image:
 class Capture:
     """Copies the state as quickly as can be. `image()` may follow in another thread."""
 
-    def __init__(self, state: State, *, snapshot: bool = False, **more: Any) -> None:
+    def __init__(
+        self,
+        state: State,
+        buffer: core.Buffer | None = None,
+        *,
+        snapshot: bool = False,
+        **more: Any,
+    ) -> None:
         named, header = state.named, state.header
         self.progress: Progress = state.progress
-        self._policy = saved_lazily(named.policy, snapshot=snapshot)
-        self._names, self._ledger = named.engine.write(snapshot), state.engine.write(snapshot)
+        n_arms, copied, *self._ends = state.engine.capture(buffer or core.Buffer(), snapshot)
+        self._bytes, self._policy_header = copied.data, header_of(named.policy, n_arms)
         self._oldest_needed = min(state.engine.oldest_held(), self.progress.number + 1)
         self._data = {
             "version": VERSION,
@@ -81,8 +90,9 @@ class Capture:
         }
 
     def image(self) -> Image:
-        policy = self._policy()
+        policy_end, names_end = self._ends
+        policy = file_format.pack(self._policy_header, self._bytes[:policy_end])
         size = sum(map(len, policy))
-        text = as_json({**self._data, "ends": [size, size + len(self._names)]})
-        sections = [*policy, self._names, self._ledger]
+        text = as_json({**self._data, "ends": [size, size + names_end - policy_end]})
+        sections = [*policy, self._bytes[policy_end:]]
         return Image(*self.progress[:3], text, sections, self._oldest_needed)

@@ -17,6 +17,8 @@ from typing import Any
 
 try:
     import psycopg
+    from psycopg.pq import ExecStatus
+    from psycopg.pq.abc import PGconn
 except ImportError as error:
     raise ImportError(
         "storage on PostgreSQL needs psycopg: pip install 'neuralbandit[postgres]'"
@@ -44,6 +46,7 @@ class Postgres(Database):
         "$greatest": "greatest",
         "$joined": "string_agg",
         "$name": "TEXT",
+        "$key": 'TEXT COLLATE "C" PRIMARY KEY',
         "$bulk": "BYTEA",
         "$serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (md5(name))",
@@ -61,6 +64,7 @@ class Postgres(Database):
         place = ":".join(filter(None, (self._options.get("host"), self._options.get("port"))))
         self.label = f"postgresql://{place}/{self._options.get('dbname', '')}"
         self._cursor: psycopg.Cursor[Any] | None = None
+        self._prepared: dict[str, bytes] = {}
         self._is_in_transaction = False
         self._deadline = math.inf
 
@@ -91,11 +95,19 @@ class Postgres(Database):
             self.write(f"INSERT INTO @{table} ({listed}) {source} {conflict}", (text,))
 
     def insert_if_changed(self, change: str, values: Values, into: str, value: str) -> bool:
-        statement = (
-            f"WITH changed AS ({change} RETURNING 1) "
-            f"INSERT INTO {into} SELECT ? WHERE EXISTS (SELECT 1 FROM changed)"
-        )
-        return self.write(statement, (*values, value)) > 0
+        # A visitor waits for this one, and libpq's own call takes a fraction of a cursor's time.
+        line = (self._cursor or self._connect()).connection.pgconn
+        self._deadline = time.monotonic() + self._timeout
+        try:
+            name = self._prepared.get(change) or self._prepare(line, change, into)
+            result = line.exec_prepared(name, [str(one).encode() for one in (*values, value)])
+            if result.status != ExecStatus.COMMAND_OK:
+                raise psycopg.OperationalError(result.error_message.decode(errors="replace"))
+            return bool(result.command_tuples)
+        except psycopg.Error as error:
+            raise self._lost(error) from None
+        finally:
+            self._deadline = math.inf
 
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[None]:
@@ -162,11 +174,27 @@ class Postgres(Database):
         try:
             return cursor.execute(statement, values or None, prepare=prepare)
         except psycopg.Error as error:
-            cause = "it did not answer in time" if time.monotonic() > self._deadline else error
-            self.close()
-            raise self._failure(cause) from None
+            raise self._lost(error) from None
         finally:
             self._deadline = math.inf
+
+    def _prepare(self, line: PGconn, change: str, into: str) -> bytes:
+        first, *others = self.translate(
+            f"WITH changed AS ({change} RETURNING 1) "
+            f"INSERT INTO {into} SELECT ? FROM changed LIMIT 1"
+        ).split("%s")
+        statement = first + "".join(f"${at + 1}{text}" for at, text in enumerate(others))
+        name = f"neuralbandit_{len(self._prepared)}".encode()
+        result = line.prepare(name, statement.encode())
+        if result.status != ExecStatus.COMMAND_OK:
+            raise psycopg.OperationalError(result.error_message.decode(errors="replace"))
+        self._prepared[change] = name
+        return name
+
+    def _lost(self, error: Exception) -> StoreError:
+        cause = "it did not answer in time" if time.monotonic() > self._deadline else error
+        self.close()
+        return self._failure(cause)
 
     def _connect(self) -> psycopg.Cursor[Any]:
         if self._is_in_transaction:
@@ -178,6 +206,7 @@ class Postgres(Database):
             ).cursor()
         except psycopg.Error as error:
             raise self._failure(error) from None
+        self._prepared.clear()
         _watchdog.watch(self)
         self._configure()
         return cursor

@@ -10,6 +10,7 @@ from neuralbandit._agent.store.checkpoints import Shelf, Transaction
 from neuralbandit._agent.store.database import Database, as_json
 
 PRUNED_AT_ONCE = 500
+_BATCHES_A_FOLD = 40
 _MAX_SLOTS = 100
 _PAUSE_SECONDS = 0.0005
 
@@ -32,7 +33,7 @@ def prune(
     database: Database, transaction: Transaction, before: float, last: int, held: Collection[int]
 ) -> int:
     """Deletes events up to `last`, which a checkpoint must cover, and counts the decisions."""
-    total, after, shelf = 0, 0, Shelf(database, transaction)
+    total, n_batches, after, shelf = 0, 0, 0, Shelf(database, transaction)
     while (first := _first_event(database, after)) is not None and first <= last:
         after = min(first + PRUNED_AT_ONCE, last)
         query = "SELECT number, position, time FROM @decisions WHERE number BETWEEN ? AND ?"
@@ -52,7 +53,9 @@ def prune(
             _delete(database, numbers, events)
             newest = max(numbers + events)
             shelf.delete([entry for entry in shelf.entries()[:-1] if entry.oldest_needed <= newest])
-        total += len(numbers)
+        total, n_batches = total + len(numbers), n_batches + 1
+        if n_batches % _BATCHES_A_FOLD == 0:
+            database.fold_log()
         time.sleep(_PAUSE_SECONDS)
     shelf.tidy()
     _delete_unused(database, transaction, before)

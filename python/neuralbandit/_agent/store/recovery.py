@@ -35,14 +35,16 @@ def recover(
     database: Database, entry: Entry | None = None, forgotten: tuple[float, float] = (0, 0)
 ) -> State | None:
     """From the latest checkpoint unless told otherwise. None if there is no agent yet."""
-    with database.transaction(writing=False), _naming(database, lambda: "its checkpoint"):
-        shelf = Shelf(database)
-        entries = shelf.entries()
-        if not entries:
-            if database.read("SELECT 1 FROM @arms UNION ALL SELECT 1 FROM @events LIMIT 1"):
-                raise ValueError("its checkpoint is missing")
-            return None
-        state, _ = shelf.read((entry or entries[-1]).serial).restore()
+    with database.transaction(writing=False):
+        with _naming(database, lambda: "its checkpoint"):
+            shelf = Shelf(database)
+            entries = shelf.entries()
+            if not entries:
+                used = "SELECT 1 FROM @arms UNION ALL SELECT 1 FROM @events UNION ALL SELECT 1 "
+                if database.read(used + "FROM @checkpoint_policy LIMIT 1"):
+                    raise ValueError("its checkpoint is missing")
+                return None
+            state, _ = shelf.read((entry or entries[-1]).serial).restore()
         _Replay(database, state, forgotten).run()
     return state
 
@@ -127,20 +129,12 @@ class _Replay:
         return heapq.merge(*streams, key=itemgetter(0))
 
 
-class _RecoveryError(ValueError):
-    pass
-
-
 @contextmanager
 def _naming(database: Database, row: Callable[[], str]) -> Iterator[None]:
     try:
         yield
-    except _RecoveryError:
-        raise
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         cause = str(error).partition("\n")[0][:200] if isinstance(error, ValueError) else ""
         is_plain = cause and not row().startswith("row ")
         problem = cause if is_plain else f"{row()} is damaged, or has been altered: {cause}"
-        raise _RecoveryError(
-            f"cannot recover from {database.label}: {problem.rstrip(': ')}"
-        ) from error
+        raise ValueError(f"cannot recover from {database.label}: {problem.rstrip(': ')}") from error

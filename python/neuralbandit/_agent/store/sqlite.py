@@ -44,6 +44,7 @@ class Sqlite(Database):
         "$joined": "group_concat",
         "$holding": "",
         "$name": "",
+        "$key": "TEXT PRIMARY KEY",
         "$bulk": "BLOB",
         "$serial": "INTEGER PRIMARY KEY",
         "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (name)",
@@ -120,6 +121,8 @@ class Sqlite(Database):
 
     def set_sync(self, sync: bool) -> None:
         self._sync = sync
+        if self._cursor is None:
+            return
         self.write(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
         self.write(f"PRAGMA fullfsync = {int(sync)}")  # on macOS, fsync() stops at the disk's cache
 

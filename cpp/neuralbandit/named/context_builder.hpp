@@ -9,7 +9,7 @@
 
 NEURALBANDIT_BEGIN
 
-class SparseRow {
+class ContextBuilder {
 public:
     void clear() { entries_.clear(); }
     void add(int position, double value) {
