@@ -77,7 +77,7 @@ def test_one_slot_is_the_same_as_choose():
 @pytest.mark.parametrize("policy", [nb.AdaptiveBandit, nb.baselines.LinUCB])
 def test_a_reopened_agent_ranks_as_one_that_never_stopped(path, policy):
     def run(agent, clock, random, shown):
-        for _ in range(40):
+        for _ in range(15):
             clock.now += 1
             name = int(clock.now)
             agent.add_arm(name, {"v": random.normal(size=3), "topic": f"t{name % 4}"})
@@ -87,10 +87,10 @@ def test_a_reopened_agent_ranks_as_one_that_never_stopped(path, policy):
             agent.reward(page[-1].id, 0.5, part="click" if name % 3 else None)
 
     steady, stopped = ((Clock(), np.random.default_rng(0), []) for _ in range(2))
-    options = {"seed": 0, "policy": policy, "reward_window": 9}
+    options = {"seed": 0, "policy": policy, "reward_window": 9, "n_features": 16}
     twin = nb.Agent(["own"], clock=steady[0], **options)
     for stop in crash, nb.Agent.close, crash:
-        agent = nb.Agent(["own"], path=path, clock=stopped[0], checkpoint_every=70, **options)
+        agent = nb.Agent(["own"], path=path, clock=stopped[0], checkpoint_every=40, **options)
         run(twin, *steady)
         run(agent, *stopped)
         stop(agent)

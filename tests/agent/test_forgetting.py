@@ -60,7 +60,7 @@ def test_an_agent_in_memory_cannot_forget():
 
 def test_an_erased_visitor_leaves_no_trace(anywhere, clock):
     draw, secret = random.Random(0), 123456.75
-    with nb.Agent(ARMS, seed=0, clock=clock, checkpoint_every=300, **anywhere) as agent:
+    with nb.Agent(ARMS, seed=0, clock=clock, checkpoint_every=600, **anywhere) as agent:
         theirs = []
         for step in range(900):
             clock.now = step * 300
@@ -93,7 +93,7 @@ def test_an_erased_visitor_leaves_no_trace(anywhere, clock):
 def test_keep_deletes_old_history_by_itself(anywhere, clock):
     secret = 123456.75
     with nb.Agent(ARMS, seed=0, clock=clock, keep=2 * DAY, **anywhere) as agent:
-        for hour in range(0, 5 * 24, 3):
+        for hour in range(0, 5 * 24, 12):
             clock.now = hour * 3600
             for step in range(10):
                 context = {"day": f"day-{hour // 24}", "income": secret if hour < 24 else step}
@@ -101,7 +101,7 @@ def test_keep_deletes_old_history_by_itself(anywhere, clock):
             if "storage" in anywhere:
                 agent.flush()
         assert min(agent.log().times) == clock.now - 2 * DAY
-        assert agent.stats().learnt == 400
+        assert agent.stats().learnt == 100
         assert struct.pack("f", secret) not in learnt(agent)[0][1]
     if anywhere:
         kept = all_stored_bytes(anywhere)

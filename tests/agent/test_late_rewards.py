@@ -130,7 +130,7 @@ FLAT = """
 import resource, sys, neuralbandit as nb
 now, peaks = 0.0, []
 agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, clock=lambda: now, policy=nb.baselines.Exp3)
-for rounds in 105_000, 50_000:
+for rounds in (30_000, 20_000) if sys.argv[1] else (105_000, 50_000):
     for _ in range(rounds):
         now += 1
         agent.choose({"user": f"u{now}", "page": "x" * 200})

@@ -292,3 +292,14 @@ def test_a_window_without_end_survives_a_takeover(start):
     second = start()
     assert second.reward(choice.id, 1)
     assert second.stats().learnt == 1
+
+
+def test_time_in_which_workers_served_without_a_learner_is_no_downtime(start, clock, monkeypatch):
+    start(clock=clock).close()
+    with monkeypatch.context() as patch:
+        patch.setattr(lease, "take", lambda *_: False)
+        with start(clock=clock) as worker:
+            for clock.now in range(0, 1000, 100):
+                worker.choose({})
+    stats = start(clock=clock).stats()
+    assert (stats.decisions, stats.dropped, stats.learnt) == (10, 0, 3)

@@ -114,6 +114,7 @@ class JournalSession(session.Session):
         def teach(now: float, _: None) -> None:
             named = self.state.named.copy()
             lesson(named, self.state.progress.number + 1)
+            self._record("tick", None)  # so that no decision has the number of those rounds
             self.is_stale = True
             self.state.adopt(named)
             self._keeper.start_afresh(self.state)

@@ -85,6 +85,7 @@ class MemorySession(session.Session):
         def teach() -> None:
             named = self.state.named.copy()
             lesson(named, self.state.progress.number + 1)
+            self.state.apply("tick", None)  # so that no decision has the number of those rounds
             self.state.adopt(named)
 
         self.catch_up()

@@ -23,7 +23,8 @@ EAGER_POLL_SECONDS = 0.004  # while a caller waits for the learner
 REST_SECONDS = 5.0  # after a learner has failed for a cause that will not pass
 
 _POLL = (
-    f"SELECT epoch, status, beats, time, ({snapshots.CHECKSUM_QUERY}), ({stores.VERSION_QUERY}), "
+    f"SELECT epoch, status, beats, time, $now - beat_at, "
+    f"({snapshots.CHECKSUM_QUERY}), ({stores.VERSION_QUERY}), "
     "(SELECT count(*) FROM @requests WHERE token = ?) FROM @lease"
 )
 
@@ -39,13 +40,12 @@ class Outage:
 class Follower:
     def __init__(self, database: Database, clock: Callable[[], float], snapshot: Snapshot) -> None:
         self._database, self._read_clock = database.sibling(is_patient=False), clock
-        self.snapshot = snapshot
+        self.snapshot, self.polled_at = snapshot, time.monotonic()
         self.outage: Outage | None = None
         self.era = 0  # counts outages, after each of which a connection may be stale
         self.gate = threading.Lock()  # held while it works
         self.learner: Learner | None = None
         self._up_since = clock()
-        self._seen, self._seen_at = Lease(0, 0, 0, 0.0), 0.0
         self._next_beat = self._rest_until = 0.0
         self._last_epoch = 0  # in which this worker held the lease
         self._status, self._one_seizure = lease.HELD, threading.Lock()
@@ -156,6 +156,7 @@ class Follower:
             raise StoreError(stores.newer_version(database, version))
         if checksum != self.snapshot.checksum:
             self.snapshot = snapshots.load(database)
+        self.polled_at = time.monotonic()
         if self._token and not is_open:
             with self._changed:
                 self._token, self.answered = 0, self._token_is_for
@@ -201,9 +202,7 @@ class Follower:
             return self.learner if is_ours else None
 
     def _is_vacant(self, seen: Lease) -> bool:
-        if seen[:3] != self._seen[:3]:
-            self._seen, self._seen_at = seen, time.monotonic()
-        is_silent = time.monotonic() - self._seen_at > lease.SILENCE_SECONDS
+        is_silent = abs(seen.silence) > lease.SILENCE_SECONDS  # its clock may have been set back
         return is_silent or seen.status == lease.FREE or seen.epoch == self._last_epoch
 
     def _beat(self, learner: Learner, status: int) -> bool:

@@ -103,7 +103,7 @@ def start(database: Database, state: State, parts: Iterable[tuple[int, str]] = (
     database.insert(
         "waiting", ("id", "time", "parts"), pending, "ON CONFLICT DO NOTHING"
     )  # erased ids
-    database.write("INSERT INTO @lease VALUES (1, 0, 0, ?)", (state.progress.time,))
+    database.write("INSERT INTO @lease VALUES (1, 0, 0, 0, ?)", (state.progress.time,))
 
 
 @cache

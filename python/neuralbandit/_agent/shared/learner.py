@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from statistics import fmean
 
 from neuralbandit._agent import session
 from neuralbandit._agent.session import Result
@@ -106,6 +105,10 @@ class Learner:
     def replace_state(self, state: State) -> None:
         self._intake = Intake(self._database, state)
 
+    def record_tick(self) -> None:
+        self._taking_in.record("tick", None)
+        self._commit()
+
     def erase_waiting(self, numbers: list[int]) -> None:
         query = "SELECT id FROM @decisions WHERE number IN $numbers"
         ids = [key for (key,) in self._database.read(query, (as_json(numbers),))]
@@ -189,9 +192,8 @@ class Learner:
         while last is not None and (messages := inbox.take(database, last, MESSAGES_AT_ONCE)):
             now, latest = self._read_clock(), intake.state.progress.time
             for _, (kind, posted, content) in messages:
-                # The first decision from after the outage must not be dropped with those before.
-                if self._outage and kind == "decisions" and posted > fmean(self._outage):
-                    self._account_for_outage()
+                if self._outage is not None and kind != "open":  # whose settings apply to it
+                    self._account_for_outage(posted)
                 # A worker's clock is believed only as far as our own bears it out.
                 latest = min(max(posted, self._earliest, latest), now)
                 try:
@@ -206,14 +208,17 @@ class Learner:
             if len(messages) < MESSAGES_AT_ONCE:
                 break
         if self._outage is not None:
-            self._account_for_outage()
+            self._account_for_outage(math.inf)
+            self._commit()
+            self._outage = None
         self._earliest = began
 
-    def _account_for_outage(self) -> None:
+    def _account_for_outage(self, posted: float) -> None:
+        """A message shows that some worker was up then, even if none was learning."""
         stopped, resumed = self._outage or (0, 0)
-        self._taking_in.record_outage(resumed, resumed - stopped)
-        self._commit()
-        self._outage = None
+        end = min(posted, resumed)
+        self._taking_in.record_outage(end, end - stopped)
+        self._outage = max(stopped, end), resumed
 
     def _teach(self, through: int) -> None:
         state = self.state
@@ -222,8 +227,7 @@ class Learner:
             if not state.engine.is_behind(now, through):
                 return
             state.engine.advance(now, 4 * session.LESSONS_A_TURN, through)
-            self._taking_in.record("tick", None)
-            self._commit()
+            self.record_tick()
             self._keep_publishing()
             if state.progress[2:] == before[2:]:
                 return

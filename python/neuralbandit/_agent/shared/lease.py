@@ -1,7 +1,6 @@
 """The right to learn: one row, whose epoch rises each time that it changes hands.
 
-Its holder keeps counting `beats`. Whoever sees them stand still, by their own monotonic clock, may
-take over. Each of a learner's transactions locks the row and checks the epoch first, so one that
+Its holder keeps counting `beats`. Once they stand still, any worker may take over. Each of a learner's transactions locks the row and checks the epoch first, so one that
 was paused and wakes commits nothing.
 """
 
@@ -25,6 +24,7 @@ class Lease(NamedTuple):
     status: int
     beats: int
     time: float  # by the agent's clock: when a learner was last known to be at work
+    silence: float  # seconds since the last beat, by the database's clock
 
 
 class DeposedError(StoreError):
@@ -33,13 +33,14 @@ class DeposedError(StoreError):
 
 def take(database: Database, seen: Lease, status: int) -> bool:
     """Its epoch is then one higher. It must not have beaten since it was seen."""
-    statement = "UPDATE @lease SET epoch = epoch + 1, status = ? WHERE epoch = ? AND beats = ?"
+    changes = "epoch = epoch + 1, status = ?, beat_at = $now"
+    statement = f"UPDATE @lease SET {changes} WHERE epoch = ? AND beats = ?"
     return database.write(statement, (status, seen.epoch, seen.beats)) > 0
 
 
 def beat(database: Database, epoch: int, status: int, now: float | None) -> bool:
     """`now` is None while the learner has yet to account for the time before it."""
-    changes = "beats = beats + 1, status = ?, time = coalesce(?, time)"
+    changes = "beats = beats + 1, beat_at = $now, status = ?, time = coalesce(?, time)"
     return database.write(f"UPDATE @lease SET {changes} WHERE epoch = ?", (status, now, epoch)) > 0
 
 

@@ -22,7 +22,7 @@ _TABLES = {
     "names": "key $key",
     "requests": "token INTEGER PRIMARY KEY",
     "lease": """epoch INTEGER PRIMARY KEY, status INTEGER NOT NULL, beats INTEGER NOT NULL,
-        time REAL NOT NULL""",
+        beat_at REAL NOT NULL, time REAL NOT NULL""",
 }
 
 

@@ -124,7 +124,8 @@ class Worker(session.Session):
     def stats(self) -> Stats:
         began = time.monotonic()
         is_current = self._sync(STATS_SECONDS)
-        stats, outage = self.call(lambda: (self._follower.snapshot.stats(), self._follower.outage))
+        follower, stats = self.call(lambda: (self._follower, self._follower.snapshot.stats()))
+        outage, began = follower.outage, min(began, follower.polled_at)
         return replace(
             stats,
             unrecorded=stats.unrecorded + (outage.n_unrecorded if outage else 0),
@@ -169,6 +170,7 @@ class Worker(session.Session):
         def teach(learner: Learner) -> None:
             named = learner.state.named.copy()
             lesson(named, learner.state.progress.number + 1)
+            learner.record_tick()  # so that no decision has the number of those rounds
             learner.state.adopt(named)
             learner.keeper.start_afresh(learner.state)
 

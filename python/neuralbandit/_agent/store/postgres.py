@@ -47,6 +47,7 @@ class Postgres(Database):
         "$joined": "string_agg",
         "$name": "TEXT",
         "$key": 'TEXT COLLATE "C" PRIMARY KEY',
+        "$now": "date_part('epoch', clock_timestamp())",
         "$bulk": "BYTEA",
         "$serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (md5(name))",

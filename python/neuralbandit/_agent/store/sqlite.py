@@ -45,6 +45,7 @@ class Sqlite(Database):
         "$holding": "",
         "$name": "",
         "$key": "TEXT PRIMARY KEY",
+        "$now": "(julianday('now') * 86400)",
         "$bulk": "BLOB",
         "$serial": "INTEGER PRIMARY KEY",
         "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (name)",
