@@ -7,6 +7,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
+import neuralbandit as nb
 from neuralbandit._agent.shared import stores
 
 ARMS = ["shoes", "bags", "hats"]
@@ -66,10 +69,22 @@ def crash(agent):
     agent.close()
 
 
+def policy_bytes(agent):
+    return agent._copy_policy().policy._engine.write()[1]
+
+
 def learnt(agent):
-    """All that its policy holds, and its vocabularies, as bytes."""
+    """Its weights and vocabularies, and what it would make of its replay.
+
+    Not the replay's own bytes: they hold decisions' numbers, and each restart takes up a number.
+    """
     named = agent._copy_policy()
-    return named.policy._engine.write(), named.engine.write(False)
+    policy, x = named.policy, np.zeros(named.policy.n_features)
+    before = policy._engine.write(True), len(policy._engine.write()[1]), named.engine.write(False)
+    if isinstance(policy, nb.AdaptiveBandit):
+        for step in range(100):
+            policy.learn(x, nb.Decision(0, 1), step % 2)
+    return before, policy._engine.write(True)
 
 
 def known_keys(agent):

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import neuralbandit as nb
-from serving import ARMS, BEST, all_stored_bytes, learnt, select, serve
+from serving import ARMS, BEST, all_stored_bytes, learnt, policy_bytes, select, serve
 
 DAY = 86_400
 
@@ -75,9 +75,10 @@ def test_an_erased_visitor_leaves_no_trace(anywhere, clock):
                 agent.prune(before=100 * 300)
         traces = [b"ada-lovelace", struct.pack("f", secret), *(one.encode() for one in theirs)]
         assert not anywhere or b"ada-lovelace" in all_stored_bytes(anywhere)
+        assert traces[1] in policy_bytes(agent)
         n_logged = len(agent.log())
         assert agent.erase(visitor="ada-lovelace") == 2 * 89
-        kept = all_stored_bytes(anywhere) if anywhere else learnt(agent)[0][1]
+        kept = all_stored_bytes(anywhere) if anywhere else policy_bytes(agent)
         assert [trace for trace in traces if trace in kept] == []
         assert not agent.reward(theirs[-1], 1)
         clock.now += 1000
@@ -102,7 +103,7 @@ def test_keep_deletes_old_history_by_itself(anywhere, clock):
                 agent.flush()
         assert min(agent.log().times) == clock.now - 2 * DAY
         assert agent.stats().learnt == 100
-        assert struct.pack("f", secret) not in learnt(agent)[0][1]
+        assert struct.pack("f", secret) not in policy_bytes(agent)
     if anywhere:
         kept = all_stored_bytes(anywhere)
         assert b"day-3" in kept

@@ -28,7 +28,7 @@ def everything(agent):
 
 @pytest.mark.parametrize("kind", sorted(KINDS))
 def test_a_reopened_agent_is_one_that_never_stopped(path, kind):
-    options = {"policy": KINDS[kind], "n_features": 32, "checkpoint_every": 90}
+    options = {"policy": KINDS[kind], "n_features": 32, "checkpoint_every": 90, "holdout": 0.1}
     steady, stopped = Traffic(), Traffic()
     twin = opener(steady, None, **options)()
     steady.run(twin, 6 * 53)

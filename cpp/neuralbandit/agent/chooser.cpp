@@ -134,7 +134,7 @@ std::shared_ptr<const Lineup> Chooser::lineup(const Visit& visit) {
 void Chooser::choose(Visit& visit, std::int64_t number, std::int64_t turn,
                      std::vector<Draft>& drafts) {
     drafts.clear();
-    Random random = draws_.branch(number);
+    Random random = draws_.branch(turn);
     if (is_held_out(visit, random)) {
         hold_out(visit, random, drafts);
     } else {

@@ -1,7 +1,8 @@
 """The right to learn: one row, whose epoch rises each time that it changes hands.
 
-Its holder keeps counting `beats`. Once they stand still, any worker may take over. Each of a learner's transactions locks the row and checks the epoch first, so one that
-was paused and wakes commits nothing.
+Its holder keeps counting `beats`. Once they stand still, any worker may take over. Each of a
+learner's transactions locks the row and checks the epoch first, so one that was paused and wakes
+commits nothing.
 """
 
 from __future__ import annotations
