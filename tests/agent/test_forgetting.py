@@ -73,7 +73,7 @@ def test_an_erased_visitor_leaves_no_trace(anywhere, clock):
             theirs += [choice.id for choice in page if visitor == "ada-lovelace"]
             if step == 600:
                 agent.prune(before=100 * 300)
-        traces = [b"ada-lovelace", struct.pack("f", secret), *(one.encode() for one in theirs)]
+        traces = [b"ada-lovelace", struct.pack("d", secret), *(one.encode() for one in theirs)]
         assert not anywhere or b"ada-lovelace" in all_stored_bytes(anywhere)
         assert traces[1] in policy_bytes(agent)
         n_logged = len(agent.log())
@@ -103,8 +103,8 @@ def test_keep_deletes_old_history_by_itself(anywhere, clock):
                 agent.flush()
         assert min(agent.log().times) == clock.now - 2 * DAY
         assert agent.stats().learnt == 100
-        assert struct.pack("f", secret) not in policy_bytes(agent)
+        assert struct.pack("d", secret) not in policy_bytes(agent)
     if anywhere:
         kept = all_stored_bytes(anywhere)
         assert b"day-3" in kept
-        assert [one for one in (b"day-0", b"day-1", struct.pack("f", secret)) if one in kept] == []
+        assert [one for one in (b"day-0", b"day-1", struct.pack("d", secret)) if one in kept] == []
