@@ -29,12 +29,22 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/neuralbandit/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 list(FILTER binding_sources EXCLUDE REGEX "/cpu\\.cpp$")
 
+# Most of the time for these goes to the headers that they share, so a unity build, which pip's is,
+# compiles each folder as one file. scripts/lint joins the same ones.
+foreach(folder bindings neuralbandit/agent neuralbandit/named neuralbandit/vw
+    neuralbandit/policies/baselines)
+  file(GLOB sources cpp/${folder}/*.cpp)
+  get_filename_component(group ${folder} NAME)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
   if(NOT variant IN_LIST all_variants)
     message(FATAL_ERROR "Cannot build ${variant} on this platform; choose from ${all_variants}")
   endif()
   set(module _${variant})
   pybind11_add_module(${module} NO_EXTRAS ${binding_sources} ${core_sources})
+  set_target_properties(${module} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_include_directories(${module} PRIVATE cpp)
   target_precompile_headers(${module} PRIVATE <Eigen/Core> <memory> <optional> <sstream> <vector>)
   target_link_libraries(${module} PRIVATE Eigen3::Eigen Threads::Threads)
@@ -48,4 +58,5 @@ foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
 endforeach()
 
 Python_add_library(_cpu MODULE WITH_SOABI cpp/bindings/cpu.cpp)
+set_target_properties(_cpu PROPERTIES UNITY_BUILD OFF)
 install(TARGETS _cpu LIBRARY DESTINATION neuralbandit/_core)

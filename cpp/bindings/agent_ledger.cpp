@@ -11,7 +11,7 @@ namespace {
 using Numbers = std::vector<std::int64_t>;
 using CountField = std::int64_t Counts::*;
 
-const std::array<std::pair<const char*, CountField>, 11> kCounts{{
+constexpr std::array<std::pair<const char*, CountField>, 11> kCounts{{
     {"decisions", &Counts::decisions},
     {"rewarded", &Counts::rewarded},
     {"expired", &Counts::expired},
@@ -24,6 +24,12 @@ const std::array<std::pair<const char*, CountField>, 11> kCounts{{
     {"unrecorded", &Counts::unrecorded},
     {"skipped", &Counts::skipped},
 }};
+
+History& history_of(AgentEngine& self) {
+    std::optional<History>& history = self.ledger().history;
+    if (!history) reject("only an agent in memory has a history here");
+    return *history;
+}
 
 int index_of(AgentEngine& self, py::handle name) {
     return require_arm(self.ledger().named(), read_name(name)).index;
@@ -102,7 +108,7 @@ py::list texts(const std::vector<Json>& jsons) {
 
 // The rows of _agent/history.py, each lineup by its id, and whether older rows have overflowed.
 py::tuple history(AgentEngine& self, double since) {
-    const History& history = self.ledger().history.value();
+    const History& history = history_of(self);
     py::list rows;
     py::dict lineups;
     std::unordered_set<std::int64_t> listed;
@@ -127,7 +133,7 @@ py::tuple history(AgentEngine& self, double since) {
 
 std::int64_t erase_from_history(AgentEngine& self, const std::string& visitor) {
     Ledger& ledger = self.ledger();
-    History& history = ledger.history.value();
+    History& history = history_of(self);
     Numbers numbers;
     const auto consider = [&](const auto& decision) {
         if (decision.page->visitor == visitor) numbers.push_back(decision.number);
@@ -216,10 +222,10 @@ void bind_events(py::class_<AgentEngine>& engine) {
                  self.ledger().named().policy().erase_rounds_before(number);
              })
         .def("history_complete_from",
-             [](AgentEngine& self) { return self.ledger().history.value().complete_from(); })
+             [](AgentEngine& self) { return history_of(self).complete_from(); })
         .def("erase_from_history", erase_from_history)
         .def("prune_history", [](AgentEngine& self, double before) {
-            return self.ledger().history.value().remove_if(
+            return history_of(self).remove_if(
                 [&](const History::Entry& entry) { return entry.time < before; });
         });
 }

@@ -14,7 +14,7 @@ namespace {
 // Each nested key is hashed with all those around it, so their total has a limit of its own.
 constexpr std::size_t kMaxKeyBytes = 16 * kMaxContextLength;
 
-py::object python_helper(const char* name) {
+py::object from_contexts_py(const char* name) {
     return py::module_::import("neuralbandit._encoding.contexts").attr(name);
 }
 
@@ -49,7 +49,7 @@ void DictWalker::walk(py::handle features) {
     key_.clear();
     non_ascii_bytes_ = key_bytes_ = 0;
     if (PyDict_CheckExact(features.ptr())) return walk_dict(features, 0);
-    walk_dict(python_helper("plain_dict")(what_, features), 0);
+    walk_dict(from_contexts_py("plain_dict")(what_, features), 0);
 }
 
 void DictWalker::walk_dict(py::handle dict, int depth) {
@@ -68,7 +68,7 @@ void DictWalker::walk_dict(py::handle dict, int depth) {
     PyObject* item = nullptr;
     for (Py_ssize_t next = 0; PyDict_Next(dict.ptr(), &next, &key, &item) != 0;) {
         const py::object value = hold(item);  // Python code may yet change the dict
-        if (!PyUnicode_Check(key)) python_helper("reject_key")(hold(key));
+        if (!PyUnicode_Check(key)) from_contexts_py("reject_key")(hold(key));
         const Utf8 name(key);
         non_ascii_bytes_ +=
             name.view().size() - PyUnicode_GET_LENGTH(key) * PyUnicode_IS_ASCII(key);
@@ -115,7 +115,7 @@ bool DictWalker::walk_plain(py::handle value, int depth) {
 void DictWalker::walk_other(py::handle value, int depth) {
     if (py::isinstance<py::array>(value))
         require_room(2 * py::reinterpret_borrow<py::array>(value).size());
-    const py::object plain = python_helper("plain_value")(from_utf8(key_), value);
+    const py::object plain = from_contexts_py("plain_value")(from_utf8(key_), value);
     if (PyTuple_CheckExact(plain.ptr())) {
         const auto [json, seconds] = plain.cast<std::pair<std::string, double>>();
         json_ += json;

@@ -101,14 +101,14 @@ private:
     Vocabulary vocabulary_;
 };
 
-py::bytes write(NamedEngine& self, bool snapshot) {
+py::bytes save_names(NamedEngine& self, bool snapshot) {
     const auto turn = self.engine.take_turn();
     Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
     self.named.transfer(archive);
     return archive.bytes();
 }
 
-void read(NamedEngine& self, std::string_view state, bool snapshot) {
+void load_names(NamedEngine& self, std::string_view state, bool snapshot) {
     auto turn = self.engine.take_turn();
     self.engine.without_gil(turn, [&] {
         Archive archive =
@@ -148,8 +148,8 @@ void bind_named(py::module_& module) {
                  const Key hashed = hasher.key(text.view());
                  return is_number ? 2U * hasher.number(hashed, 0).key + 1 : 2 * hashed.id();
              })
-        .def("write", write)
-        .def("read", read);
+        .def("write", save_names)
+        .def("read", load_names);
     py::class_<FixedVocabulary>(module, "FixedVocabulary")
         .def(py::init<const py::dict&>())
         .def("encode", &FixedVocabulary::encode);

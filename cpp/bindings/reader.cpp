@@ -13,7 +13,7 @@ constexpr std::size_t kRecentDescriptionBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMaxCandidatesLength = 256 * kMaxContextLength;  // bytes of JSON
 constexpr const char* kDescription = "a description";
 
-py::object python_helper(const char* name) {
+py::object from_names_py(const char* name) {
     return py::module_::import("neuralbandit._encoding.names").attr(name);
 }
 
@@ -63,7 +63,7 @@ Name read_name(py::handle name) {
         const std::int64_t number = PyLong_AsLongLongAndOverflow(object, &overflows);
         if (overflows == 0) return integer_name(number);
     }
-    return read_name(python_helper("check_name")(name));
+    return read_name(from_names_py("check_name")(name));
 }
 
 py::object name_object(const Name& name) {
@@ -76,7 +76,7 @@ std::vector<Name> read_names(const char* what, py::handle names) {
     const bool is_plain = PyList_CheckExact(names.ptr()) || PyTuple_CheckExact(names.ptr());
     const auto listed = is_plain && py::len(names) <= kMaxArms
                             ? py::reinterpret_borrow<py::object>(names)
-                            : python_helper("listed_names")(what, names);
+                            : from_names_py("listed_names")(what, names);
     std::vector<Name> read;
     read.reserve(py::len(listed));
     for (const py::handle name : listed) read.push_back(read_name(name));
@@ -123,7 +123,7 @@ void Reader::read_candidates(py::handle candidates, std::vector<Name>& names,
         PyDict_CheckExact(candidates.ptr()) || PyList_CheckExact(candidates.ptr());
     const auto listed = is_plain && py::len(candidates) <= kMaxArms
                             ? py::reinterpret_borrow<py::object>(candidates)
-                            : python_helper("listed_candidates")(candidates);
+                            : from_names_py("listed_candidates")(candidates);
     if (py::len(listed) == 0) reject("candidates is empty, but at least one must be on offer");
     const bool are_named = PyDict_CheckExact(listed.ptr());
     Parsed parsed;

@@ -128,7 +128,7 @@ std::shared_ptr<const Lineup> Chooser::lineup(const Visit& visit) {
     const auto id_of_names = static_cast<std::uint64_t>(id_of(lineup->names, named.hasher()));
     lineup->id = static_cast<std::int64_t>((id_of_names + versions) >> 1U | 1U);
     offer_->lineup = lineups_.find(lineup->id);
-    return offer_->lineup ? offer_->lineup : offer_->lineup = lineups_.keep(std::move(lineup));
+    return offer_->lineup ? offer_->lineup : offer_->lineup = lineups_.keep(lineup);
 }
 
 void Chooser::choose(Visit& visit, std::int64_t number, std::int64_t turn,
