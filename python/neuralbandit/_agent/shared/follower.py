@@ -50,9 +50,8 @@ class Follower:
         self._last_epoch = 0  # in which this worker held the lease
         self._status, self._one_seizure = lease.HELD, threading.Lock()
         self._changed = threading.Condition()
-        self._asked = self.answered = self._latest_flush = (
-            0  # requests that the learner catch up, counted
-        )
+        # Requests that the learner catch up are counted, and one token stands for all so far.
+        self._asked = self.answered = self._latest_flush = 0
         self._token, self._token_is_for = 0, 0
         self._wake, self._is_stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="neuralbandit-follower", daemon=True)
@@ -80,6 +79,8 @@ class Follower:
             if self.outage is None:
                 self.outage = Outage(self._read_clock(), str(cause))
                 logger.warning("the store is down, and choices go unrecorded: %s", cause)
+            if (learner := self.learner) is not None:
+                learner.stop()  # it must close no window before it has heard of the gap
             self.outage.n_unrecorded += n_unrecorded
             self.outage.in_doubt += in_doubt or []
             self._changed.notify_all()
@@ -178,10 +179,9 @@ class Follower:
             if moment >= self._next_beat:
                 self._beat(learner, self._status)
         elif learner is not None:
-            if isinstance(learner.failure, Exception) and not isinstance(
-                learner.failure, lease.DeposedError
-            ):
-                is_passing = isinstance(learner.failure, StoreError)
+            failure = learner.failure
+            if isinstance(failure, Exception) and not isinstance(failure, lease.DeposedError):
+                is_passing = isinstance(failure, StoreError)
                 rest = 2 * POLL_SECONDS if is_passing else REST_SECONDS
                 self._rest_until = max(self._rest_until, moment + rest)
             self._resign()
