@@ -40,7 +40,7 @@ void bind_kernels(py::module_& parts) {
                   const int width = checked_width(vector);
                   for (const int row : rows) check_index(row, matrix.size() / width);
                   Values products(rows.size());
-                  dot_rows(rows, matrix.data(), width, vector.data(), products.data());
+                  dot_rows(rows, matrix.data(), width, width, vector.data(), products.data());
                   return products;
               });
     parts.def("list_positive", [](const Values& values) {
@@ -63,6 +63,7 @@ public:
     NetworkProbe(int n_inputs, int n_arms, const std::vector<Example>& examples,
                  float exclusive_share)
         : network_(0) {
+        network_.widen();
         for (int arm = 0; arm < n_arms; ++arm) {
             network_.add_arm();
             network_.start_arm(arm);

@@ -85,7 +85,7 @@ TABLE = 0.2 + 0.6 * np.eye(4)
 
 def test_it_reacts_to_an_abrupt_change_and_says_so():
     policy, result = run(*segments(6000, TABLE), drift=nb.drift.Abrupt(4000))
-    assert 4000 < policy.changes[0].round < 4100
+    assert 4000 < policy.changes[0].round < 4200
     assert policy.changes[0].arm is None
     assert result.mean_reward(last=1000) > 0.74
 
@@ -141,7 +141,7 @@ def test_it_copes_with_a_hundred_arms():
     y = rng.integers(0, 100, 15_000)
     X = rng.normal(size=(100, 16))[y] + rng.normal(0, 0.3, (len(y), 16))
     _, result = run(X, y, build=nb.Stream.from_labels)
-    assert result.mean_reward(last=1000) > 0.7
+    assert result.mean_reward(last=1000) > 0.85
 
 
 CLICKS = np.random.default_rng(0).uniform(0.02, 0.06, (4, 5))

@@ -1,4 +1,8 @@
 // How much each slot of a ranking is looked at, as a shift in the log odds from the first slot's.
+//
+// A candidate mostly keeps its slot, so if both were fitted from nothing they would split the
+// difference, and take very long to sort it out. So a slot's lower rate is put down to the slot at
+// once, and corrected as far as candidates that change slots show otherwise.
 #pragma once
 
 #include <vector>
@@ -11,32 +15,46 @@ namespace adaptive {
 
 class Attention {
 public:
-    // A slot that has not been taught is like the last that has.
     double shift(int position) const {
-        return slots_[std::min<std::size_t>(position, slots_.size() - 1)].mean;
+        if (position == 0 || position >= static_cast<int>(slots_.size())) return 0;
+        // Until it has had a reward or two, a slot is like the first.
+        const Slot& slot = slots_[position];
+        const double first = (slots_[0].rewards + 0.5) / (slots_[0].rounds + 1);
+        const double rate = (slot.rewards + 1) / (slot.rounds + 1 / first);
+        return bounded(logit(rate) - logit(first) + slot.correction.mean, -kMaxLogOdds,
+                       kMaxLogOdds);
     }
 
     void learn(int position, double reward, double expected, double weight) {
+        if (position >= static_cast<int>(slots_.size())) slots_.resize(position + 1);
+        Slot& slot = slots_[position];
+        slot.rounds += weight - slot.rounds / kMemory;
+        slot.rewards += weight * std::max(reward, 0.0) - slot.rewards / kMemory;
         if (position == 0) return;
-        if (position >= static_cast<int>(slots_.size()))
-            slots_.resize(position + 1, {slots_.back().mean, kFirstVariance});
-        Belief& slot = slots_[position];
-        slot.variance = std::min(slot.variance + kDrift, kFirstVariance);
-        slot.learn(reward, expected, weight);
+        slot.correction.variance = std::min(slot.correction.variance + kDrift, kFirstVariance);
+        slot.correction.learn(reward, expected, weight);
     }
 
     void transfer(Archive& archive) {
-        slots_.resize(1 + archive.length(slots_.size() - 1, kMaxSlots, sizeof(Belief)));
-        for (Belief& slot : slots_) slot.transfer(archive);
+        slots_.resize(archive.length(slots_.size(), kMaxSlots, sizeof(Slot)));
+        for (Slot& slot : slots_) {
+            for (double* sum : {&slot.rounds, &slot.rewards}) archive.value(*sum, 0, kMaxSum);
+            slot.correction.transfer(archive);
+        }
     }
 
 private:
-    // Far wider than a candidate's, so that a slot's clicks are first put down to the slot.
-    static constexpr double kFirstVariance = 1;
-    // A round: what it learnt beside the first, wrong beliefs about the candidates must fade.
+    static constexpr double kMemory = 100000;       // in rounds
+    static constexpr double kFirstVariance = 0.01;  // of the correction: neighbours differ little
     static constexpr double kDrift = 3e-6;
 
-    std::vector<Belief> slots_{1};
+    struct Slot {
+        double rounds = 0;
+        double rewards = 0;
+        Belief correction{0, kFirstVariance};
+    };
+
+    std::vector<Slot> slots_;
 };
 
 }  // namespace adaptive

@@ -44,7 +44,7 @@ public:
         const double slope = bounded(dissent(opinions) / (blended * (1 - blended)), -3, 3);
         const double error = reward - expected;
         age_ += rounds;
-        information_ -= (information_ - kBlendPrior) * rounds /
+        information_ -= (information_ - kFirstInformation) * rounds /
                         (rounds + bounded(kBlendMemory * age_, kMinMemory, kMaxMemory));
         information_ += rounds * weight * expected * (1 - expected) * square(slope);
         const double step = bounded(rounds * weight * error * slope / information_, -0.1, 0.1);
@@ -55,9 +55,7 @@ public:
     void learn_heads(const Opinions& opinions, double level, double reward, double probability,
                      double rounds, const RewardScale& scale) {
         const double lift = std::exp(level);
-        const auto loss = [&](double opinion) {
-            return square(reward - lift * opinion / (1 + (lift - 1) * opinion));
-        };
+        const auto loss = [&](double opinion) { return square(reward - lifted(opinion, lift)); };
         const double advantage = loss(opinions.independent) - loss(opinions.exclusive);
         const bool fractional = reward != 0 && reward != 1;  // which no label ever is
         // Rare rewards are more likely clicks than labels, so they earn less benefit of the doubt.
@@ -71,20 +69,20 @@ public:
     // After a change, what was settled is open again.
     void reopen() {
         age_ = 0;
-        information_ = kBlendPrior;
+        information_ = kFirstInformation;
         set_exclusive_odds(bounded(exclusive_odds_, -8, 8));
     }
 
     void transfer(Archive& archive) {
         archive.value(share_, -kSlack, 1 + kSlack);
-        archive.value(information_, kBlendPrior / 2, kMaxSum);
+        archive.value(information_, kFirstInformation / 2, kMaxSum);
         archive.value(age_, 0, kMaxSum);
         archive.value(exclusive_odds_, -kMaxExclusiveOdds, kMaxExclusiveOdds);
         set_exclusive_odds(exclusive_odds_);
     }
 
 private:
-    static constexpr double kLeastSay = 0.05;
+    static constexpr double kFirstInformation = 4;  // so the first share is known to within a half
     static constexpr double kSlack = 0.15;     // so that noise does not lift a share off its bound
     static constexpr double kMinMemory = 100;  // in rounds
     static constexpr double kMaxMemory = 50000;
@@ -98,7 +96,7 @@ private:
     }
 
     double share_ = kFirstNetworkShare;
-    double information_ = kBlendPrior;
+    double information_ = kFirstInformation;
     double age_ = 0;
     double exclusive_odds_ = kFirstExclusiveOdds;  // a logarithm
     double exclusive_share_ = logistic(kFirstExclusiveOdds);

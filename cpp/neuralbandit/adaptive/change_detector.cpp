@@ -10,7 +10,11 @@ constexpr std::int64_t kQuietRounds = 300;
 // No forecast is trusted beyond these log odds, nor below a share of the typical one.
 constexpr double kSurest = 4.5;
 constexpr double kMaxOddsOfNeglect = 0.01;
-constexpr double kLevelRewards = 30;
+constexpr double kMaxSuspicion = 5;      // in odds
+constexpr double kLevelRewards = 30;     // that the level takes to follow a swap, at the least
+constexpr double kKeptUnderBots = 0.99;  // of the odds, each round
+constexpr double kNoiseMemory = 3000;    // in rounds
+constexpr double kDemotion = 1.0 / 3;    // of its edge: exact for about four arms
 constexpr double kLevelVariance = 0.02;
 constexpr double kForgottenEvidence = 20;  // so that an alarm can be undone when the change is
 
@@ -20,11 +24,12 @@ double chance_of(double odds) { return odds / (1 + odds); }
 
 void ChangeDetector::restart(int arm) {
     if (arm != kAllArms) {
-        rises_[arm] = {0, round_, round_};
+        rises_[arm] = falls_[arm] = {0, round_, round_};
         return;
     }
     swap_ = {0, round_, round_ + kQuietRounds};
     std::fill(rises_.begin(), rises_.end(), swap_);
+    falls_ = rises_;
 }
 
 // The odds grow for as long as an arm is not played.
@@ -38,9 +43,12 @@ double ChangeDetector::even_probing() const { return kProbing * chance_of(swap_.
 
 void ChangeDetector::find_probing(Span<Candidate> candidates, float* shares) const {
     const double hazard = rise_hazard();
+    // While it is young, its doubts see to that.
+    const double most =
+        kProbing * static_cast<double>(round_) / (static_cast<double>(round_) + kProbingRounds);
     for (const Candidate& one : candidates) {
         const double odds = one.arm == kNoArm ? 0 : odds_of_rise(one.arm, hazard);
-        *shares++ = static_cast<float>(kProbing * std::min(odds, 1.0));
+        *shares++ = static_cast<float>(most * std::min(odds, 1.0));
     }
 }
 
@@ -67,23 +75,29 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     };
     // Bots do wipe out the differences between arms, for as long as they stay.
     if (comparison.trust < 1 && comparison.level > level_before_ - 1) {
-        swap_.odds *= 0.99;
+        swap_.odds *= kKeptUnderBots;
         return std::nullopt;
     }
     level_before_ +=
         (comparison.level - level_before_) * bounded(reward / dispersion, 0, 1) / kLevelRewards;
+    noise_ += (expected * (1 - expected) * dispersion - noise_) / kNoiseMemory;
     if (comparison.former_log_odds) {
         regret_ = std::max(regret_ + std::log(ratio_for(tempered(*comparison.former_log_odds))),
                            -kForgottenEvidence);
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
-    swapped_level_.mix({level_before_, kLevelVariance},
-                       advance(swap_, swap_.odds + kShuffleHazard));
+    swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, swap_.odds + kSwapHazard));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
-    const double swapped = tempered(unswapped - comparison.level + swapped_level_.mean);
-    swap_.odds *= ratio_for(swapped);
-    swapped_level_.learn(reward, swapped, 1 / dispersion);
+    // A swap gives the leader the appeal of another arm, which is a little below the mean.
+    const double demotion = kDemotion * std::max(comparison.edge, 0.0);
+    const double swapped = tempered(unswapped - demotion - comparison.level + swapped_level_.mean);
+    // Leaders can raise a suspicion, but only the others can confirm it. Nor do leaders count
+    // against it by doing worse than a random pick, which a swap may well make them.
+    if (comparison.edge <= 0 || (swapped < expected && swap_.odds < kMaxSuspicion)) {
+        swap_.odds *= ratio_for(swapped);
+        swapped_level_.learn(reward, swapped, 1 / dispersion);
+    }
     if (swap_.odds > kAlarmOdds) return Alarm{kAllArms, round_ - swap_.since, swapped_level_.mean};
 
     const int arm = comparison.arm;
@@ -91,9 +105,15 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     // An arm that has all the traffic is compared with no other.
     Suspicion& rise = rises_[arm];
     advance(rise, odds_of_rise(arm, rise_hazard()));
-    const double lift = std::exp(kRise * (1 - comparison.probability));
-    rise.odds *= ratio_for(lift * expected / (1 + (lift - 1) * expected));
+    const double lift = std::exp(std::max(kRise, kRise / 2 - std::max(comparison.edge, -kSurest)) *
+                                 (1 - comparison.probability));
+    rise.odds *= ratio_for(lifted(expected, lift));
     if (rise.odds > kAlarmOdds) return Alarm{arm, round_ - rise.since};
+
+    Suspicion& fall = falls_[arm];
+    advance(fall, fall.odds + kFallHazard);
+    fall.odds *= ratio_for(lifted(expected, 1 / kFall));
+    if (fall.odds > kAlarmOdds) return Alarm{arm, round_ - fall.since};
     return std::nullopt;
 }
 
@@ -109,6 +129,8 @@ void ChangeDetector::transfer(Archive& archive) {
     swapped_level_.transfer(archive);
     archive.value(level_before_, -2 * kMaxLogOdds, 2 * kMaxLogOdds);
     for (Suspicion& rise : rises_) rise.transfer(archive, round_);
+    for (Suspicion& fall : falls_) fall.transfer(archive, round_);
+    archive.value(noise_, 0, 1);
     archive.real(regret_);
 }
 

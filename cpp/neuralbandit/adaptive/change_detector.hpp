@@ -1,8 +1,8 @@
 // Keeps the odds that something has changed between the arms, by Bayes' rule (Shiryaev, 1963).
-// Two changes are watched for: that the arms have swapped their appeal, so that the chosen one is
-// no better than a random pick, and that one arm has become much better. What moves all arms alike
-// fits neither. Rewards of the leader alone cannot tell a swap from a fall in the level, so the
-// odds buy traffic for the other arms, which settles the matter either way.
+// Two kinds of change are watched for: that the arms have swapped their appeal, so that the chosen
+// one is no better than a random pick, and that one arm has become much better or worse. What moves
+// all arms alike fits neither. Rewards of the leader alone cannot tell a swap from a fall in the
+// level, so the odds buy traffic for the other arms, which settles the matter either way.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace adaptive {
 
 class ChangeDetector {
 public:
-    void add_arm() { rises_.push_back({0, round_, round_}); }
+    void add_arm() { falls_.push_back(rises_.emplace_back(Suspicion{0, round_, round_})); }
     void restart(int arm);  // or kAllArms
 
     // The shares of traffic that it asks for: one to spread evenly, and one for each candidate.
@@ -40,7 +40,7 @@ private:
     };
 
     double odds_of_rise(int arm, double hazard) const;
-    double rise_hazard() const { return kRiseHazard / static_cast<double>(rises_.size()); }
+    double rise_hazard() const { return kRiseHazard * noise_ / static_cast<double>(rises_.size()); }
     double advance(Suspicion& suspicion, double odds) const;
 
     std::int64_t round_ = 0;
@@ -48,6 +48,8 @@ private:
     Belief swapped_level_;     // the level, if they have swapped
     double level_before_ = 0;  // over the last few rewards, before it could follow a swap
     std::vector<Suspicion> rises_;
+    std::vector<Suspicion> falls_;
+    double noise_ = 0;   // the variance of a reward, which is the clock of a rise
     double regret_ = 0;  // in nats
 };
 

@@ -17,7 +17,8 @@ constexpr int kAllArms = -1;
 struct Forecasts {
     int size = 0;
     Floats log_odds;
-    Floats deviations;  // of those, leaving out what the candidates have in common
+    Floats deviations;       // of those, leaving out what the candidates have in common
+    double blind_share = 0;  // of traffic, to spread evenly for what the deviations cannot see
 
     void resize(int count) {
         size = count;

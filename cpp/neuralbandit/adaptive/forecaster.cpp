@@ -14,10 +14,7 @@ constexpr std::int64_t kUndoRounds = 50000;
 constexpr double kLeastTrust = 0.02;
 constexpr double kLeastJudged = 1.0 / 16;  // of the rounds, on which a network without say is asked
 constexpr double kMinDeviation = 1e-4;
-
-bool is_described(int arm, const Context& description) {
-    return arm == kNoArm || description.size > 0;
-}
+constexpr double kMaxBlindShare = 0.15;
 
 double log_odds_of(double forecast) {
     return logit(bounded(forecast, logistic(-kMaxLogOdds), logistic(kMaxLogOdds)));
@@ -67,17 +64,6 @@ void Forecaster::set_network(const Context& context) {
     network_.set_heads(false);
 }
 
-inline Forecaster::Encoded Forecaster::encode(int arm, const Context& description,
-                                              bool for_network) {
-    if (!is_described(arm, description)) return {};
-    const RawFeatures raw = descriptions_.look_up(description);
-    description_rows_.clear();
-    descriptions_.encode_plain(raw, Scaler::kNow, description_rows_);
-    if (for_network) descriptions_.encode_with_knots(raw, Scaler::kNow, description_rows_);
-    return {description_rows_.row(0), for_network ? description_rows_.row(1) : SparseRow{},
-            description.size - raw.size};
-}
-
 Opinions Forecaster::ask_network(int arm, const SparseRow& description, double linear,
                                  double earned, bool with_exclusive) {
     Opinions opinions{logistic(linear), logistic(network_.independent_log_odds(arm, description))};
@@ -95,19 +81,18 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
     const double share = blend_.network_share();
     if (share > 0) set_network(context);
     forecasts.resize(candidates.size());
+    forecasts.blind_share =
+        std::min(kCornerShare * share * (1 - scale_.dispersion()) / std::sqrt(scale_.rounds() + 1),
+                 kMaxBlindShare);
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
-        const Encoded description = encode(arm, candidates[i].description, share > 0);
+        const EncodedDescription description =
+            description_cache_.encode(candidates[i], i, descriptions_);
         Belief belief = linear_.forecast(arm, description.plain, description.n_unknown);
         if (share > 0) {
             const double earned = arm == kNoArm ? 0 : earned_[arm];
-            const double linear = belief.mean;
             belief.mean = log_odds_of(blend_.forecast(ask_network(
                 arm, description.with_knots, belief.mean, earned, blend_.exclusive_share() > 0)));
-            belief.variance += kDisagreement * square(belief.mean - linear) * (1 - share) / share +
-                               kNetworkDoubt * share /
-                                   std::sqrt(1 + (replay_.end() - eras_.present) * scale_.noise() /
-                                                     square(scale_.dispersion()));
         }
         if (streaks_.count() && arm != kNoArm) belief.mean += streaks_.shift(streaks_.of(arm));
         forecasts.log_odds[i] = static_cast<float>(belief.mean + level_.value());
@@ -134,17 +119,17 @@ Hindsight Forecaster::hindsight(const Forecasts& forecasts, int candidate, int a
 }
 
 // Also teaches the former level, which must be its own for the contest to be fair.
-double Forecaster::former_log_odds(const Outcome& outcome, const Encoded& description, double shift,
+double Forecaster::former_log_odds(Former& former, const Outcome& outcome,
+                                   const EncodedDescription& description, double shift,
                                    double reward) {
-    Former& former = *former_;
     former.linear.set_context(context_row_.row(0));
     Belief belief = former.linear.forecast(outcome.arm, description.plain, 0);
     if (blend_.network_share() > 0) {
         network_.set_heads(former.arm == kAllArms);
         const double earned = outcome.arm == kNoArm ? 0 : earned_[outcome.arm];
-        belief.mean = log_odds_of(
-            blend_.forecast(ask_network(outcome.arm, description.with_knots, belief.mean,
-                                        outcome.arm == former.arm ? former.earned : earned, true)));
+        belief.mean = log_odds_of(blend_.forecast(
+            ask_network(outcome.arm, description.with_knots, belief.mean,
+                        earned + (outcome.arm == former.arm ? former.earned : 0), true)));
     }
     belief.mean += shift;
     const double log_odds = belief.mean + former.level.value();
@@ -153,7 +138,7 @@ double Forecaster::former_log_odds(const Outcome& outcome, const Encoded& descri
 }
 
 // A network without a say is asked only now and then, and mostly where the reward was a surprise.
-void Forecaster::judge_network(const Outcome& outcome, const Encoded& description,
+void Forecaster::judge_network(const Outcome& outcome, const EncodedDescription& description,
                                const Belief& linear, double expected, double reward, double trust) {
     const double chance =
         blend_.network_share() > 0
@@ -180,7 +165,8 @@ Comparison Forecaster::learn(const Outcome& outcome) {
 
     set_context(outcome.context);
     const bool asks_network = blend_.network_share() > 0;
-    const Encoded description = encode(arm, outcome.description, true);
+    const EncodedDescription description =
+        description_cache_.encode({arm, outcome.description, 0}, 0, descriptions_);
     const Belief linear = linear_.forecast(arm, description.plain, 0);
     double blended = linear.mean;
     if (asks_network) {
@@ -208,7 +194,8 @@ Comparison Forecaster::learn(const Outcome& outcome) {
                           std::nullopt};
     if (!outcome.hindsight.edge) comparison.edge = linear.mean - linear_.shared();
     if (former_ && replay_.end() >= former_->until) former_.reset();
-    if (former_) comparison.former_log_odds = former_log_odds(outcome, description, shift, reward);
+    if (former_)
+        comparison.former_log_odds = former_log_odds(*former_, outcome, description, shift, reward);
     if (replay_.end() >= kYouth)
         level_.learn({blended + shift, linear.variance}, reward, dispersion);
 
@@ -238,6 +225,10 @@ void Forecaster::record(const Outcome& outcome, double offset, double trust) {
     const bool described = is_described(outcome.arm, outcome.description);
     contexts_.observe(outcome.context, replay_.end(), outcome.number);
     if (described) descriptions_.observe(outcome.description, replay_.end(), outcome.number);
+    // Fine detail is worth seeing only where rewards are common or quiet; else it fits their noise.
+    const double clarity = square(std::max(scale_.mean(), 1 - scale_.dispersion()));
+    contexts_.earn_detail(clarity);
+    if (described) descriptions_.earn_detail(clarity);
     grow_models();
     for (const int place : contexts_.rescaled()) linear_.forget_context_feature(place);
     if (described) {
@@ -266,10 +257,10 @@ void Forecaster::teach_linear(std::int64_t round) {
     const Replay::Round& played = replay_[round];
     context_row_.clear();
     contexts_.encode_plain(replay_.context(played), round, context_row_);
-    description_rows_.clear();
-    descriptions_.encode_plain(replay_.description(played), round, description_rows_);
+    description_row_.clear();
+    descriptions_.encode_plain(replay_.description(played), round, description_row_);
     linear_.set_context(context_row_.row(0));
-    linear_.learn(played.arm, description_rows_.row(0), played.offset,
+    linear_.learn(played.arm, description_row_.row(0), played.offset,
                   scale_.above_miss(played.reward), played.trust / scale_.dispersion());
 }
 
@@ -298,18 +289,27 @@ void Forecaster::review_youth() {
 void Forecaster::react(const Alarm& alarm) {
     const std::int64_t end = replay_.end();
     const std::int64_t since = std::max({end - alarm.rounds_ago, eras_.present, replay_.begin()});
-    former_ = {linear_, level_, eras_, alarm.arm, 0, end + kUndoRounds};
+    linear_.calm();
+    // One alarm soon after another may be the first change going back.
+    const bool keeps_former = former_ && former_->arm == kAllArms &&
+                              end - eras_.present < eras_.present - former_->eras.present;
+    if (!keeps_former) former_ = {linear_, level_, eras_, alarm.arm, 0, end + kUndoRounds};
     blend_.reopen();
     trainer_.unsettle(alarm.arm == kAllArms);
     last_context_.is_set = false;
     if (alarm.arm != kAllArms) {
-        former_->earned = std::exchange(earned_[alarm.arm], 0);
+        if (!keeps_former) former_->earned = earned_[alarm.arm];
+        earned_[alarm.arm] = 0;
         eras_.arms[alarm.arm] = std::max(eras_.arms[alarm.arm], since);
         linear_.reopen_arm(alarm.arm);
         return;
     }
-    eras_.former = std::exchange(eras_.present, since);
-    network_.retire_heads();
+    if (!keeps_former) {
+        eras_.former = eras_.present;
+        network_.retire_heads();
+    }
+    eras_.present = since;
+    network_.clear_heads();
     linear_.forget_all();
     level_.move_to(alarm.level);
     for (std::int64_t round = since; round < end; ++round) {
@@ -377,8 +377,8 @@ void Forecaster::forget_feature(Space space, int index) {
 }
 
 std::vector<double> Forecaster::inspect() const {
-    return {blend_.network_share(), blend_.exclusive_share(), level_.value(),
-            linear_.drift(),        attention_.shift(1),      attention_.shift(2)};
+    return {blend_.network_share(), blend_.exclusive_share(), level_.value(), linear_.drift(),
+            attention_.shift(1)};
 }
 
 void Forecaster::transfer(Archive& archive) {
@@ -406,16 +406,17 @@ void Forecaster::transfer(Archive& archive) {
     auto has_former = static_cast<std::uint8_t>(former_.has_value());
     archive.value(has_former, 0, 1);
     if (has_former == 0) return;
+    Former& former = former_ ? *former_ : former_.emplace();
     if (archive.loading()) {
-        former_.emplace().eras = eras_;
-        for (int arm = 0; arm < n_arms; ++arm) former_->linear.add_arm();
+        former.eras = eras_;
+        for (int arm = 0; arm < n_arms; ++arm) former.linear.add_arm();
     }
-    former_->linear.transfer(archive, contexts_, descriptions_);
-    former_->level.transfer(archive);
-    former_->eras.transfer(archive, replay_.end());
-    archive.value(former_->arm, kAllArms, n_arms - 1);
-    archive.value(former_->earned, 0, kMaxSum);
-    archive.count(former_->until);
+    former.linear.transfer(archive, contexts_, descriptions_);
+    former.level.transfer(archive);
+    former.eras.transfer(archive, replay_.end());
+    archive.value(former.arm, kAllArms, n_arms - 1);
+    archive.value(former.earned, 0, kMaxSum);
+    archive.count(former.until);
 }
 
 }  // namespace adaptive

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "neuralbandit/adaptive/attention.hpp"
+#include "neuralbandit/adaptive/features/description_cache.hpp"
 #include "neuralbandit/adaptive/forecast.hpp"
 #include "neuralbandit/adaptive/level.hpp"
 #include "neuralbandit/adaptive/linear/linear_model.hpp"
@@ -48,7 +49,8 @@ public:
         last_context_ = {};
     }
 
-    // For tests and benchmarks.
+    // For benchmarks: the network's share, the exclusive head's, the level, the rate of drift, and
+    // the second slot's shift.
     std::vector<double> inspect() const;
 
     void transfer(Archive& archive);
@@ -70,23 +72,14 @@ private:
         std::vector<double> values;
     };
 
-    // A description, for the linear model and for the network. Both are empty for a plain arm.
-    struct Encoded {
-        SparseRow plain;
-        SparseRow with_knots;
-        int n_unknown = 0;  // features that have no place yet
-    };
-
     void set_context(const Context& context);
     void set_network(const Context& context);
-    // The result lasts until the next call.
-    Encoded encode(int arm, const Context& description, bool for_network);
     Opinions ask_network(int arm, const SparseRow& description, double linear, double earned,
                          bool with_exclusive);
-    double former_log_odds(const Outcome& outcome, const Encoded& description, double shift,
-                           double reward);
-    void judge_network(const Outcome& outcome, const Encoded& description, const Belief& linear,
-                       double expected, double reward, double trust);
+    double former_log_odds(Former& former, const Outcome& outcome,
+                           const EncodedDescription& description, double shift, double reward);
+    void judge_network(const Outcome& outcome, const EncodedDescription& description,
+                       const Belief& linear, double expected, double reward, double trust);
 
     void record(const Outcome& outcome, double offset, double trust);
     void grow_models();
@@ -116,7 +109,8 @@ private:
     LastContext last_context_;
     SparseBatch context_row_;
     SparseBatch network_row_;
-    SparseBatch description_rows_;
+    SparseBatch description_row_;
+    DescriptionCache description_cache_;
 };
 
 }  // namespace adaptive

@@ -40,7 +40,8 @@ void Level::learn(const Belief& forecast, double reward, double dispersion) {
     usual_rate_ += (usual - usual_rate_) / std::min(kRateMemory, 1 + rewards_ / usual_rate_);
     rewards_ = std::min(rewards_ + std::min(news, 1.0), kUsualRewards);
     usual_ += (value() - usual_) * std::min(news, 1.0) / (1 + rewards_);
-    missing_ = reward != 0 ? 0 : std::min(missing_ + usual / dispersion, 2 * kSilence);
+    missing_ =
+        reward != 0 ? 0 : std::min(missing_ + std::min(usual / dispersion, 1.0), 2 * kSilence);
 
     if (value() < usual_ - kOutageDepth) {  // it will most likely end all at once
         chances_[0] += kOutageEnding;

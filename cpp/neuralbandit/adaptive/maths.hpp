@@ -23,6 +23,11 @@ inline double logistic(double z) {
     return 1 / (1 + std::exp(-bounded(z, -kMaxLogOdds, kMaxLogOdds)));
 }
 
+// The chance whose odds are `lift` times as high.
+inline double lifted(double chance, double lift) {
+    return lift * chance / (1 + (lift - 1) * chance);
+}
+
 // How much likelier a reward is under one forecast than under another. Rewards between 0 and 1
 // count as that share of a click, and for more the less dispersed they are (quasi-likelihood).
 inline double likelihood_ratio(double reward, double one, double other, double dispersion) {

@@ -21,13 +21,14 @@ bool OutcomeQueue::must_wait(std::int64_t turn) {
     if (turn > turns_) return false;  // made after the state that this was loaded from
     if (turn < awaited_) {
         // A straggler. Waiting is worth it only if it has fallen well behind the others.
-        if (awaited_ - turn > kHarmlessDisorder)
+        if (awaited_ - turn > 2 * kHarmlessDisorder)
             patience_ = bounded(1.25 * static_cast<double>(turns_ - turn), patience_, kMaxPatience);
         return false;
     }
     const std::int64_t gap = turn - awaited_;
-    if (gap > 0 && (!held_.empty() || patience_ >= 1 || passed_ + gap > kHarmlessDisorder))
-        return true;
+    const bool harmless = held_.empty() && patience_ < 1 && passed_ + gap <= kHarmlessDisorder &&
+                          turns_ - turn <= kHarmlessDisorder;
+    if (gap > 0 && !harmless) return true;
     passed_ += gap;
     awaited_ = turn + 1;
     return false;

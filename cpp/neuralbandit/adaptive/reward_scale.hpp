@@ -14,12 +14,16 @@ public:
     // The reward of a miss need not be 0. Everything else sees rewards with the miss moved to 0,
     // so that one below a miss is negative.
     double miss() const { return miss_; }
-    void set_miss(double miss) { *this = {}, miss_ = miss; }
+    void set_miss(double miss) {
+        *this = {};
+        miss_ = miss;
+    }
     double above_miss(double reward) const {
         return std::max((reward - miss_) / (1 - miss_), -1.0);
     }
     double restore(double above_miss) const { return miss_ + above_miss * (1 - miss_); }
 
+    double rounds() const { return static_cast<double>(rounds_); }
     double mean() const { return mean_; }
     // The mean squared error of the forecasts.
     double noise() const { return noise_; }

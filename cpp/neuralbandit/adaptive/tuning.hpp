@@ -1,6 +1,6 @@
-// Every constant of AdaptiveBandit that was tuned on data. Sizes and numerical guards stand with
-// their code. The ablation in bench/ leaves a part out by building with a neutral value here.
-// Variances are of log odds, and times are in rounds.
+// The constants of AdaptiveBandit that trade one kind of data against another. Sizes, memories and
+// numerical guards stand with their code. The ablation in bench/ leaves a part out by building with
+// a neutral value here. Variances are of log odds, and times are in rounds.
 #pragma once
 
 #include "neuralbandit/base/variant.hpp"
@@ -14,61 +14,79 @@ constexpr double kUsualRewards = 4000;  // that its usual value remembers: more 
 constexpr double kTrustedRise = 2;      // over the usual rate; a daily peak stays near it
 constexpr double kSilence = 30;         // rewards that fail to come before it is an outage
 
-// The linear model.
-constexpr double kInterceptVariance = 0.1;  // between arms, before any evidence
-constexpr double kFeatureVariance = 0.3;    // likewise, of all the features of a round together
-constexpr double kDescriptionVariance = 0.3;
-constexpr double kCrossVariance = 0.1;
-constexpr double kSharedVariance = 2;  // of what a round's features do to all arms alike
-constexpr double kPriorSpread = 1.5;   // of a feature's log variance about its kind's
-constexpr double kKindSpread = 1.5;    // of a kind's log variance about the values above
-constexpr double kLeastDrift = 2e-7;   // a round, as a share of a weight's prior variance
-constexpr double kDriftStep = 1.5;     // in its logarithm, for each standard error of evidence
-constexpr double kDriftMemory = 20000;
-constexpr double kDriftLeak = 1;
+// The linear model's priors before any evidence. Each is for all the features of a round together.
+constexpr double kInterceptVariance = 0.1;  // between arms
+constexpr double kFeatureVariance = 1;      // between arms; wide for clicks, narrow for labels
+constexpr double kSharedVariance = 1;       // of what features do to all arms alike
+constexpr double kDescriptionVariance = 1;
+constexpr double kNameVariance = 0.8;  // and of other features beyond the joint ones
+constexpr double kCrossVariance = 0.5;
+constexpr double kCrossNarrowing = 1;        // the most, in its logarithm
+constexpr double kNameCrossVariance = 0.05;  // few such crosses matter
+constexpr double kPriorSpread = 1.5;         // of a feature's log variance about its family's
+constexpr double kFamilySpread = 2;          // of a family's log variance about the values above
+// Towards wider priors for arms: a narrow one stops the exploration that would show it to be wrong.
+constexpr double kPriorTilt = 0.5;
+// The evidence that a candidate must get in its life, over its prior's, for half its doubt to
+// count.
+constexpr double kSettlingInformation = 2;
+// The share of doubt that counts for described candidates, each of which teaches about the others.
+constexpr double kDescribedDoubt = 0.25;
 
-// The network.
-constexpr double kFirstWidth = 256;
-constexpr double kSecondWidth = 128;
-constexpr double kMaxReplays = 24;    // a round, while data is scarce
-constexpr double kMinReplays = 2;     // what speed allows
-constexpr double kReplayScale = 800;  // between those, this over the root of the rounds
-constexpr double kIdleReplays = 0.2;  // the share of them that it gets while it has no say
-constexpr double kIdleRounds = 3000;
-constexpr double kLeastNews = 0.15;  // the share of them that the rarest clicks get
-constexpr double kEvenReplay = 0.5;  // in mean errors: added to a round's, for its chance of replay
-constexpr double kFirstRate = 0.002;  // low, which generalises best from a few rounds
-constexpr double kPeakRate = 0.006;   // approached after kRiseRounds
+// The wandering of its weights.
+constexpr double kLeastDrift = 2e-7;    // a round, as a share of a weight's prior variance
+constexpr double kDriftStep = 1.5;      // in its logarithm, for each standard error of evidence
+constexpr double kDriftMemory = 20000;  // in which one standard error is forgotten
+
+// The network's replays, in a round.
+constexpr double kMaxReplays = 24;     // while data is scarce
+constexpr double kMinReplays = 2;      // what speed allows
+constexpr double kReplayScale = 800;   // between those, this over the root of the rounds
+constexpr double kFullSay = 0.65;      // the share of the blend at which it gets all of them
+constexpr double kIdleReplays = 0.15;  // the share that it gets without a say, to earn one
+constexpr double kIdleRounds = 2000;   // before which it gets most of them anyway
+constexpr double kLeastNews = 0.15;    // the share that the rarest clicks get
+constexpr double kEvenReplay = 0.5;    // mean errors added to a round's, for its chance of a replay
+
+// Its steps.
+constexpr double kNarrowRounds = 10000;  // for which half of its units do as well as all
+constexpr double kFirstRate = 0.002;     // low, which generalises best from a few rounds
+constexpr double kPeakRate = 0.006;      // approached after kRiseRounds
 constexpr double kRiseRounds = 8000;
 constexpr double kFallRounds = 30000;  // after which the rate falls with the root of the rounds
-constexpr double kDecay = 0.07;        // of weights; it fades as rounds add up
+constexpr double kDecay = 0.07;        // of weights; it fades after kDecayRounds
 constexpr double kDecayRounds = 10000;
 constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
 constexpr double kAveragedShare = 0.05;  // of the steps so far, that the weights are averaged over
-constexpr double kKnotStrength = 0.6;    // fine detail overfits a few rounds, so it fades in
-constexpr double kKnotRounds = 20000;
+constexpr double kKnotStrength = 0.6;    // approached after kKnotRounds of clear rewards
+constexpr double kKnotRounds = 12000;
 
 // The blend.
-constexpr double kFirstNetworkShare = 0.6;
-constexpr double kBlendPrior = 4;
-constexpr double kBlendMemory = 0.3;       // as a share of the rounds so far
+constexpr double kFirstNetworkShare = 0.6;  // two opinions in three are the network's
+constexpr double kLeastSay = 0.15;    // a smaller share is not worth the time that asking takes
+constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
 constexpr double kFamiliarReward = 5;      // that an arm earns before the network has half its say
 constexpr double kFirstExclusiveOdds = 4;  // that head helps most at first, and if wrong soon shows
 constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learns faster
 constexpr double kStreakErrors = 2;          // standard errors before streaks count
-constexpr double kNetworkDoubt = 0;
-constexpr double kDisagreement = 0;
 
 // The explorer.
-constexpr double kOptimism = 1.5;      // in standard deviations
-constexpr double kTemperature = 0.05;  // likewise
-constexpr double kLeastShare = 0.002;  // of traffic, spread evenly over the arms on offer
+constexpr double kOptimism = 1.15;     // in deviations; less locks in more often
+constexpr double kNeglect = 0.45;      // more, by the logarithm of a deviation over the least
+constexpr double kTemperature = 0.03;  // in deviations; more costs most where arms are many
+constexpr double kLeastShare = 0.001;  // of traffic, spread evenly over the candidates on offer
+// More, over the root of the rounds, where rewards are quiet and curved: a straight line's doubt
+// is soon gone there, though the network has seen only where each arm is played.
+constexpr double kCornerShare = 1.5;
 
-// The change detector.
-constexpr double kShuffleHazard = 2e-6;  // that the arms swap their appeal
-constexpr double kRiseHazard = 2e-6;     // that one of them becomes much better
-constexpr double kRise = 1.2;            // by this much, in log odds
-constexpr double kProbing = 0.3;         // the share of traffic that a certain change would get
+// The change detector. A higher hazard notices sooner, and spends more traffic on looking.
+constexpr double kSwapHazard = 4e-6;  // that the arms swap their appeal
+constexpr double kRiseHazard = 4e-5;  // that one becomes much better, over a reward's variance
+constexpr double kFallHazard = 1e-8;  // or worse, in a play; low, since an outage begins just so
+constexpr double kRise = 1.2;         // in log odds, at the least
+constexpr double kFall = 6;           // in odds
+constexpr double kProbing = 0.5;      // the share of traffic that a certain change would get
+constexpr double kProbingRounds = 30000;  // before which doubt alone has arms tried often enough
 constexpr double kAlarmOdds = 3000;
 constexpr double kUndoEvidence = 12;  // in nats
 

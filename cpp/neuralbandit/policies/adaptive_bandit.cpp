@@ -45,9 +45,10 @@ public:
         });
     }
 
+    // Rounds without a number, such as those from a file of format 1, count as the oldest.
     void erase_rounds_before(std::int64_t first) override {
         knowledge_to_change().forecaster.erase_rounds(
-            [&](std::int64_t number) { return number != 0 && number < first; });
+            [&](std::int64_t number) { return first > 1 && number < first; });
     }
 
 private:

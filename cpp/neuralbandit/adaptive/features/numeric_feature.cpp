@@ -1,6 +1,5 @@
 #include "neuralbandit/adaptive/features/numeric_feature.hpp"
 
-#include <cstring>
 #include <utility>
 
 #include "neuralbandit/adaptive/maths.hpp"
@@ -21,10 +20,11 @@ constexpr int kManyValues = 5;  // with fewer, knots add nothing
 // A value is out of scale if it is this many spreads away, or this many times too small.
 constexpr double kFar = 4;
 constexpr double kSmall = 20;
+constexpr double kJump = 12;  // spreads; a value that is nearer has most likely walked there
 // How many more such values than others it takes. A policy that prefers small values of a
 // description sees few others, so those take longer, and one other value undoes many.
 constexpr int kFarTally = 64;
-constexpr int kSmallTally = 256;
+constexpr int kSmallTally = 128;
 
 double spread_of(std::vector<double>& distances) {
     const auto spread = distances.begin() +
@@ -49,28 +49,45 @@ void NumericFeature::observe(double value, const Scale& scale, std::int64_t roun
             sample_[place] = {value, number};
         }
     }
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &value, sizeof(bits));
-    const auto fingerprint = static_cast<std::uint8_t>(scramble(bits));
-    if (std::exchange(fingerprint_, fingerprint) == fingerprint || count_ <= kSettledCount) return;
+    const double standardised = bounded(scale.standardise(value), -kMaxKnot, kMaxKnot);
+    const double previous = std::exchange(previous_, {standardised, number}).value;
+    if (standardised == previous || count_ <= kSettledCount) return;  // a repeat is no news
 
-    const bool far = std::abs(scale.standardise(value)) > kFar;
+    const bool far = std::abs(standardised) > kFar;
     const bool small =
         kSmall * std::abs(value) * scale.factor < 1 + std::abs(scale.centre) * scale.factor;
     if (too_far_ == 0) far_since_ = round;
     if (too_small_ == 0) small_since_ = round;
     too_far_ = bounded(too_far_ + (far ? 1 : -1), 0, kFarTally);
-    too_small_ = bounded(too_small_ + (small ? 1 : -kSmallTally / 8), 0, kSmallTally);
+    if (!small || standardised < previous)  // the hours after midnight are small, but only rise
+        too_small_ = bounded(too_small_ + (small ? 1 : -kSmallTally / 8), 0, kSmallTally);
 }
 
 bool NumericFeature::has_left_its_scale() const {
     return too_far_ == kFarTally || too_small_ == kSmallTally;
 }
 
+bool NumericFeature::has_outgrown_it() const {
+    return too_far_ == kFarTally && std::abs(previous_.value) < kJump;
+}
+
+// The old values and the latest then both lie near the centre.
+void NumericFeature::widen(Scale& scale) {
+    if (scale.centre != 0) {
+        scale.centre = bounded(scale.centre + std::copysign(kFar, previous_.value) / scale.factor,
+                               -kMaxMagnitude, kMaxMagnitude);
+    }
+    scale.factor /= kFar;
+    for (int i = 0; i < kKnots; ++i)
+        knots_[i] = static_cast<float>(kFar * (i / (kKnots - 1.0) - 0.5));
+    too_far_ = too_small_ = keeps_knots_ = 0;
+}
+
 void NumericFeature::restart(std::int64_t round) {
     sample_.clear();
     count_ = earlier_ = too_far_ = too_small_ = 0;
     next_fit_ = 2;
+    keeps_knots_ = many_values_;
     since_ = round;
 }
 
@@ -100,16 +117,26 @@ bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>
     for (double& value : scratch) value = std::abs(value - fitted.centre);
     fitted.factor = std::min(1 / spread_of(scratch), Scale::kMaxFactor);
 
+    constexpr int kLow = kKnots / 8;
+    constexpr int kHigh = kKnots - 1 - kLow;
+    if (keeps_knots_ != 0 && knots_[kHigh] > knots_[kLow]) {
+        if (quantiles[kHigh] == quantiles[kLow]) return false;
+        scale.factor =
+            std::min((knots_[kHigh] - knots_[kLow]) / (quantiles[kHigh] - quantiles[kLow]),
+                     Scale::kMaxFactor);
+        scale.centre = dense ? bounded(quantiles[kLow] - knots_[kLow] / scale.factor,
+                                       -kMaxMagnitude, kMaxMagnitude)
+                             : 0;
+        return false;
+    }
     // A narrower sample is no reason to rescale, since a policy narrows the descriptions it sees.
     const bool wrong = settled && (2 * fitted.factor < scale.factor ||
                                    std::abs(scale.standardise(fitted.centre)) > 2);
     if (!settled || wrong) scale = fitted;
-    if (many_values_ == 0 || count_ >= kSettledCount) {
-        many_values_ |= static_cast<std::uint8_t>(distinct >= kManyValues);
-        for (std::size_t i = 0; i < kKnots; ++i) {
-            knots_[i] =
-                static_cast<float>(bounded(scale.standardise(quantiles[i]), -kMaxKnot, kMaxKnot));
-        }
+    many_values_ |= static_cast<std::uint8_t>(distinct >= kManyValues);
+    for (std::size_t i = 0; i < kKnots; ++i) {
+        knots_[i] =
+            static_cast<float>(bounded(scale.standardise(quantiles[i]), -kMaxKnot, kMaxKnot));
     }
     return wrong;
 }
@@ -119,6 +146,7 @@ void NumericFeature::transfer(Archive& archive) {
     archive.require(std::is_sorted(knots_.begin(), knots_.end()));
     if (archive.is_snapshot()) return;
     archive.value(many_values_, 0, 1);
+    archive.value(keeps_knots_, 0, 1);
     sample_.resize(archive.length(sample_.size(), kSampleSize, sizeof(Sampled)));
     for (Sampled& one : sample_) {
         archive.value(one.value, -kMaxMagnitude, kMaxMagnitude);
@@ -130,7 +158,8 @@ void NumericFeature::transfer(Archive& archive) {
     }
     archive.value(too_far_, 0, kFarTally);
     archive.value(too_small_, 0, kSmallTally);
-    archive.values(&fingerprint_, 1);
+    archive.values(&previous_.value, 1);
+    archive.values(&previous_.number, 1);
 }
 
 }  // namespace adaptive

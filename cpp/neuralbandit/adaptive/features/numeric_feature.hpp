@@ -1,6 +1,6 @@
 // The scale of one numeric feature. Quantiles of its first values do the fitting, so heavy tails
 // and large offsets do no harm. After that the scale stays, since weights depend on it, unless the
-// values leave it, as when their unit changes.
+// values leave it, as when their unit changes, or when they are the time.
 #pragma once
 
 #include <algorithm>
@@ -59,7 +59,10 @@ public:
     // Whether the latest values do not fit the scale at all, and since when.
     bool has_left_its_scale() const;
     std::int64_t left_at() const { return too_far_ > too_small_ ? far_since_ : small_since_; }
-    // Starts to fit a scale afresh. The knots stay until there are values enough.
+    // If so, whether they have walked out of it, as a clock does, and not jumped.
+    bool has_outgrown_it() const;
+    void widen(Scale& scale);
+    // Starts to fit a scale afresh: one under which the values have the quantiles that they had.
     void restart(std::int64_t round);
 
     // It is refitted each time that its count doubles.
@@ -82,6 +85,7 @@ public:
     void erase_values(const Predicate& is_erased) {
         const auto erased = [&](const Sampled& one) { return is_erased(one.number); };
         sample_.erase(std::remove_if(sample_.begin(), sample_.end(), erased), sample_.end());
+        if (erased(previous_)) previous_ = {};
     }
 
     void transfer(Archive& archive);
@@ -94,6 +98,7 @@ private:
 
     std::array<float, kKnots> knots_{};  // quantiles of the standardised values
     std::uint8_t many_values_ = 0;
+    std::uint8_t keeps_knots_ = 0;  // it has been restarted, and the scale is fitted to them
 
     std::vector<Sampled> sample_;  // dropped after the last fit
     std::int64_t count_ = 0;
@@ -106,7 +111,7 @@ private:
     int too_small_ = 0;
     std::int64_t far_since_ = 0;
     std::int64_t small_since_ = 0;
-    std::uint8_t fingerprint_ = 0;  // of the last value: a repeated one is no news
+    Sampled previous_{};  // standardised
 };
 
 }  // namespace adaptive

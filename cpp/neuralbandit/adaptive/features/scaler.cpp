@@ -15,6 +15,7 @@ constexpr double kSizeMemory = 1000;  // in rounds
 // Knots wait for a usable sample, and are not for wide contexts such as images.
 constexpr std::int64_t kRoundsBeforeKnots = 64;
 constexpr double kMaxSizeForKnots = 100;
+constexpr double kStrengthStep = 1.0 / 32;  // so that encodings last, and weak knots cost nothing
 
 }  // namespace
 
@@ -57,6 +58,7 @@ void Scaler::observe(const Context& context, std::int64_t round, std::int64_t nu
             if (history.count == 0) {
                 feature.scale = indicator;
                 history.born = rounds_ - 1;
+                ++version_;
             }
             if (indicator.factor == feature.scale.factor) {
                 ++history.count;
@@ -68,6 +70,7 @@ void Scaler::observe(const Context& context, std::int64_t round, std::int64_t nu
             }
             numerics_[feature.numeric] = NumericFeature(history.count, history.born);
             feature.is_numeric = 1;
+            ++version_;
         }
         observe_numeric(place, value, round, number, sorted);
     }
@@ -77,7 +80,12 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
                              int& sorted) {
     Feature& feature = features_[place];
     NumericFeature& numeric = numerics_[feature.numeric];
-    if (numeric.has_left_its_scale()) {
+    if (numeric.has_outgrown_it()) {
+        numeric.widen(feature.scale);
+        rescaled_.push_back(place);
+        list_if_centred(place);
+        ++version_;
+    } else if (numeric.has_left_its_scale()) {
         // Most likely the unit has changed, so what was learnt holds for the rescaled values.
         History& history = histories_[place];
         history.former = feature.scale;
@@ -88,6 +96,7 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
     if (!numeric.is_due() || sorted >= kValuesSorted) return;
 
     if (numeric.refit(feature.scale, rounds_, scratch_)) rescaled_.push_back(place);
+    ++version_;
     sorted += static_cast<int>(scratch_.size());
     list_if_centred(place);
     if (feature.first_knot == 0 && numeric.has_many_values() && n_knotted_ < kMaxKnotted &&
@@ -95,6 +104,14 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
         feature.first_knot = add_inputs(kKnots, true);
         ++n_knotted_;
     }
+}
+
+void Scaler::earn_detail(double amount) {
+    detail_ += amount;
+    const double steps =
+        std::floor(kKnotStrength * detail_ / (detail_ + kKnotRounds) / kStrengthStep);
+    const auto strength = static_cast<float>(steps * kStrengthStep);
+    if (std::exchange(strength_, strength) != strength) ++version_;
 }
 
 int Scaler::add_place(int index) {
@@ -113,6 +130,7 @@ int Scaler::add_inputs(int count, bool knots) {
 
 void Scaler::forget(int place, std::int64_t round) {
     Feature& feature = features_[place];
+    ++version_;
     feature.scale = {};
     feature.since = round;
     feature.is_numeric = 0;
@@ -164,13 +182,12 @@ void Scaler::encode_plain(const RawFeatures& raw, std::int64_t round, SparseBatc
 
 void Scaler::encode_with_knots(const RawFeatures& raw, std::int64_t round, SparseBatch& batch) {
     if (raw.size < 0) return batch.close_row(batch.open_row(0));
-    const auto rounds = static_cast<double>(rounds_);
-    const auto strength = static_cast<float>(kKnotStrength * rounds / (rounds + kKnotRounds));
+    const float strength = strength_;
     RowWriter row = batch.open_row(1 + 3 * (raw.size + static_cast<int>(centred_.size())));
     row.add(0, 1);
     for_each_standardised(raw, round, [&](int place, double value) {
         const Feature& feature = features_[place];
-        if (feature.first_knot != 0 && feature.is_numeric != 0) {
+        if (feature.first_knot != 0 && feature.is_numeric != 0 && strength > 0) {
             const KnotPosition position = numerics_[feature.numeric].locate(value);
             row.add(feature.first_knot + position.below, strength * (1 - position.fraction));
             row.add(feature.first_knot + position.below + 1, strength * position.fraction);
@@ -183,6 +200,8 @@ void Scaler::encode_with_knots(const RawFeatures& raw, std::int64_t round, Spars
 void Scaler::transfer(Archive& archive) {
     archive.random(random_);
     archive.count(rounds_);
+    archive.value(detail_, 0, kMaxSum);
+    earn_detail(0);
     archive.value(typical_size_, 0, max_features_ + 1);
     archive.resizable(knot_inputs_, most_inputs(max_features_));
     archive.require_within(knot_inputs_, 0, 1);

@@ -62,6 +62,10 @@ public:
     // Each appends a row, scaled as in that round: by place, or by input of the network.
     void encode_plain(const RawFeatures& raw, std::int64_t round, SparseBatch& batch);
     void encode_with_knots(const RawFeatures& raw, std::int64_t round, SparseBatch& batch);
+    // The knots fade in as this adds up.
+    void earn_detail(double amount);
+    // Changes whenever the encoding of the present round may have.
+    std::int64_t version() const { return version_; }
 
     void transfer(Archive& archive);
 
@@ -96,6 +100,7 @@ private:
     Random random_;
     std::int64_t rounds_ = 0;
     double typical_size_ = 0;
+    double detail_ = 0;
     std::vector<Feature> features_;
     std::vector<History> histories_;
     std::vector<NumericFeature> numerics_;
@@ -105,6 +110,8 @@ private:
     std::vector<int> places_;   // by index
     std::vector<int> centred_;  // places, ascending, in which a zero is news
     int n_knotted_ = 0;
+    float strength_ = 0;  // of the knots
+    std::int64_t version_ = 1;
 
     std::vector<int> found_places_;
     std::vector<double> found_values_;

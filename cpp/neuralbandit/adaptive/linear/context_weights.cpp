@@ -14,9 +14,10 @@ constexpr std::int64_t kMaxLoneWeights = 1 << 22;
 constexpr double kRefitGrowth = 1.0 / 16;
 constexpr double kMaxRefitPeriod = 1000;
 // Refits take on average at most this many multiplications a round.
-constexpr double kRefitWork = 6000;
-constexpr double kMaxVisits = 8;  // a round
-constexpr double kReopened = 4;   // in prior variances: how far a changed arm may have moved
+constexpr double kRefitWork = 3000;
+constexpr double kMaxVisits = 8;          // a round
+constexpr double kLeastWandering = 1e-3;  // less is left to add up, which halves the work
+constexpr double kReopened = 4;  // in prior variances: how far a changed arm may have moved
 
 int most_joint(std::size_t n_arms) {
     return static_cast<int>(
@@ -84,8 +85,10 @@ void ContextWeights::learn(int arm, const Observation& observation, const Drift&
     Arm& own = arms_[arm + 1];
     if (own.joint.is_empty()) {
         taught_.push_back(arm + 1);
+        turnover_.add_newcomer();
         own.refitted = drift.round();
     }
+    turnover_.add_round(observation.weight);
     const Belief joint = own.joint.forecast(inputs_, prior_);
     own.joint.learn(inputs_, prior_, joint, observation.of_part(joint.variance));
 
@@ -133,8 +136,9 @@ void ContextWeights::sweep(const Drift& drift) {
 }
 
 void ContextWeights::visit(Arm& arm, const Drift& drift) {
-    arm.joint.refit(prior_, drift.since(arm.refitted), covariance_);
-    arm.refitted = drift.round();
+    const bool has_wandered = drift.since(arm.refitted) > kLeastWandering;
+    arm.joint.refit(prior_, has_wandered ? drift.since(arm.refitted) : 0, covariance_);
+    if (has_wandered) arm.refitted = drift.round();
     const int width = prior_.width();
     std::array<double, kMaxJoint> precisions{};
     for (int j = 0; j < prior_.size; ++j) precisions[j] = 1.0 / prior_.variances[j];
@@ -216,6 +220,7 @@ void ContextWeights::transfer(Archive& archive, int n_places) {
     prior_.transfer(archive);
     archive.require(prior_.size <= n_places);
     for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive);
+    turnover_.transfer(archive);
     archive.value(shared_variance_, 1e-9, kMaxSum);
     for (Arm& arm : arms_) {
         arm.joint.transfer(archive, prior_);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "neuralbandit/adaptive/linear/drift.hpp"
+#include "neuralbandit/adaptive/linear/turnover.hpp"
 #include "neuralbandit/adaptive/linear/weight_table.hpp"
 
 NEURALBANDIT_BEGIN
@@ -29,6 +30,8 @@ public:
     Belief forecast(int arm, const Drift& drift) const;
     double trend(int arm) const { return arms_[arm + 1].joint.trend(inputs_); }
     void learn(int arm, const Observation& observation, const Drift& drift);
+
+    double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
     void forget_arm(int arm, const Drift& drift);
     void reopen_arm(int arm, const Drift& drift);
@@ -68,9 +71,10 @@ private:
     std::vector<int> taught_;  // places in arms_, in the order of a sweep
     JointPrior prior_;
     std::vector<LoneFeature> lone_;  // by place, less prior_.size
-    PriorFamily intercepts_;
-    PriorFamily joint_family_;
-    PriorFamily lone_family_;
+    PriorFamily intercepts_{kPriorTilt};
+    PriorFamily joint_family_{kPriorTilt};
+    PriorFamily lone_family_{kPriorTilt};
+    Turnover turnover_;
     double shared_variance_ = 1;
     std::int64_t n_lone_weights_ = 0;
 

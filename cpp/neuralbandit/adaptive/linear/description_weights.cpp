@@ -27,8 +27,10 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
     }
     const double size = std::max(typical_size, 1.0);
     joint_family_.expect(kDescriptionVariance / size);
-    lone_family_.expect(kDescriptionVariance / size);
-    cross_family_.expect(kCrossVariance / (size * bounded(context_size, 1, kMaxCrossed)));
+    lone_family_.expect(kNameVariance / size);
+    const double pairs = size * bounded(context_size, 1, kMaxCrossed);
+    cross_families_[0].expect(kCrossVariance / pairs);
+    cross_families_[1].expect(kNameCrossVariance / pairs);
     std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(),
               joint_family_.typical());
     prior_.size = std::min(n_places, kMaxJoint);
@@ -54,28 +56,29 @@ const Belief& DescriptionWeights::sum_for(int place, const Drift& drift) {
     for (int i = 0; i < context_.size; ++i) {
         const int key = context_.indices[i];
         const double value = context_.values[i];
-        const Belief cross = belief_of(feature.crosses.find(key, born_[key]), cross_family_);
+        const Belief cross = belief_of(feature.crosses.find(key, born_[key]), cross_family(place));
         total += {value * cross.mean, value * value * cross.variance};
     }
     return sum.belief = total;
 }
 
-Belief DescriptionWeights::forecast(const SparseRow& description, int n_unknown,
+Belief DescriptionWeights::forecast(const SparseRow& description, int n_unknown, double lone_share,
                                     const Drift& drift) {
     inputs_.set(description, prior_);
     Belief total = joint_.forecast(inputs_, prior_);
-    total.variance += n_unknown * static_cast<double>(lone_family_.typical());
+    total.variance += lone_share * n_unknown * lone_family_.typical();
     for (int i = 1; i < description.size; ++i) {
         const double value = description.values[i];
         const Belief& sum = sum_for(description.indices[i], drift);
-        total += {value * sum.mean, value * value * sum.variance};
+        total += {value * sum.mean, value * value * sum.variance *
+                                        (description.indices[i] < prior_.size ? 1 : lone_share)};
     }
     return total;
 }
 
 void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
                                     const Observation& observation, const Drift& drift,
-                                    PriorFamily& family, double family_size) {
+                                    const PriorFamily& family) {
     const float variance = weight.relative * family.typical();
     const float wandered = drift.since(weight.taught);
     const float least = 0.02F / family.typical();  // a smaller mass says nothing of the variance
@@ -83,23 +86,50 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
     weight.learn(value, weight.belief(0, variance, wandered), observation, wandered * variance,
                  drift.round());
     if (size_class(weight.data.mass + least) == before) return;
-    Evidence evidence;
-    evidence.add(weight.data);
     weight.relative =
-        static_cast<float>(family.learn(evidence, 0, family_size).variance) / family.typical();
+        static_cast<float>(family.fit(Evidence(weight.data), 0).variance) / family.typical();
+}
+
+// The families learn from features drawn at random. Those that are played most are the outliers.
+void DescriptionWeights::review(int place) {
+    const auto teach = [](LoneWeight& weight, PriorFamily& family, double family_size) {
+        const Belief prior = family.learn(Evidence(weight.data), 0, family_size);
+        weight.relative = static_cast<float>(prior.variance) / family.typical();
+    };
+    Feature& feature = features_[place];
+    const bool is_lone = place >= prior_.size;
+    const double peers =
+        is_lone ? static_cast<double>(features_.size()) - prior_.size : prior_.size;
+    if (is_lone && feature.weight.taught > 0) teach(feature.weight, lone_family_, peers);
+    if (feature.crosses.size() == 0) return;
+    LoneWeight& cross = feature.crosses.any(scramble(rounds_));
+    if (cross.taught >= born_[cross.key])
+        teach(cross, cross_family(place), peers * feature.crosses.size());
+}
+
+Observation DescriptionWeights::without_names(const SparseRow& description,
+                                              Observation observation) const {
+    for (int j = 1; j < description.size; ++j) {
+        const int place = description.indices[j];
+        if (place >= prior_.size && description.values[j] == 1)
+            observation.error += observation.weight * sums_[place].belief.mean;
+    }
+    return observation;
 }
 
 void DescriptionWeights::learn(const SparseRow& description, const Observation& observation,
                                const Drift& drift) {
+    const Observation shared = without_names(description, observation);
     inputs_.set(description, prior_);
     const Belief joint = joint_.forecast(inputs_, prior_);
-    joint_.learn(inputs_, prior_, joint, observation.of_part(joint.variance));
+    joint_.learn(inputs_, prior_, joint, shared.of_part(joint.variance));
+    turnover_.add_round(observation.weight);
     for (int j = 1; j < description.size; ++j) {
         const double value = description.values[j];
         Feature& feature = features_[description.indices[j]];
         if (description.indices[j] >= prior_.size) {
-            learn_lone(feature.weight, value, observation, drift, lone_family_,
-                       static_cast<double>(features_.size()) - prior_.size);
+            if (feature.weight.taught == 0) turnover_.add_newcomer();
+            learn_lone(feature.weight, value, observation, drift, lone_family_);
         }
         for (int i = 0; i < context_.size; ++i) {
             const int key = context_.indices[i];
@@ -108,9 +138,14 @@ void DescriptionWeights::learn(const SparseRow& description, const Observation& 
                 ++n_crosses_;
             }
             learn_lone(feature.crosses.find_or_add(key, born_[key]), value * context_.values[i],
-                       observation, drift, cross_family_, static_cast<double>(n_crosses_));
+                       description.indices[j] < prior_.size ? shared : observation, drift,
+                       cross_family(description.indices[j]));
         }
     }
+    const std::uint64_t chance = scramble(~rounds_);
+    const std::size_t n_lone = features_.size() - prior_.size;
+    review(static_cast<int>(chance % prior_.size));
+    if (n_lone > 0) review(prior_.size + static_cast<int>(chance % n_lone));
     if (++rounds_ >= next_refit_) refit(drift);
 }
 
@@ -119,8 +154,7 @@ void DescriptionWeights::refit(const Drift& drift) {
     joint_.refit(prior_, drift.since(refitted_), covariance_);
     refitted_ = drift.round();
     for (int j = 1; j < prior_.size; ++j) {
-        Evidence evidence;
-        evidence.add(joint_.measurement(j, prior_, covariance_));
+        const Evidence evidence(joint_.measurement(j, prior_, covariance_));
         prior_.variances[j] =
             static_cast<float>(joint_family_.learn(evidence, 0, prior_.size - 1).variance);
     }
@@ -145,7 +179,8 @@ void DescriptionWeights::transfer(Archive& archive, int n_places, int n_context_
     prior_.transfer(archive);
     archive.require(prior_.size == std::min(n_places, kMaxJoint));
     joint_.transfer(archive, prior_);
-    for (PriorFamily* family : {&joint_family_, &lone_family_, &cross_family_})
+    for (PriorFamily* family :
+         {&joint_family_, &lone_family_, &cross_family(0), &cross_family(kMaxJoint)})
         family->transfer(archive);
     born_.resize(n_context_places, 1);
     archive.values(born_);
@@ -157,6 +192,7 @@ void DescriptionWeights::transfer(Archive& archive, int n_places, int n_context_
         feature.crosses.transfer(archive, n_context_places);
         n_crosses_ += feature.crosses.size();
     }
+    turnover_.transfer(archive);
     for (std::int64_t* count : {&rounds_, &next_refit_, &refitted_}) archive.count(*count);
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "neuralbandit/adaptive/linear/drift.hpp"
+#include "neuralbandit/adaptive/linear/turnover.hpp"
 #include "neuralbandit/adaptive/linear/weight_table.hpp"
 
 NEURALBANDIT_BEGIN
@@ -18,11 +19,18 @@ public:
 
     void grow(int n_places, double typical_size, int n_context_places, double context_size);
 
-    // The row must last while the next three are called.
+    // The row must last while the next five are called.
     void set_context(const SparseRow& row);
     // `n_unknown` counts the description's features that have no place yet.
-    Belief forecast(const SparseRow& description, int n_unknown, const Drift& drift);
+    // The variance of the features that are weighed on their own counts `lone_share` times.
+    Belief forecast(const SparseRow& description, int n_unknown, double lone_share,
+                    const Drift& drift);
+    // Those are mostly names.
+    double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend() const { return joint_.trend(inputs_); }  // of the last forecast
+    // The observation for what candidates share. It leaves out the names' part in the forecast, or
+    // a name, which is new and quick to learn, would keep the credit for its features.
+    Observation without_names(const SparseRow& description, Observation observation) const;
     void learn(const SparseRow& description, const Observation& observation, const Drift& drift);
 
     // Keeps the priors.
@@ -48,9 +56,11 @@ private:
         std::int64_t context = 0;
     };
 
+    PriorFamily& cross_family(int place) { return cross_families_[place < prior_.size ? 0 : 1]; }
     const Belief& sum_for(int place, const Drift& drift);
     void learn_lone(LoneWeight& weight, double value, const Observation& observation,
-                    const Drift& drift, PriorFamily& family, double family_size);
+                    const Drift& drift, const PriorFamily& family);
+    void review(int place);
     void refit(const Drift& drift);
 
     JointPrior prior_;
@@ -58,9 +68,13 @@ private:
     std::vector<Feature> features_{1};
     std::vector<std::int64_t> born_;  // of each of the context's places
     PriorFamily joint_family_;
-    PriorFamily lone_family_;
-    PriorFamily cross_family_;
+    // Weights that are learnt apart cannot take back what they gave each other, so names would
+    // come to look ever more important, and the crosses ever less. Those ways are barred.
+    PriorFamily lone_family_{0, PriorFamily::kMaxShift, 0};
+    std::array<PriorFamily, 2> cross_families_{PriorFamily(0, kCrossNarrowing),
+                                               lone_family_};  // joint, lone
     std::int64_t n_crosses_ = 0;
+    Turnover turnover_;
     std::int64_t rounds_ = 0;
     std::int64_t next_refit_ = 0;
     std::int64_t refitted_ = 0;

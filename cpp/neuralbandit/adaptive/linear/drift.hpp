@@ -25,9 +25,14 @@ public:
         information_ += share * observation.weight * trend * trend - information_ / kDriftMemory;
         information_ = bounded(information_, 0, kMaxSum);
         const double evidence = share * observation.error * trend / std::sqrt(information_ + 4);
-        excess_ =
-            bounded(excess_ + kDriftStep * (evidence - kDriftLeak / kDriftMemory), 0, kMaxExcess);
+        excess_ = bounded(excess_ + kDriftStep * (evidence - 1 / kDriftMemory), 0, kMaxExcess);
         if (round_ % 16 == 0) rate_ = static_cast<float>(kLeastDrift * std::exp(excess_));
+    }
+
+    // A sudden change has been found, which accounts for what looked like wandering.
+    void calm() {
+        excess_ = 0;
+        rate_ = static_cast<float>(kLeastDrift);
     }
 
     void transfer(Archive& archive) {

@@ -88,16 +88,20 @@ Belief JointWeights::forecast(const JointInputs& inputs, const JointPrior& prior
             return simd::pmadd(broadcast(row.values[i]), load(column + row.indices[i] * width),
                                sum);
         };
-        const int first = inputs.count_below(j / kJointStep);
-        const int last = inputs.count_below(j / kJointStep + 1);
         Packet even = broadcast(0);
         Packet odd = broadcast(0);
         int i = 0;
-        for (; i + 1 < first; i += 2) even = add(i, even), odd = add(i + 1, odd);
-        if (i < first) even = add(i++, even);
-        even = simd::padd(even, even), odd = simd::padd(odd, odd);
-        for (; i + 1 < last; i += 2) even = add(i, even), odd = add(i + 1, odd);
-        if (i < last) even = add(i, even);
+        const auto add_until = [&](int end) {
+            for (; i + 1 < end; i += 2) {
+                even = add(i, even);
+                odd = add(i + 1, odd);
+            }
+            if (i < end) even = add(i++, even);
+        };
+        add_until(inputs.count_below(j / kJointStep));
+        even = simd::padd(even, even);
+        odd = simd::padd(odd, odd);
+        add_until(inputs.count_below(j / kJointStep + 1));
         const Packet sum = simd::padd(even, odd);
         const Packet values = load(inputs.dense() + j);
         variance = simd::pmadd(sum, values, variance);
@@ -150,8 +154,15 @@ void JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, con
     add_multiple(trend_.data(), static_cast<float>(share * unforeseen), gain.data(), width);
     add_multiple(means_.data(), static_cast<float>(share * observation.error), gain.data(), width);
     const auto shrink = static_cast<float>(-share * observation.weight);
-    for (int i = 0; i < prior.size; ++i)
-        add_multiple(&covariance_[i * width], shrink * gain[i], gain.data(), width);
+    float* covariance = covariance_.data();
+    for (int j = 0, size = prior.size; j < width; j += kLanes) {
+        const Packet step = simd::pmul(broadcast(shrink), load(&gain[j]));
+#pragma GCC unroll 4
+        for (int i = 0; i < size; ++i) {
+            float* cell = covariance + static_cast<std::ptrdiff_t>(i * width + j);
+            store(cell, simd::pmadd(broadcast(gain[i]), step, load(cell)));
+        }
+    }
 }
 
 void JointWeights::loosen(int feature, double variance) {

@@ -36,25 +36,32 @@ void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
 void LinearModel::set_context(const SparseRow& row) {
     context_.set_context(row);
     descriptions_.set_context(row);
+    settleable_ = {context_.settleable_share(), descriptions_.settleable_share(), kDescribedDoubt};
     no_arm_.variance = -1;
 }
 
-Belief LinearModel::forecast(int arm, const SparseRow& description, int n_unknown) {
+Belief LinearModel::forecast(int arm, const SparseRow& description, int n_unknown, Shares shares) {
     if (arm == kNoArm && no_arm_.variance < 0) no_arm_ = context_.forecast(kNoArm, drift_);
     Belief belief = arm == kNoArm ? Belief{no_arm_.mean, 0} : context_.forecast(arm, drift_);
-    if (description.size > 0) belief += descriptions_.forecast(description, n_unknown, drift_);
+    if (description.size > 0) {
+        belief.variance *= shares.arm;
+        belief += descriptions_.forecast(description, n_unknown, shares.name, drift_);
+        belief.variance *= shares.whole;
+    }
     return {bounded(belief.mean, -kMaxLogOdds, kMaxLogOdds),
             bounded(belief.variance, 1e-12, square(kMaxLogOdds))};
 }
 
 void LinearModel::learn(int arm, const SparseRow& description, double offset, double reward,
                         double weight) {
-    Belief belief = forecast(arm, description, 0);
+    Belief belief = forecast(arm, description, 0, {});
     belief += {offset, arm == kNoArm ? no_arm_.variance : 0};
     const Observation observation = observe(belief, reward, weight);
     drift_.learn(context_.trend(arm) + (description.size > 0 ? descriptions_.trend() : 0),
                  observation);
-    context_.learn(arm, observation, drift_);
+    context_.learn(
+        arm, arm == kNoArm ? descriptions_.without_names(description, observation) : observation,
+        drift_);
     if (description.size > 0) descriptions_.learn(description, observation, drift_);
 }
 

@@ -14,14 +14,17 @@ class LinearModel {
 public:
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
+    void calm() { drift_.calm(); }
     double drift() const { return drift_.rate(); }
 
     // The row must last while the next three are called. A description may be empty.
     void set_context(const SparseRow& row);
     // The log odds of a typical arm.
     double shared() const { return context_.shared(); }
-    // The variance leaves out what all candidates have in common.
-    Belief forecast(int arm, const SparseRow& description, int n_unknown);
+    // The variance leaves out what all candidates have in common, and what cannot be settled.
+    Belief forecast(int arm, const SparseRow& description, int n_unknown) {
+        return forecast(arm, description, n_unknown, settleable_);
+    }
     // `offset` is added to the log odds, and the weight is that of one click or miss.
     void learn(int arm, const SparseRow& description, double offset, double reward, double weight);
 
@@ -36,10 +39,20 @@ public:
     void transfer(Archive& archive, const Scaler& contexts, const Scaler& descriptions);
 
 private:
+    // Of the doubt about a described candidate's arm, about its name, and of the sum.
+    struct Shares {
+        double arm = 1;
+        double name = 1;
+        double whole = 1;
+    };
+
+    Belief forecast(int arm, const SparseRow& description, int n_unknown, Shares shares);
+
     ContextWeights context_;
     DescriptionWeights descriptions_;
     Drift drift_;
 
+    Shares settleable_;
     Belief no_arm_;  // the same for all such candidates; a negative variance until it is needed
 };
 

@@ -11,7 +11,6 @@ using Grid = Evidence::Grid;
 
 constexpr float kMinVariance = 1e-6F;
 constexpr float kMaxVariance = 20;
-constexpr double kMaxShift = 12;
 constexpr double kMaxMemory = 300;  // in features
 
 Grid log_variances() { return Grid::LinSpaced(std::log(kMinVariance), std::log(kMaxVariance)); }
@@ -50,8 +49,9 @@ Grid PriorFamily::posterior(const Evidence& evidence, double mean_variance, Beli
     const Grid fit = evidence.fit_ + share.log() + means * evidence.moment_ - distance.square();
     Grid chances = ((fit - fit.maxCoeff()) / 2).max(-50.0F).exp();
     chances /= chances.sum();
+    const Grid tilted = chances * (tilt_ * log_variances()).exp();
     prior = {bounded((chances * means).sum(), -kMaxLogOdds, kMaxLogOdds),
-             bounded((chances * variances()).sum(), kMinVariance, kMaxVariance)};
+             bounded((tilted * variances()).sum() / tilted.sum(), kMinVariance, kMaxVariance)};
     return chances;
 }
 
@@ -70,10 +70,10 @@ Belief PriorFamily::learn(const Evidence& evidence, double mean_variance, double
     const double pull = (chances * distance).sum();
     const double doubt = (chances * distance.square()).sum() - square(pull);
     const double memory = bounded(n_features, 2, kMaxMemory);
-    const double anchor = spread / (square(kKindSpread) * std::max(n_features, 1.0));
+    const double anchor = spread / (square(kFamilySpread) * std::max(n_features, 1.0));
     certainty_ += (bounded(1 - doubt / spread, 0, 1) - certainty_) / memory;
     const double step = (pull - anchor * shift_) / (2 * memory * (certainty_ + anchor) + 4);
-    shift_ = bounded(shift_ + step, -kMaxShift, kMaxShift);
+    shift_ = bounded(shift_ + step, -narrower_, wider_);
     expect(expected_);
     return prior;
 }

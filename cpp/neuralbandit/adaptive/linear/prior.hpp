@@ -22,7 +22,11 @@ class Evidence {
 public:
     using Grid = Eigen::Array<float, 16, 1>;
 
+    Evidence() = default;
+    explicit Evidence(Measurement only) { add(only); }
+
     void add(Measurement measurement);
+    void transfer(Archive& archive);
 
 private:
     friend class PriorFamily;
@@ -30,13 +34,17 @@ private:
     Grid fit_ = Grid::Zero();   // twice the log likelihood, with the mean at 0
     Grid mass_ = Grid::Zero();  // of the mean
     Grid moment_ = Grid::Zero();
-
-public:
-    void transfer(Archive& archive);
 };
 
 class PriorFamily {
 public:
+    static constexpr double kMaxShift = 12;
+
+    // Each variance counts for more by the power `tilt` of itself. The family may come to be
+    // narrower or wider than expected by so much, in the logarithm.
+    explicit PriorFamily(double tilt = 0, double narrower = kMaxShift, double wider = kMaxShift)
+        : tilt_(static_cast<float>(tilt)), narrower_(narrower), wider_(wider) {}
+
     // The variance of a feature of this kind of which nothing is known.
     float typical() const { return typical_; }
     // What that is before any evidence.
@@ -53,6 +61,9 @@ public:
 private:
     Evidence::Grid posterior(const Evidence& evidence, double mean_variance, Belief& prior) const;
 
+    float tilt_;
+    double narrower_;
+    double wider_;
     double expected_ = 0.1;
     double shift_ = 0;      // in the logarithm of the variance
     double certainty_ = 0;  // of a recent feature about its own variance, from 0 to 1

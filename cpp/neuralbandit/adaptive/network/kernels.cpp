@@ -10,12 +10,13 @@ namespace adaptive {
 namespace {
 
 template <int Rows>
-[[gnu::always_inline]] inline void dot_some_rows(const int* indices, const float* matrix, int width,
-                                                 const float* vector, float* products) {
+[[gnu::always_inline]] inline void dot_some_rows(const int* indices, const float* matrix,
+                                                 int stride, int width, const float* vector,
+                                                 float* products) {
     const float* rows[Rows];
     Packet sums[Rows];
     for (int r = 0; r < Rows; ++r) {
-        rows[r] = matrix + static_cast<std::ptrdiff_t>(indices[r]) * width;
+        rows[r] = matrix + static_cast<std::ptrdiff_t>(indices[r]) * stride;
         sums[r] = broadcast(0);
     }
     for (int j = 0; j < width; j += kLanes) {
@@ -29,13 +30,14 @@ template <int Rows>
 
 }  // namespace
 
-void dot_rows(Span<int> rows, const float* matrix, int width, const float* vector,
+void dot_rows(Span<int> rows, const float* matrix, int stride, int width, const float* vector,
               float* products) {
     constexpr int kTogether = 8;  // hides the latency of a multiply-add
     int i = 0;
     for (; i + kTogether <= rows.size(); i += kTogether)
-        dot_some_rows<kTogether>(&rows[i], matrix, width, vector, products + i);
-    for (; i < rows.size(); ++i) dot_some_rows<1>(&rows[i], matrix, width, vector, products + i);
+        dot_some_rows<kTogether>(&rows[i], matrix, stride, width, vector, products + i);
+    for (; i < rows.size(); ++i)
+        dot_some_rows<1>(&rows[i], matrix, stride, width, vector, products + i);
 }
 
 RowWriter list_positive(const float* values, int width, RowWriter list) {

@@ -11,8 +11,9 @@ namespace adaptive {
 // Every `width` below is a multiple of this.
 constexpr int kWidthStep = 32;
 
-// products[i] = matrix[rows[i]] · vector.
-void dot_rows(Span<int> rows, const float* matrix, int width, const float* vector, float* products);
+// products[i] = matrix[rows[i]] · vector, over the first `width` columns.
+void dot_rows(Span<int> rows, const float* matrix, int stride, int width, const float* vector,
+              float* products);
 
 // Lists the positive values, and returns the end of the list. Needs room for `width` entries.
 RowWriter list_positive(const float* values, int width, RowWriter list);

@@ -35,7 +35,7 @@ Packet exact_sqrt(Packet values) {
 }  // namespace
 
 Layer::Layer(int width, Optimiser optimiser)
-    : width_(width), optimiser_(optimiser), gradient_(width) {}
+    : width_(width), used_(width), optimiser_(optimiser), gradient_(width) {}
 
 void Layer::reserve(int rows) {
     weights_.reserve(start_of(rows));
@@ -58,6 +58,11 @@ void Layer::randomise_row(int row, double deviation, Random& random) {
     for (std::size_t i = start_of(row); i < start_of(row + 1); ++i) {
         average_[i] = weights_[i] = static_cast<float>(range * (random.uniform() - 0.5));
     }
+}
+
+void Layer::clear_used_columns(int row) {
+    for (Floats* matrix : {&weights_, &average_})
+        std::fill_n(&(*matrix)[start_of(row)], used_, 0.0F);
 }
 
 void Layer::replace_row(int row, Span<int> sources) {
@@ -99,7 +104,7 @@ void Layer::adam_step(int row, const float* gradient, float blend, StepSize size
     float* weights = &weights_[start_of(row)];
     float* momentum = &momentum_[start_of(row)];
     float* squares = &squares_[start_of(row)];
-    for (int j = 0, width = width_; j < width; j += kLanes) {
+    for (int j = 0, width = used_; j < width; j += kLanes) {
         const Packet g = load(gradient + j);
         const Packet m = simd::pmadd(broadcast(1 - kMomentumBlend), load(momentum + j),
                                      simd::pmul(broadcast(kMomentumBlend), g));
@@ -116,13 +121,13 @@ void Layer::adam_step(int row, const float* gradient, float blend, StepSize size
 void Layer::rms_step(int row, const float* gradient, float blend, StepSize size) {
     const int self = 0;
     float sum_of_squares = 0;
-    dot_rows({&self, 1}, gradient, width_, gradient, &sum_of_squares);
-    squares_[row] += blend * (sum_of_squares / static_cast<float>(width_) - squares_[row]);
+    dot_rows({&self, 1}, gradient, width_, used_, gradient, &sum_of_squares);
+    squares_[row] += blend * (sum_of_squares / static_cast<float>(used_) - squares_[row]);
     const float rate =
         size.rate / std::sqrt(squares_[row] + static_cast<float>(kTypicalShare) * typical_square_ +
                               kTinySquare);
     float* weights = &weights_[start_of(row)];
-    for (int j = 0, width = width_; j < width; j += kLanes) {
+    for (int j = 0, width = used_; j < width; j += kLanes) {
         store(weights + j, simd::pmadd(broadcast(-rate), load(gradient + j),
                                        simd::pmul(broadcast(1 - size.decay), load(weights + j))));
     }
@@ -137,7 +142,7 @@ void Layer::update_average(double share) {
         const Packet blend = broadcast(static_cast<float>(std::min(1.0, share * missed)));
         const float* weights = &weights_[start_of(row)];
         float* average = &average_[start_of(row)];
-        for (int j = 0, width = width_; j < width; j += kLanes) {
+        for (int j = 0, width = used_; j < width; j += kLanes) {
             const Packet old = load(average + j);
             store(average + j, simd::pmadd(blend, simd::psub(load(weights + j), old), old));
         }

@@ -27,6 +27,9 @@ public:
     Layer(int width, Optimiser optimiser);
 
     int width() const { return width_; }
+    // Only so many of the first columns are trained, and meant to be read.
+    int used() const { return used_; }
+    void use(int columns) { used_ = columns; }
     int rows() const { return rows_; }
     const float* weights() const { return weights_.data(); }
     const float* average() const { return average_.data(); }
@@ -35,6 +38,7 @@ public:
     void reserve(int rows);
     void grow(int rows);  // new rows are zero
     void randomise_row(int row, double deviation, Random& random);
+    void clear_used_columns(int row);
     // Makes `row` the mean of `sources`, or zero if there are none.
     void replace_row(int row, Span<int> sources);
 
@@ -57,6 +61,7 @@ private:
     void rms_step(int row, const float* gradient, float blend, StepSize size);
 
     int width_;
+    int used_;
     int rows_ = 0;
     Optimiser optimiser_;
     Floats weights_;
@@ -79,7 +84,7 @@ private:
 template <typename Visit>
 void Layer::for_each_gradient(const SparseBatch& batch, const float* dense, Visit visit) {
     transposer_.for_each_column(batch, rows(), [&](int row, const SparseRow& examples) {
-        sum_rows(examples, dense, width_, width_, nullptr, gradient_.data());
+        sum_rows(examples, dense, width_, used_, nullptr, gradient_.data());
         visit(row, gradient_.data());
     });
 }

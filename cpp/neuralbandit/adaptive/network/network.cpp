@@ -11,6 +11,8 @@ namespace adaptive {
 
 namespace {
 
+constexpr int kFirstWidth = 256;
+constexpr int kSecondWidth = 128;
 // Ten or so inputs of size 1 then start the units well inside the range that steps can move.
 constexpr double kInputDeviation = 0.17;
 // The upper layers learn best a little faster than the first.
@@ -22,9 +24,9 @@ float sigmoid(float z) { return 1 / (1 + std::exp(-z)); }
 }  // namespace
 
 Network::Network(std::uint64_t seed)
-    : layers_{{{static_cast<int>(kFirstWidth), Optimiser::kRowRmsProp},
-               {static_cast<int>(kSecondWidth), Optimiser::kAdam},
-               {static_cast<int>(kSecondWidth), Optimiser::kAdam},
+    : layers_{{{kFirstWidth, Optimiser::kRowRmsProp},
+               {kSecondWidth, Optimiser::kAdam},
+               {kSecondWidth, Optimiser::kAdam},
                {kDescriptionWidth, Optimiser::kRowRmsProp}}},
       random_(seed, Purpose::kWeights),
       context_hidden_(layers_[kSecond].width()),
@@ -32,12 +34,23 @@ Network::Network(std::uint64_t seed)
       sums_(std::max(layers_[kFirst].width(), kMaxHeadRows)),
       shares_(kMaxHeadRows + kLanes),
       rows_(kMaxHeadRows) {
-    const int first_width = layers_[kFirst].width();
-    layers_[kSecond].grow(first_width + 1);
-    for (int unit = 0; unit < first_width; ++unit)
-        layers_[kSecond].randomise_row(unit, 1 / std::sqrt(first_width), random_);
+    use_units(false);
+    layers_[kSecond].grow(kFirstWidth + 1);
+    for (int unit = 0; unit < kFirstWidth; ++unit) {
+        layers_[kSecond].randomise_row(unit, 1 / std::sqrt(layers_[kFirst].used()), random_);
+        if (unit >= layers_[kFirst].used()) layers_[kSecond].clear_used_columns(unit);
+    }
     layers_[kHeads].grow(arm_row(0, false, false));
 }
+
+void Network::use_units(bool all) {
+    layers_[kFirst].use(all ? kFirstWidth : kFirstWidth / 2);
+    for (const LayerName name : {kSecond, kHeads})
+        layers_[name].use(all ? kSecondWidth : kSecondWidth / 2);
+}
+
+// The new units have their random weights already, and none that lead from them to a forecast.
+void Network::widen() { use_units(true); }
 
 double Network::bytes(double inputs, double arms) {
     return sizeof(float) * (2 * inputs * kFirstWidth + 4 * (kFirstWidth + 4 * arms) * kSecondWidth);
@@ -67,10 +80,13 @@ void Network::forget_arm(int arm) {
 }
 
 void Network::retire_heads() {
-    for (int present = 0; present < layers_[kHeads].rows(); present += 2) {
+    for (int present = 0; present < layers_[kHeads].rows(); present += 2)
         layers_[kHeads].replace_row(present + 1, {&present, 1});
+}
+
+void Network::clear_heads() {
+    for (int present = 0; present < layers_[kHeads].rows(); present += 2)
         layers_[kHeads].replace_row(present, {});
-    }
 }
 
 void Network::restore_heads() {
@@ -81,13 +97,13 @@ void Network::restore_heads() {
 // Appends a row to active_.
 void Network::forward(const SparseRow& inputs, const float* first, const float* second,
                       float* hidden) {
-    const int first_width = layers_[kFirst].width();
-    const int second_width = layers_[kSecond].width();
-    sum_rows(inputs, first, first_width, first_width, nullptr, sums_.data());
+    const int first_width = layers_[kFirst].used();
+    const int second_width = layers_[kSecond].used();
+    sum_rows(inputs, first, kFirstWidth, first_width, nullptr, sums_.data());
     RowWriter row = list_positive(sums_.data(), first_width, active_.open_row(first_width + 1));
-    row.add(first_width, 1);
+    row.add(kFirstWidth, 1);
     active_.close_row(row);
-    sum_rows(active_.row(active_.rows() - 1), second, second_width, second_width, nullptr, hidden);
+    sum_rows(active_.row(active_.rows() - 1), second, kSecondWidth, second_width, nullptr, hidden);
     for (int j = 0; j < second_width; j += kLanes)
         store(hidden + j, simd::pmax(load(hidden + j), broadcast(0)));
     hidden[0] = 1;
@@ -98,7 +114,7 @@ float Network::softmax(const float* heads, const float* hidden, bool former) {
     const int count = n_started_;
     float* shares = shares_.data();
     for (int rank = 0; rank < count; ++rank) rows_[rank] = arm_row(rank, true, former);
-    dot_rows({rows_.data(), count}, heads, layers_[kHeads].width(), hidden, shares);
+    dot_rows({rows_.data(), count}, heads, kSecondWidth, layers_[kHeads].used(), hidden, shares);
     const float top = *std::max_element(shares, shares + count);
     for (int i = 0; i < count; i += kLanes) {
         const Packet below_top = simd::psub(load(shares + i), broadcast(top));
@@ -119,7 +135,7 @@ void Network::set_context(const SparseRow& inputs) {
 void Network::set_heads(bool former) {
     former_ = former;
     const int shared = former ? 1 : 0;
-    dot_rows({&shared, 1}, layers_[kHeads].average(), layers_[kHeads].width(),
+    dot_rows({&shared, 1}, layers_[kHeads].average(), kSecondWidth, layers_[kHeads].used(),
              context_hidden_.data(), &shared_log_odds_);
     has_unit_worths_ = false;
     softmax_total_ = 0;
@@ -130,13 +146,14 @@ float Network::independent_log_odds(int arm, const SparseRow& description) {
     float own = 0;
     if (has_started(arm)) {
         const int row = arm_row(rank_of_arm_[arm], false, former_);
-        dot_rows({&row, 1}, heads.average(), heads.width(), context_hidden_.data(), &own);
+        dot_rows({&row, 1}, heads.average(), heads.width(), heads.used(), context_hidden_.data(),
+                 &own);
     }
     if (description.size == 0) return shared_log_odds_ + own;
 
     if (!std::exchange(has_unit_worths_, true)) {
         for (int unit = 0; unit < kDescriptionWidth; ++unit) rows_[unit] = unit_row(unit, former_);
-        dot_rows({rows_.data(), kDescriptionWidth}, heads.average(), heads.width(),
+        dot_rows({rows_.data(), kDescriptionWidth}, heads.average(), heads.width(), heads.used(),
                  context_hidden_.data(), unit_worths_.data());
     }
     sum_rows(description, layers_[kDescription].average(), kDescriptionWidth, kDescriptionWidth,
@@ -177,7 +194,8 @@ int Network::find_output_errors(const Batch& batch, int example) {
         row.add(arm_row(rank_of_arm_[target.arm], false, target.former), 1);
     const auto count = static_cast<int>(row.indices - start.indices);
 
-    dot_rows({start.indices, count}, heads.weights(), heads.width(), hidden, sums_.data());
+    dot_rows({start.indices, count}, heads.weights(), heads.width(), heads.used(), hidden,
+             sums_.data());
     float log_odds = target.offset;
     for (int i = 0; i < count; ++i) log_odds += start.values[i] * sums_[i];
     const float error = sigmoid(log_odds) - target.reward;
@@ -210,17 +228,16 @@ int Network::find_output_errors(const Batch& batch, int example) {
 }
 
 void Network::find_deltas(float exclusive_share, int n_independent, int example) {
-    const int first_width = layers_[kFirst].width();
-    const int second_width = layers_[kSecond].width();
-    const float* hidden = &hidden_[static_cast<std::size_t>(example) * second_width];
-    float* second = &second_deltas_[static_cast<std::size_t>(example) * second_width];
-    float* first = &first_deltas_[static_cast<std::size_t>(example) * first_width];
+    const int second_width = layers_[kSecond].used();
+    const float* hidden = &hidden_[static_cast<std::size_t>(example) * kSecondWidth];
+    float* second = &second_deltas_[static_cast<std::size_t>(example) * kSecondWidth];
+    float* first = &first_deltas_[static_cast<std::size_t>(example) * kFirstWidth];
 
     const SparseRow errors = errors_.row(example);
     const float independent_share = errors.size > n_independent ? 1 - exclusive_share : 1;
     for (int i = 0; i < errors.size; ++i)
         sums_[i] = errors.values[i] * (i < n_independent ? independent_share : exclusive_share);
-    sum_rows({errors.size, errors.indices, sums_.data()}, layers_[kHeads].weights(), second_width,
+    sum_rows({errors.size, errors.indices, sums_.data()}, layers_[kHeads].weights(), kSecondWidth,
              second_width, nullptr, second);
     for (int j = 0; j < second_width; j += kLanes) {
         store(second + j,
@@ -230,8 +247,8 @@ void Network::find_deltas(float exclusive_share, int n_independent, int example)
 
     const SparseRow with_bias = active_.row(example);
     const Span<int> active(with_bias.indices, with_bias.size - 1);
-    std::fill_n(first, first_width, 0.0F);
-    dot_rows(active, layers_[kSecond].weights(), second_width, second, sums_.data());
+    std::fill_n(first, layers_[kFirst].used(), 0.0F);
+    dot_rows(active, layers_[kSecond].weights(), kSecondWidth, second_width, second, sums_.data());
     for (int i = 0; i < active.size(); ++i) first[active[i]] = sums_[i];
 }
 
@@ -281,6 +298,9 @@ void Network::update_average(double share) {
 
 void Network::transfer(Archive& archive, int n_inputs, int n_description_inputs) {
     archive.random(random_);
+    auto wide = static_cast<std::uint8_t>(is_wide());
+    archive.value(wide, 0, 1);
+    use_units(wide != 0);
     archive.value(n_started_, 0, static_cast<int>(rank_of_arm_.size()));
     archive.values(rank_of_arm_);
     archive.require_within(rank_of_arm_, -1, n_started_ - 1);

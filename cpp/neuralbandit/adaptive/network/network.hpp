@@ -54,6 +54,10 @@ public:
     void start_input(LayerName name, int input, bool random_weights);
     void reserve_inputs(int count) { layers_[kFirst].reserve(count); }
 
+    // It starts with half of its units, which is several times quicker. This changes no forecast.
+    bool is_wide() const { return layers_[kFirst].used() == layers_[kFirst].width(); }
+    void widen();
+
     // An arm has no weights, and stays out of the softmax, until start_arm().
     void add_arm() { rank_of_arm_.push_back(-1); }
     bool has_started(int arm) const { return arm >= 0 && rank_of_arm_[arm] >= 0; }
@@ -61,8 +65,9 @@ public:
     void forget_arm(int arm);
     bool has_exclusive_head() const { return n_started_ > 1 && n_started_ <= kMaxExclusiveArms; }
 
-    // The present heads become the former ones, and start again from zero.
+    // The present heads are copied to the former ones, set to zero, or copied back.
     void retire_heads();
+    void clear_heads();
     void restore_heads();
 
     // Forecasts use the averaged weights. Set the context, and then either pair of heads.
@@ -88,6 +93,7 @@ private:
         return unit_row(kDescriptionWidth + 2 * rank + (exclusive ? 1 : 0), former);
     }
 
+    void use_units(bool all);
     void forward(const SparseRow& inputs, const float* first, const float* second, float* hidden);
     float softmax(const float* heads, const float* hidden, bool former);
     void backpropagate(const Batch& batch);

@@ -61,7 +61,7 @@ public:
     template <typename Predicate>
     void erase(const Predicate& is_erased) {
         for (Round& round : rounds_) {
-            if (!is_erased(round.number)) continue;
+            if (round.trust == 0 || !is_erased(round.number)) continue;
             Block& block = blocks_[round.block];
             std::fill_n(block.values.data() + round.start, size_of(round), 0);
             std::fill_n(block.places.data() + round.start, size_of(round), 0);

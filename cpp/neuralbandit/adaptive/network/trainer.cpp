@@ -26,8 +26,8 @@ std::uint8_t priority_of(double surprise) {
 
 double replays_a_round(const Curriculum& curriculum, double age) {
     // The network must keep up enough to show when it has something to say.
-    const double say = std::max(
-        {curriculum.blend.network_share() * 2, kIdleReplays, kIdleRounds / (kIdleRounds + age)});
+    const double say = std::max({square(curriculum.blend.network_share() / kFullSay), kIdleReplays,
+                                 kIdleRounds / (kIdleRounds + age)});
     const double news =
         std::max({curriculum.scale.commonness(), curriculum.blend.exclusive_share(), kLeastNews});
     return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) *
@@ -143,6 +143,9 @@ void Trainer::train(Network& network, const Curriculum& curriculum, double surpr
     if (credit_ < count) return;
     credit_ -= count;
 
+    if (static_cast<double>(replay.end()) > kNarrowRounds &&
+        curriculum.blend.network_share() > kFullSay)
+        network.widen();
     ++steps_;
     pick_rounds(curriculum, count);
     fill_batch(curriculum);

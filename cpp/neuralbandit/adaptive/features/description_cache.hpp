@@ -1,0 +1,59 @@
+// Descriptions as the models take them. An offer mostly repeats the last one, so each is encoded
+// again only when it, or the scaling, has changed.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "neuralbandit/adaptive/features/scaler.hpp"
+#include "neuralbandit/policies/policy.hpp"
+
+NEURALBANDIT_BEGIN
+namespace adaptive {
+
+// An arm without features is plain. A candidate that is no arm has at least the constant.
+inline bool is_described(int arm, const Context& description) {
+    return arm == kNoArm || description.size > 0;
+}
+
+// Both rows are empty for a plain arm.
+struct EncodedDescription {
+    SparseRow plain;       // for the linear model
+    SparseRow with_knots;  // for the network
+    int n_unknown = 0;     // features that have no place yet
+};
+
+class DescriptionCache {
+public:
+    // `index` is the candidate's in its offer. The result lasts until the next call.
+    EncodedDescription encode(const Candidate& candidate, int index, Scaler& scaler) {
+        if (!is_described(candidate.arm, candidate.description)) return {};
+        const std::size_t home =
+            candidate.edition == 0 ? 0 : 1 + (candidate.arm == kNoArm ? index : candidate.arm);
+        if (home >= entries_.size()) entries_.resize(home + 1);
+        Entry& entry = entries_[home];
+        if (home == 0 || entry.edition != candidate.edition || entry.version != scaler.version()) {
+            const RawFeatures raw = scaler.look_up(candidate.description);
+            entry.rows.clear();
+            scaler.encode_plain(raw, Scaler::kNow, entry.rows);
+            scaler.encode_with_knots(raw, Scaler::kNow, entry.rows);
+            entry.n_unknown = candidate.description.size - raw.size;
+            entry.edition = candidate.edition;
+            entry.version = scaler.version();
+        }
+        return {entry.rows.row(0), entry.rows.row(1), entry.n_unknown};
+    }
+
+private:
+    struct Entry {
+        SparseBatch rows;
+        int n_unknown = 0;
+        std::uint64_t edition = 0;
+        std::int64_t version = 0;
+    };
+
+    std::vector<Entry> entries_;
+};
+
+}  // namespace adaptive
+NEURALBANDIT_END

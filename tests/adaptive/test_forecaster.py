@@ -1,0 +1,83 @@
+"""The forecaster alone, on arms that are played at random."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from neuralbandit._core import core
+
+APPEAL = np.array([[0.6, 0, -0.3], [-0.4, 0.5, 0]])  # by segment and arm
+SEGMENTS = np.eye(2).tolist()
+
+
+def teach(forecaster, rounds, level=-2.5, appeal=APPEAL, arms=(0, 1, 2), seed=0):
+    rng = np.random.default_rng(seed)
+    segments, played = rng.integers(2, size=rounds), rng.choice(arms, rounds)
+    rewards = rng.random(rounds) < expit(level + appeal[segments, played])
+    for segment, arm, reward in zip(segments.tolist(), played.tolist(), rewards, strict=True):
+        forecaster.learn(SEGMENTS[segment], arm, float(reward), 0)
+    return forecaster
+
+
+def forecasts(forecaster):
+    """The log odds and the deviations, each by segment and arm."""
+    return np.transpose([forecaster.forecast(x) for x in SEGMENTS], (1, 0, 2))
+
+
+def contrasts(log_odds):
+    return log_odds - log_odds.mean(axis=1, keepdims=True)
+
+
+@pytest.fixture
+def taught():
+    return teach(core.adaptive.Forecaster(2, 3), 30_000)
+
+
+def test_its_means_and_deviations_are_those_that_counting_gives(taught):
+    log_odds, deviations = forecasts(taught)
+    rates = expit(APPEAL - 2.5)
+    standard_errors = 1 / np.sqrt(5000 * rates * (1 - rates))
+    assert (np.abs(log_odds - (APPEAL - 2.5)) < 3 * standard_errors).all()
+    # A little more, since it allows that the weights wander.
+    assert (standard_errors < deviations).all()
+    assert (deviations < 1.6 * standard_errors).all()
+
+
+def test_it_doubts_the_arm_that_it_has_seen_least():
+    forecaster = teach(core.adaptive.Forecaster(2, 3), 10_000, arms=[0] * 50 + [1] * 50 + [2])
+    deviations = forecasts(forecaster)[1]
+    assert (deviations[:, 2] > 2.5 * deviations[:, :2].max(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("level", "appeal"),
+    [(-99, APPEAL), (1, 0 * APPEAL), (-3.7, APPEAL)],
+    ids=["outage", "bots", "night"],
+)
+def test_what_moves_all_arms_costs_it_nothing_of_what_tells_them_apart(taught, level, appeal):
+    before = forecasts(taught)[0]
+    during = forecasts(teach(taught, 10_000, level, appeal, seed=1))[0]
+    assert np.mean(during - before) == pytest.approx(max(level + 2.5, -6), abs=1)
+    after = forecasts(teach(taught, 1500, seed=2))[0]
+    np.testing.assert_allclose(contrasts(after), contrasts(before), atol=0.15)
+    assert after.mean() == pytest.approx(before.mean(), abs=0.4)
+
+
+def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
+    rng, forecaster = np.random.default_rng(0), core.adaptive.Forecaster(2, 2)
+    for swapped in rng.random(10_000) < 0.1:
+        for position in (0, 1):
+            reward = rng.random() < expit(-2 - 1.2 * position)
+            forecaster.learn(SEGMENTS[0], position ^ int(swapped), float(reward), position)
+    np.testing.assert_allclose(forecaster.forecast(SEGMENTS[0])[0], -2, atol=0.2)
+
+
+@pytest.mark.parametrize("arm", [-1, 0], ids=["all arms", "one arm"])
+def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
+    log_odds, deviations = forecasts(taught)
+    taught.react(arm)
+    assert (forecasts(taught)[1][:, 0] > 3 * deviations[:, 0]).all()
+    teach(taught, 500, appeal=-APPEAL, seed=1)
+    taught.undo()
+    np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.1)
+    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=1e-6)

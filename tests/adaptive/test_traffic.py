@@ -1,0 +1,170 @@
+"""AdaptiveBandit on clicks as they really come: with upsets, in batches, and on any scale."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import neuralbandit as nb
+
+RATES = 0.025 + 0.045 * np.eye(4, 5)  # by segment and arm
+
+
+def run(X, means, rewards=None, seed=0):
+    stream = nb.Stream.from_means(X, means, shuffle=False, seed=seed)
+    if rewards is not None:
+        stream = nb.Stream.from_rewards(X, rewards, shuffle=False)
+    policy = nb.AdaptiveBandit(stream.n_features, stream.n_arms, seed=seed)
+    arms = nb.run(policy, stream, trace=True).trace.arms
+    return policy, means[np.arange(len(means)), arms]
+
+
+def visitors(rounds):
+    segments = np.random.default_rng(0).integers(4, size=rounds)
+    return np.eye(4)[segments], RATES[segments]
+
+
+@pytest.mark.parametrize(
+    ("rate", "length"),
+    [(0, 500), (0, 40_000), (1, 2000), (0.4, 10_000)],
+    ids=["short outage", "long outage", "burst of bots", "wave of bots"],
+)
+def test_an_upset_is_no_change_and_costs_nothing_afterwards(rate, length):
+    X, means = visitors(50_000 + length)
+    means[40_000:][:length] = rate
+    policy, earned = run(X, means)
+    assert earned[-10_000:].mean() > 0.95 * earned[30_000:40_000].mean() > 0.06
+    assert policy.changes == []
+
+
+def test_a_daily_cycle_is_no_change():
+    X, means = visitors(100_000)
+    means *= np.exp(0.8 * np.sin(np.arange(len(X)) / 2000))[:, None]
+    policy, earned = run(X, means)
+    assert earned[40_000:].sum() > 0.97 * means[40_000:].max(axis=1).sum()
+    assert policy.changes == []
+
+
+def test_a_swap_of_rare_clicks_is_noticed():
+    X, means = visitors(90_000)
+    means[50_000:] = np.roll(means[50_000:], 1, axis=1)
+    policy, earned = run(X, means)
+    assert 50_000 < policy.changes[0].round < 55_000
+    assert earned[-20_000:].mean() > 0.064
+
+
+def test_a_reaction_to_a_passing_swap_is_undone():
+    """Learning 40 segments afresh would take far longer."""
+    segments = np.random.default_rng(0).integers(40, size=36_500)
+    means = 0.1 + 0.3 * np.eye(4)[segments % 4]
+    means[30_000:30_500] = np.roll(means[30_000:30_500], 1, axis=1)
+    policy, earned = run(np.eye(40)[segments], means)
+    assert 30_000 < policy.changes[0].round < 30_500
+    assert earned[32_000:34_000].mean() > 0.37
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_worst_arm_becomes_the_best(seed):
+    means = np.tile([0.5, 0.4, 0.2], (70_000, 1))
+    means[50_000:, 2] = 0.7
+    _, earned = run(np.ones((len(means), 1)), means, seed=seed)
+    assert (means.max(axis=1) - earned).sum() < 1500
+
+
+def test_a_miss_need_not_be_at_the_floor_of_the_range():
+    X, means = visitors(30_000)
+    clicks = np.random.default_rng(1).random(means.shape) < means
+    policy, earned = run(X, means, 0.5 + 0.5 * clicks)
+    assert earned.mean() == pytest.approx(run(X, means, clicks)[1].mean(), rel=0.05)
+    assert policy.scores(np.eye(4)).max(axis=1) == pytest.approx(0.535, abs=0.006)
+    assert policy.changes == []
+
+
+def test_a_usual_reward_that_proves_not_to_be_the_lowest_is_no_floor():
+    means = np.tile([0.1, 0.3], (8000, 1))
+    rewards = 0.5 * (np.random.default_rng(0).random(means.shape) < 2 * means)
+    rewards[:200] = 0.5
+    policy, earned = run(np.ones((len(means), 1)), means, rewards)
+    assert earned[-2000:].mean() > 0.29
+    assert policy.scores([1])[1] == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_a_feature_whose_unit_changes_is_rescaled_promptly(factor):
+    seconds = np.random.default_rng(0).uniform(0, 100, (20_000, 1))
+    means = 0.05 + 0.25 * (seconds // 25 == np.arange(4))
+    seconds[15_000:] *= factor
+    _, earned = run(seconds, means)
+    assert np.mean(earned[16_000:] > 0.2) > 0.85
+
+
+def test_the_hour_of_the_day_is_learnt_though_it_comes_in_order():
+    hours = np.arange(24_000)[:, None] / 250 % 24
+    means = np.where((hours < 12) == np.arange(2), 0.3, 0.1)
+    policy, _ = run(hours, means)
+    assert policy.scores([[3], [9], [15], [21]]).argmax(axis=1).tolist() == [1, 1, 0, 0]
+
+
+def day_of(policy, rounds=1000):
+    X, means = visitors(rounds)
+    clicks = np.random.default_rng(1).random(means.shape) < 3 * means
+    decisions = [policy.choose(x) for x in X]
+    return [(x, one, float(row[one.arm])) for x, one, row in zip(X, decisions, clicks, strict=True)]
+
+
+ORDERS = {
+    "clicks first": lambda day: sorted(day, key=lambda outcome: -outcome[2]),
+    "clicks last": lambda day: sorted(day, key=lambda outcome: outcome[2]),
+    "by arm": lambda day: sorted(day, key=lambda outcome: outcome[1].arm),
+    "backwards": lambda day: day[::-1],
+}
+
+
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
+@pytest.mark.parametrize("reported", [1, 0.8])
+def test_the_order_within_a_batch_does_not_matter(order, reported):
+    policy = nb.AdaptiveBandit(4, 5, seed=0)
+    day = day_of(policy, 3000)
+    day = [
+        one
+        for one, chance in zip(day, np.random.default_rng(2).random(3000), strict=True)
+        if chance < reported
+    ]
+    twin = copy.deepcopy(policy)
+    for each, outcomes in ((policy, day), (twin, order(day))):
+        for outcome in outcomes:
+            each.learn(*outcome)
+    np.testing.assert_allclose(twin.scores(np.eye(4)), policy.scores(np.eye(4)), atol=0.03)
+    assert twin.scores(np.eye(4)).argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+def test_neither_a_look_nor_a_reload_cuts_a_batch_short():
+    policy = nb.AdaptiveBandit(4, 5, seed=0)
+    day = ORDERS["clicks first"](day_of(policy))
+    twin = copy.deepcopy(policy)
+    for number, outcome in enumerate(day):
+        policy.learn(*outcome)
+        twin.learn(*outcome)
+        if number == 50:
+            assert twin.scores(np.eye(4)).min() > 0.6  # it has heard only of clicks
+            twin = pickle.loads(pickle.dumps(twin))
+    assert pickle.dumps(twin) == pickle.dumps(policy)
+
+
+def test_decisions_that_are_never_reported_hold_nothing_up():
+    policy = nb.AdaptiveBandit(4, 5, seed=0)
+    day_of(policy)
+    for _ in range(100):
+        decision = policy.choose([1, 0, 0, 0])
+        policy.learn([1, 0, 0, 0], decision, float(decision.arm == 3))
+    assert np.mean([policy.choose([1, 0, 0, 0]).arm == 3 for _ in range(100)]) > 0.8
+
+
+def test_hundreds_of_categories_are_each_learnt():
+    rng = np.random.default_rng(0)
+    categories = rng.integers(500, size=25_000)
+    X = sparse.eye_array(500, format="csr")[categories]
+    _, earned = run(X, np.eye(2)[rng.integers(2, size=500)[categories]])
+    assert earned[-5000:].mean() > 0.97
