@@ -34,7 +34,7 @@ PARTS: dict[str, dict[str, float]] = {
     "Exclusive head": {"kFirstExclusiveOdds": -30, "kExclusiveBenefit": -1e9},
     "Knots": {"kKnotStrength": 0},
     "Streaks": {"kStreakErrors": 1e9},
-    "Optimism": {"kOptimism": 0},
+    "Optimism, but for neglected arms": {"kOptimism": 0},
     "Change detector": {"kSwapHazard": 0, "kRiseHazard": 0, "kFallHazard": 0},
 }
 _ROTATING = dataclasses.replace(
