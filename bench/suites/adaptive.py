@@ -73,7 +73,7 @@ def _covertype_beside_the_peers(rewards: dict[str, list[list[float]]]) -> Figure
 
 @measurement(quick={"at_most": 200, "seeds": 1}, code=POLICIES, present=_covertype_beside_the_peers)
 def covertype(
-    names: Sequence[str] = tuple(COVERTYPE), seeds: int = 3, at_most: int | None = None
+    names: Sequence[str] = tuple(COVERTYPE), seeds: int = 1, at_most: int | None = None
 ) -> dict[str, list[list[float]]]:
     """Each seed's mean reward in the first pass, in all 5 million rounds, and at the end."""
 
