@@ -34,7 +34,8 @@ class Stretch(nb.Stream):
     """One block of a stream. Its text is written once, for all of VW's settings."""
 
     def __init__(self, block: nb.Block) -> None:
-        self.block = block
+        # A table's own oracle errs where equal rows differ in label, and would excuse those rounds.
+        self.block = dataclasses.replace(block, oracle=None)
         self.n_features, self.n_arms = block.contexts.shape[1], block.rewards.shape[1]
         self.rounds = len(block.rewards)
         self.means = block.rewards if block.means is None else block.means

@@ -1,4 +1,4 @@
-"""Streams over tables, public and synthetic. On labels, regret is the number of mistakes.
+"""Streams over tables, public and synthetic.
 
 AdaptiveBandit gets the columns as they are. The peers get them standardised over the whole table,
 which no online learner could do, and which they need.
@@ -39,6 +39,11 @@ class Problem:
             X, outcomes = X[: 20 * at_most], outcomes[: 20 * at_most]
         options = {"rounds": rounds, "shuffle": self.shuffle, "drift": self.drift}
         return self.build(standardised(X) if scaled else X, outcomes, seed=seed, **options)
+
+    def loss(self, result: nb.Result) -> float:
+        """Mistakes on labels, and otherwise regret."""
+        labelled = self.build is nb.Stream.from_labels
+        return result.rounds - result.total_reward if labelled else result.regret
 
 
 def standardised(X: np.ndarray) -> np.ndarray:

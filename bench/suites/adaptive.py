@@ -44,7 +44,7 @@ def tables(
     """Each seed's mistakes on labels, or else its regret. The columns are raw."""
     return {
         name: [
-            round(_play(TABLES[name], seed, at_most).regret, 1)
+            round(TABLES[name].loss(_play(TABLES[name], seed, at_most)), 1)
             for seed in range(seeds or SEEDS[name])
         ]
         for name in names

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import neuralbandit as nb
 from support import ROOT, run_bench
 
 pytest.importorskip("vowpalwabbit")
@@ -64,6 +65,15 @@ def test_the_compiled_route_gives_the_probabilities_of_vws_documented_calls():
         ours.learn(arm, probability, reward)
         lines[arm + 1] = f"0:{-reward}:{probability} {lines[arm + 1]}"
         documented.learn(lines)
+
+
+def test_both_peers_are_charged_for_every_mistake_where_equal_rows_differ_in_label():
+    from bench.peers import streams, vw
+
+    labels = np.random.default_rng(0).integers(2, size=1000)
+    stretches = streams.stretches_of(nb.Stream.from_labels(np.ones((1000, 1)), labels, seed=0))
+    for setting in (streams.ALPHAS[0], vw.LINEAR):
+        assert 430 < sum(loss for _, loss in streams.regrets(setting, stretches, seed=0)) < 570
 
 
 def test_the_hybrid_linucb_equals_a_ridge_regression_with_a_column_for_each_name():
