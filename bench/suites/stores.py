@@ -61,7 +61,7 @@ def _serve_on_time(
 
 @measurement(quick={"counts": [2], "rounds": 40, "seeds": 1})
 def workers(
-    counts: Sequence[int] = (1, 8), rounds: int = 30_000, rate: float = 1500, seeds: int = 5
+    counts: Sequence[int] = (1, 8), rounds: int = 30_000, rate: float = 1500, seeds: int = 3
 ) -> Table:
     """Regret on the same visitors, who come in real time and go to the workers in turn."""
 
