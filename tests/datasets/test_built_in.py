@@ -42,7 +42,9 @@ def test_covertype_is_read_from_the_data_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "content", [b"plain text", gzip.compress(b"1,2,3"), gzip.compress(b"1,")[:-9]]
+    "content",
+    [b"plain text", gzip.compress(b"1,2,3"), gzip.compress(b"1,")[:-9]],
+    ids=["not gzip", "too few columns", "cut short"],
 )
 def test_a_damaged_copy_is_named(tmp_path, monkeypatch, content):
     monkeypatch.setenv("NEURALBANDIT_DATA", str(tmp_path))

@@ -15,6 +15,7 @@ Transaction = Callable[[], AbstractContextManager[None]]
 PART_BYTES = 1 << 18
 KEPT_EVERY_SECONDS = 86400.0
 DAYS_KEPT = 7  # besides the oldest checkpoint, from which anything later can be replayed
+_PARTS_A_FOLD = 4
 _PAUSE_SECONDS = 0.0005  # between commits, so that a waiting writer gets in
 
 
@@ -92,7 +93,7 @@ class Shelf:
                     database.write(f"INSERT INTO @{table}_policy VALUES (?, ?)", values)
                 part += 1
                 if len(section) > PART_BYTES:
-                    time.sleep(_PAUSE_SECONDS)
+                    self._pause(part)
         with self._transaction():
             entries = self.entries()
             self.delete([entry for entry in entries if entry not in survivors])
@@ -123,4 +124,10 @@ class Shelf:
         ):
             with self._transaction():
                 self._database.write(f"DELETE FROM @{table}_policy WHERE part = ?", (part,))
-            time.sleep(_PAUSE_SECONDS)
+            self._pause(part)
+
+    def _pause(self, part: int) -> None:
+        # Writers wait while SQLite syncs what has been folded, so keep that little.
+        if part % _PARTS_A_FOLD == 0:
+            self._database.fold_log()
+        time.sleep(_PAUSE_SECONDS)

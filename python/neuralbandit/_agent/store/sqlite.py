@@ -146,6 +146,8 @@ class Sqlite(Database):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._cursor))
 
     def fold_log(self, *, wipe: bool = False) -> None:
+        if self._connected().connection.in_transaction:
+            return
         # The first pass holds up nobody. The last keeps writers out while it copies the little
         # that they have added since, so that they can start the log afresh.
         self.read("PRAGMA wal_checkpoint(PASSIVE)")
