@@ -17,6 +17,10 @@ py::object from_names_py(const char* name) {
     return py::module_::import("neuralbandit._encoding.names").attr(name);
 }
 
+std::int64_t quick_hash(std::string_view text) {
+    return static_cast<std::int64_t>(std::hash<std::string_view>()(text));
+}
+
 class HashingSink final : public FeatureSink {
 public:
     HashingSink(const FeatureHasher& hasher, Parsed& parsed) : hasher_(hasher), parsed_(parsed) {}
@@ -109,12 +113,24 @@ DescriptionPointer Reader::read_description(py::handle features) {
 DescriptionPointer Reader::read_description(py::handle features, DictWalker& walker,
                                             Parsed& parsed) {
     if (features.is_none()) return nullptr;
+    const std::string_view fingerprint = fingerprint_.of(features);
+    if (DescriptionPointer known = find(fingerprint)) return known;
+    std::string text(fingerprint);  // before the walk, in which Python code may come here again
     parsed.clear();
     walker.walk(features);
     if (parsed.json == "{}") return nullptr;
-    const std::int64_t id = id_of(parsed.json, hasher_);
-    DescriptionPointer known = descriptions_.find(id);
-    return known ? known : descriptions_.keep(describe(parsed, id));
+    if (text.empty()) {
+        if (DescriptionPointer known = find(parsed.json)) return known;
+        text = parsed.json;
+    }
+    const std::int64_t id = quick_hash(text);
+    Known known{id, std::move(text), describe(parsed, id_of(parsed.json, hasher_))};
+    return descriptions_.keep(std::make_shared<Known>(std::move(known)))->description;
+}
+
+DescriptionPointer Reader::find(std::string_view text) {
+    const auto known = descriptions_.find(quick_hash(text));
+    return known && known->text == text ? known->description : nullptr;
 }
 
 void Reader::read_candidates(py::handle candidates, std::vector<Name>& names,
@@ -135,7 +151,7 @@ void Reader::read_candidates(py::handle candidates, std::vector<Name>& names,
         const auto features =
             are_named ? py::object(listed[item]) : py::reinterpret_borrow<py::object>(item);
         descriptions.push_back(read_description(features, walker, parsed));
-        length += parsed.json.size();
+        if (descriptions.back()) length += descriptions.back()->json->size();
         if (length > kMaxCandidatesLength)
             reject("the candidates of one request may take 256 MB as JSON, but these take more");
     }

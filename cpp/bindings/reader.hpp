@@ -2,9 +2,12 @@
 // lock, so that bad input holds up nobody.
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "bindings/dict_walker.hpp"
+#include "bindings/fingerprint.hpp"
 #include "neuralbandit/named/description.hpp"
 #include "neuralbandit/named/names.hpp"
 #include "neuralbandit/named/recent.hpp"
@@ -32,9 +35,20 @@ public:
 private:
     DescriptionPointer read_description(py::handle features, DictWalker& walker, Parsed& parsed);
 
+    struct Known {
+        std::int64_t id;   // a hash of the text
+        std::string text;  // its fingerprint, or failing that its JSON
+        DescriptionPointer description;
+
+        std::size_t bytes() const { return text.size() + description->bytes(); }
+    };
+
+    DescriptionPointer find(std::string_view text);
+
     FeatureHasher hasher_;
+    Fingerprint fingerprint_;
     // One that comes again is the same object, so the work that was done on it is reused.
-    Recent<Description> descriptions_;
+    Recent<Known> descriptions_;
 };
 
 NEURALBANDIT_END

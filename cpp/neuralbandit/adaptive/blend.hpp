@@ -24,6 +24,8 @@ public:
     double network_share() const { return share_ < kLeastSay ? 0 : std::min(share_, 1.0); }
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
 
+    bool has_given_up_on_exclusive() const { return exclusive_odds_ < -kMaxExclusiveOdds / 2; }
+
     // How far the network, with a full say, would move the linear model's forecast.
     double dissent(const Opinions& opinions) const {
         // A softmax buries an arm that has not yet paid.
@@ -58,8 +60,9 @@ public:
         const auto loss = [&](double opinion) { return square(reward - lifted(opinion, lift)); };
         const double advantage = loss(opinions.independent) - loss(opinions.exclusive);
         const bool fractional = reward != 0 && reward != 1;  // which no label ever is
-        // Rare rewards are more likely clicks than labels, so they earn less benefit of the doubt.
-        const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness());
+        // Rare rewards are more likely clicks than labels, so there the head must earn its say.
+        const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness()) -
+                               (exclusive_share_ > 0 ? kRarityCost * (1 - scale.commonness()) : 0);
         set_exclusive_odds(exclusive_odds_ +
                            kEvidenceRate * rounds *
                                (std::min(1 / probability, kMaxImportance) * advantage + benefit -

@@ -13,12 +13,14 @@ constexpr int kRelearnedAtOnce = 4;
 constexpr std::int64_t kUndoRounds = 50000;
 constexpr double kLeastTrust = 0.02;
 constexpr double kLeastJudged = 1.0 / 16;  // of the rounds, on which a network without say is asked
-constexpr double kMinDeviation = 1e-4;
+constexpr float kMinDeviation = 1e-4F;
 constexpr double kMaxBlindShare = 0.15;
 
-double log_odds_of(double forecast) {
-    return logit(bounded(forecast, logistic(-kMaxLogOdds), logistic(kMaxLogOdds)));
+double within_reach(double forecast) {
+    return bounded(forecast, logistic(-kMaxLogOdds), logistic(kMaxLogOdds));
 }
+
+double log_odds_of(double forecast) { return logit(within_reach(forecast)); }
 
 }  // namespace
 
@@ -64,15 +66,35 @@ void Forecaster::set_network(const Context& context) {
     network_.set_heads(false);
 }
 
-Opinions Forecaster::ask_network(int arm, const SparseRow& description, double linear,
-                                 double earned, bool with_exclusive) {
-    Opinions opinions{logistic(linear), logistic(network_.independent_log_odds(arm, description))};
+Opinions Forecaster::opinions_on(int arm, bool described, double earned, bool with_exclusive,
+                                 double linear, double independent) {
     const bool exclusive =
         with_exclusive && network_.has_exclusive_head() && network_.has_started(arm);
-    opinions.exclusive =
-        exclusive ? bounded(network_.exclusive_chance(arm), 0, 1) : opinions.independent;
-    opinions.familiarity = description.size > 0 ? 1 : earned / (earned + kFamiliarReward);
-    return opinions;
+    return {linear, independent,
+            exclusive ? bounded(network_.exclusive_chance(arm), 0, 1) : independent,
+            described ? 1 : earned / (earned + kFamiliarReward)};
+}
+
+Opinions Forecaster::ask_network(int arm, const EncodedDescription& description, double linear,
+                                 double earned, bool with_exclusive) {
+    return opinions_on(arm, description.plain.size > 0, earned, with_exclusive, logistic(linear),
+                       logistic(network_.independent_log_odds(arm, description)));
+}
+
+// From the linear model's log odds to the blend's.
+void Forecaster::blend_page(Span<Candidate> candidates, Floats& log_odds) {
+    apply_sigmoid(log_odds.data(), candidates.size());
+    apply_sigmoid(independent_.data(), candidates.size());
+    for (int i = 0; i < candidates.size(); ++i) {
+        const int arm = candidates[i].arm;
+        const double blended = within_reach(blend_.forecast(opinions_on(
+            arm, is_described(arm, candidates[i].description), arm == kNoArm ? 0 : earned_[arm],
+            blend_.exclusive_share() > 0, log_odds[i], independent_[i])));
+        log_odds[i] = static_cast<float>(blended / (1 - blended));
+    }
+    std::fill(log_odds.begin() + candidates.size(), log_odds.end(), 1.0F);
+    for (int i = 0; i < candidates.size(); i += kLanes)
+        store(&log_odds[i], simd::plog(load(&log_odds[i])));
 }
 
 void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
@@ -81,23 +103,27 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
     const double share = blend_.network_share();
     if (share > 0) set_network(context);
     forecasts.resize(candidates.size());
+    independent_.resize(forecasts.log_odds.size());
     forecasts.blind_share =
+        kLoggingShare * (1 - std::max(scale_.mean(), 0.0)) +
         std::min(kCornerShare * share * (1 - scale_.dispersion()) / std::sqrt(scale_.rounds() + 1),
                  kMaxBlindShare);
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const EncodedDescription description =
             description_cache_.encode(candidates[i], i, descriptions_);
-        Belief belief = linear_.forecast(arm, description.plain, description.n_unknown);
-        if (share > 0) {
-            const double earned = arm == kNoArm ? 0 : earned_[arm];
-            belief.mean = log_odds_of(blend_.forecast(ask_network(
-                arm, description.with_knots, belief.mean, earned, blend_.exclusive_share() > 0)));
-        }
-        if (streaks_.count() && arm != kNoArm) belief.mean += streaks_.shift(streaks_.of(arm));
-        forecasts.log_odds[i] = static_cast<float>(belief.mean + level_.value());
+        const Belief belief = linear_.forecast(arm, description);
+        forecasts.log_odds[i] = static_cast<float>(belief.mean);
         forecasts.deviations[i] =
-            static_cast<float>(std::max(std::sqrt(belief.variance), kMinDeviation));
+            std::max(std::sqrt(static_cast<float>(belief.variance)), kMinDeviation);
+        if (share > 0) independent_[i] = network_.independent_log_odds(arm, description);
+    }
+    if (share > 0) blend_page(candidates, forecasts.log_odds);
+    for (int i = 0; i < candidates.size(); ++i) {
+        const int arm = candidates[i].arm;
+        const bool has_streak = streaks_.count() && arm != kNoArm;
+        forecasts.log_odds[i] += static_cast<float>(
+            level_.value() + (has_streak ? streaks_.shift(streaks_.of(arm)) : 0));
     }
 }
 
@@ -123,12 +149,14 @@ double Forecaster::former_log_odds(Former& former, const Outcome& outcome,
                                    const EncodedDescription& description, double shift,
                                    double reward) {
     former.linear.set_context(context_row_.row(0));
-    Belief belief = former.linear.forecast(outcome.arm, description.plain, 0);
+    Worked<double> joint_variance;  // the description's own is the present model's
+    Belief belief =
+        former.linear.forecast(outcome.arm, {description.plain, {}, 0, &joint_variance});
     if (blend_.network_share() > 0) {
         network_.set_heads(former.arm == kAllArms);
         const double earned = outcome.arm == kNoArm ? 0 : earned_[outcome.arm];
         belief.mean = log_odds_of(blend_.forecast(
-            ask_network(outcome.arm, description.with_knots, belief.mean,
+            ask_network(outcome.arm, description, belief.mean,
                         earned + (outcome.arm == former.arm ? former.earned : 0), true)));
     }
     belief.mean += shift;
@@ -137,22 +165,18 @@ double Forecaster::former_log_odds(Former& former, const Outcome& outcome,
     return log_odds;
 }
 
-// A network without a say is asked only now and then, and mostly where the reward was a surprise.
-void Forecaster::judge_network(const Outcome& outcome, const EncodedDescription& description,
-                               const Belief& linear, double expected, double reward, double trust) {
-    const double chance =
-        blend_.network_share() > 0
-            ? 1
-            : bounded(std::abs(reward - expected) / scale_.dispersion(), kLeastJudged, 1);
-    if (chance < 1 && random_.uniform() >= chance) return;
-    set_network(outcome.context);
-    const double earned = outcome.arm == kNoArm ? 0 : earned_[outcome.arm];
-    const Opinions opinions =
-        ask_network(outcome.arm, description.with_knots, linear.mean, earned, true);
-    blend_.learn_share(opinions, expected, reward, trust / scale_.dispersion(), 1 / chance);
+void Forecaster::judge_network(const Outcome& outcome, const Opinions& opinions, double expected,
+                               double reward, double trust, double rounds) {
+    blend_.learn_share(opinions, expected, reward, trust / scale_.dispersion(), rounds);
     if (trust == 1)
-        blend_.learn_heads(opinions, level_.value(), reward, outcome.probability, 1 / chance,
-                           scale_);
+        blend_.learn_heads(opinions, level_.value(), reward, outcome.probability, rounds, scale_);
+}
+
+// A linear model without a say supplies only the doubt, which most rounds hardly lower.
+bool Forecaster::is_worth_teaching(const Belief& linear) {
+    const double say = (1 - blend_.network_share()) / (1 - kFullSay);
+    return say >= 1 || linear.variance / scale_.dispersion() > kIdleDoubt ||
+           random_.uniform() < std::max(square(say), kIdleLessons);
 }
 
 Comparison Forecaster::learn(const Outcome& outcome) {
@@ -165,16 +189,16 @@ Comparison Forecaster::learn(const Outcome& outcome) {
 
     set_context(outcome.context);
     const bool asks_network = blend_.network_share() > 0;
-    const EncodedDescription description =
+    EncodedDescription description =
         description_cache_.encode({arm, outcome.description, 0}, 0, descriptions_);
-    const Belief linear = linear_.forecast(arm, description.plain, 0);
-    double blended = linear.mean;
-    if (asks_network) {
+    description.n_unknown = 0;
+    const Belief linear = linear_.forecast(arm, description);
+    const auto ask = [&] {
         set_network(outcome.context);
-        blended = log_odds_of(blend_.forecast(ask_network(arm, description.with_knots, linear.mean,
-                                                          arm == kNoArm ? 0 : earned_[arm],
-                                                          blend_.exclusive_share() > 0)));
-    }
+        return ask_network(arm, description, linear.mean, arm == kNoArm ? 0 : earned_[arm], true);
+    };
+    const Opinions opinions = asks_network ? ask() : Opinions{};
+    const double blended = asks_network ? log_odds_of(blend_.forecast(opinions)) : linear.mean;
     // The streak is as it was, so that it is trusted only as far as it survives the delay.
     const Streak streak =
         arm == kNoArm ? Streak{} : outcome.hindsight.streak.value_or(streaks_.of(arm));
@@ -200,7 +224,13 @@ Comparison Forecaster::learn(const Outcome& outcome) {
         level_.learn({blended + shift, linear.variance}, reward, dispersion);
 
     if (trust >= kLeastTrust) {
-        judge_network(outcome, description, linear, expected, reward, trust);
+        // A network without a say is asked only now and then, mostly after a surprise.
+        const double chance = bounded(std::abs(reward - expected) / dispersion, kLeastJudged, 1);
+        if (asks_network) {
+            judge_network(outcome, opinions, expected, reward, trust, 1);
+        } else if (random_.uniform() < chance) {
+            judge_network(outcome, ask(), expected, reward, trust, 1 / chance);
+        }
         attention_.learn(outcome.position, reward, expected, trust / dispersion);
         scale_.observe(reward, expected);
         if (arm != kNoArm) {
@@ -210,7 +240,7 @@ Comparison Forecaster::learn(const Outcome& outcome) {
             earned_[arm] += trust * bounded(reward / dispersion, 0, 1);
         }
         record(outcome, offset, trust);
-        teach_linear(replay_.end() - 1);
+        if (is_worth_teaching(linear)) teach_linear(replay_.end() - 1);
         for (int i = 0; i < kRelearnedAtOnce && relearn_from_ < relearn_to_; ++i)
             teach_linear(relearn_from_++);
         review_youth();
@@ -332,6 +362,7 @@ void Forecaster::undo() {
         earned_[former_->arm] += former_->earned;
     }
     relearn_from_ = relearn_to_;
+    description_cache_ = {};  // its work is of the model that is dropped
     former_.reset();
     last_context_.is_set = false;
 }

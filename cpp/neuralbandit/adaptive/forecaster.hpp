@@ -74,12 +74,16 @@ private:
 
     void set_context(const Context& context);
     void set_network(const Context& context);
-    Opinions ask_network(int arm, const SparseRow& description, double linear, double earned,
-                         bool with_exclusive);
+    Opinions opinions_on(int arm, bool described, double earned, bool with_exclusive, double linear,
+                         double independent);
+    Opinions ask_network(int arm, const EncodedDescription& description, double linear,
+                         double earned, bool with_exclusive);
+    void blend_page(Span<Candidate> candidates, Floats& log_odds);
     double former_log_odds(Former& former, const Outcome& outcome,
                            const EncodedDescription& description, double shift, double reward);
-    void judge_network(const Outcome& outcome, const EncodedDescription& description,
-                       const Belief& linear, double expected, double reward, double trust);
+    void judge_network(const Outcome& outcome, const Opinions& opinions, double expected,
+                       double reward, double trust, double rounds);
+    bool is_worth_teaching(const Belief& linear);
 
     void record(const Outcome& outcome, double offset, double trust);
     void grow_models();
@@ -111,6 +115,7 @@ private:
     SparseBatch network_row_;
     SparseBatch description_row_;
     DescriptionCache description_cache_;
+    Floats independent_;  // the network's opinions of a page
 };
 
 }  // namespace adaptive

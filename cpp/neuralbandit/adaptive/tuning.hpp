@@ -16,7 +16,7 @@ constexpr double kSilence = 30;         // rewards that fail to come before it i
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
 constexpr double kInterceptVariance = 0.1;  // between arms
-constexpr double kFeatureVariance = 1;      // between arms; wide for clicks, narrow for labels
+constexpr double kFeatureVariance = 2;      // between arms; wide for clicks, narrow for labels
 constexpr double kSharedVariance = 1;       // of what features do to all arms alike
 constexpr double kDescriptionVariance = 1;
 constexpr double kNameVariance = 0.8;  // and of other features beyond the joint ones
@@ -33,6 +33,13 @@ constexpr double kSettlingInformation = 2;
 // The share of doubt that counts for described candidates, each of which teaches about the others.
 constexpr double kDescribedDoubt = 0.25;
 
+// A round that removes a smaller share of a forecast's variance is slight news.
+constexpr double kSlightNews = 0.01;
+// Once it has lost its say, it learns this share of the rounds on which its variance, over the
+// rewards' dispersion, is below kIdleDoubt.
+constexpr double kIdleLessons = 0.125;
+constexpr double kIdleDoubt = 0.15;
+
 // The wandering of its weights.
 constexpr double kLeastDrift = 2e-7;    // a round, as a share of a weight's prior variance
 constexpr double kDriftStep = 1.5;      // in its logarithm, for each standard error of evidence
@@ -46,35 +53,39 @@ constexpr double kFullSay = 0.65;      // the share of the blend at which it get
 constexpr double kIdleReplays = 0.15;  // the share that it gets without a say, to earn one
 constexpr double kIdleRounds = 2000;   // before which it gets most of them anyway
 constexpr double kLeastNews = 0.15;    // the share that the rarest clicks get
-constexpr double kEvenReplay = 0.5;    // mean errors added to a round's, for its chance of a replay
+constexpr double kEvenReplay = 1;      // mean errors added to a round's, for its chance of a replay
 
 // Its steps.
-constexpr double kNarrowRounds = 10000;  // for which half of its units do as well as all
-constexpr double kFirstRate = 0.002;     // low, which generalises best from a few rounds
-constexpr double kPeakRate = 0.006;      // approached after kRiseRounds
+constexpr double kNarrowRounds = 500;  // for which half of its units do as well as all
+constexpr double kWideningSay = 0.75;
+constexpr double kFirstRate = 0.002;  // low, which generalises best from a few rounds
+constexpr double kPeakRate = 0.006;   // approached after kRiseRounds
 constexpr double kRiseRounds = 8000;
 constexpr double kFallRounds = 30000;  // after which the rate falls with the root of the rounds
-constexpr double kDecay = 0.07;        // of weights; it fades after kDecayRounds
+constexpr double kDecay = 0.04;        // of weights; it fades after kDecayRounds
 constexpr double kDecayRounds = 10000;
 constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
-constexpr double kAveragedShare = 0.05;  // of the steps so far, that the weights are averaged over
+constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weights are averaged over
 constexpr double kKnotStrength = 0.6;    // approached after kKnotRounds of clear rewards
-constexpr double kKnotRounds = 12000;
+constexpr double kKnotRounds = 6000;
 
 // The blend.
 constexpr double kFirstNetworkShare = 0.6;  // two opinions in three are the network's
 constexpr double kLeastSay = 0.15;    // a smaller share is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
-constexpr double kFamiliarReward = 5;      // that an arm earns before the network has half its say
+constexpr double kFamiliarReward = 4;      // that an arm earns before the network has half its say
 constexpr double kFirstExclusiveOdds = 4;  // that head helps most at first, and if wrong soon shows
 constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learns faster
+constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 constexpr double kStreakErrors = 2;          // standard errors before streaks count
 
 // The explorer.
-constexpr double kOptimism = 1.15;     // in deviations; less locks in more often
-constexpr double kNeglect = 0.45;      // more, by the logarithm of a deviation over the least
-constexpr double kTemperature = 0.03;  // in deviations; more costs most where arms are many
-constexpr double kLeastShare = 0.001;  // of traffic, spread evenly over the candidates on offer
+constexpr double kOptimism = 1.15;      // in deviations; less locks in more often
+constexpr double kNeglect = 0.45;       // more, by the logarithm of a deviation over the least
+constexpr double kTemperature = 0.03;   // in deviations; more costs most where arms are many
+constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly over the candidates on offer
+constexpr double kLoggingShare =
+    0.001;  // more, as far as the leader fails to pay and so costs little
 // More, over the root of the rounds, where rewards are quiet and curved: a straight line's doubt
 // is soon gone there, though the network has seen only where each arm is played.
 constexpr double kCornerShare = 1.5;

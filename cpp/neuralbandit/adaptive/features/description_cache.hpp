@@ -1,7 +1,8 @@
 // Descriptions as the models take them. An offer mostly repeats the last one, so each is encoded
-// again only when it, or the scaling, has changed.
+// again only when it, or the scaling, has changed, and the models keep their work on it here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -16,11 +17,24 @@ inline bool is_described(int arm, const Context& description) {
     return arm == kNoArm || description.size > 0;
 }
 
-// Both rows are empty for a plain arm.
+constexpr int kDescriptionWidth = 64;
+
+// What a model has made of a description, whatever the context. It holds for one version of that
+// model's weights, and versions start at 1.
+template <typename T>
+struct Worked {
+    T value{};
+    std::int64_t version = 0;
+};
+using Units = std::array<float, kDescriptionWidth>;
+
+// Both rows are empty for a plain arm, which has no work either.
 struct EncodedDescription {
     SparseRow plain;       // for the linear model
     SparseRow with_knots;  // for the network
     int n_unknown = 0;     // features that have no place yet
+    Worked<double>* joint_variance = nullptr;
+    Worked<Units>* units = nullptr;
 };
 
 class DescriptionCache {
@@ -40,8 +54,10 @@ public:
             entry.n_unknown = candidate.description.size - raw.size;
             entry.edition = candidate.edition;
             entry.version = scaler.version();
+            entry.joint_variance.version = entry.units.version = 0;
         }
-        return {entry.rows.row(0), entry.rows.row(1), entry.n_unknown};
+        return {entry.rows.row(0), entry.rows.row(1), entry.n_unknown, &entry.joint_variance,
+                &entry.units};
     }
 
 private:
@@ -50,6 +66,8 @@ private:
         int n_unknown = 0;
         std::uint64_t edition = 0;
         std::int64_t version = 0;
+        Worked<double> joint_variance;
+        Worked<Units> units;
     };
 
     std::vector<Entry> entries_;

@@ -33,6 +33,7 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
     cross_families_[1].expect(kNameCrossVariance / pairs);
     std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(),
               joint_family_.typical());
+    if (prior_.size < std::min(n_places, kMaxJoint)) ++version_;
     prior_.size = std::min(n_places, kMaxJoint);
     features_.resize(n_places);
     sums_.resize(n_places);
@@ -45,35 +46,46 @@ void DescriptionWeights::set_context(const SparseRow& row) {
 }
 
 // Candidates mostly have the same features, so each is crossed with the context only once.
-const Belief& DescriptionWeights::sum_for(int place, const Drift& drift) {
-    Sum& sum = sums_[place];
-    if (std::exchange(sum.context, n_contexts_) == n_contexts_) return sum.belief;
+void DescriptionWeights::sum_up(int place, const Drift& drift) {
     const auto belief_of = [&](const LoneWeight& weight, const PriorFamily& family) {
         return weight.belief(0, weight.relative * family.typical(), drift.since(weight.taught));
     };
     const Feature& feature = features_[place];
-    Belief total = place < prior_.size ? Belief{} : belief_of(feature.weight, lone_family_);
+    Belief total = place < prior_.size ? Belief{joint_.mean(place, prior_), 0}
+                                       : belief_of(feature.weight, lone_family_);
     for (int i = 0; i < context_.size; ++i) {
         const int key = context_.indices[i];
         const double value = context_.values[i];
         const Belief cross = belief_of(feature.crosses.find(key, born_[key]), cross_family(place));
         total += {value * cross.mean, value * value * cross.variance};
     }
-    return sum.belief = total;
+    sums_[place] = {total, n_contexts_};
 }
 
-Belief DescriptionWeights::forecast(const SparseRow& description, int n_unknown, double lone_share,
+Belief DescriptionWeights::forecast(const EncodedDescription& description, double lone_share,
                                     const Drift& drift) {
-    inputs_.set(description, prior_);
-    Belief total = joint_.forecast(inputs_, prior_);
-    total.variance += lone_share * n_unknown * lone_family_.typical();
-    for (int i = 1; i < description.size; ++i) {
-        const double value = description.values[i];
-        const Belief& sum = sum_for(description.indices[i], drift);
-        total += {value * sum.mean, value * value * sum.variance *
-                                        (description.indices[i] < prior_.size ? 1 : lone_share)};
+    const SparseRow& row = description.plain;
+    Worked<double>& joint = *description.joint_variance;
+    if (joint.version != version_) {
+        inputs_.set(row, prior_);
+        joint = {joint_.forecast(inputs_, prior_).variance, version_};
+    }
+    Belief total{joint_.mean(0, prior_),
+                 joint.value + lone_share * description.n_unknown * lone_family_.typical()};
+    for (int i = 1; i < row.size; ++i) {
+        const int place = row.indices[i];
+        const double value = row.values[i];
+        if (sums_[place].context != n_contexts_) sum_up(place, drift);
+        const Belief& sum = sums_[place].belief;
+        total += {value * sum.mean,
+                  value * value * sum.variance * (place < prior_.size ? 1 : lone_share)};
     }
     return total;
+}
+
+double DescriptionWeights::trend(const SparseRow& description) {
+    inputs_.set(description, prior_);
+    return joint_.trend(inputs_);
 }
 
 void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
@@ -122,7 +134,7 @@ void DescriptionWeights::learn(const SparseRow& description, const Observation& 
     const Observation shared = without_names(description, observation);
     inputs_.set(description, prior_);
     const Belief joint = joint_.forecast(inputs_, prior_);
-    joint_.learn(inputs_, prior_, joint, shared.of_part(joint.variance));
+    if (joint_.learn(inputs_, prior_, joint, shared.of_part(joint.variance))) ++version_;
     turnover_.add_round(observation.weight);
     for (int j = 1; j < description.size; ++j) {
         const double value = description.values[j];
@@ -153,6 +165,7 @@ void DescriptionWeights::refit(const Drift& drift) {
     next_refit_ = rounds_ + std::min(4 + rounds_ / 16, kMaxRefitPeriod);
     joint_.refit(prior_, drift.since(refitted_), covariance_);
     refitted_ = drift.round();
+    ++version_;
     for (int j = 1; j < prior_.size; ++j) {
         const Evidence evidence(joint_.measurement(j, prior_, covariance_));
         prior_.variances[j] =
@@ -162,6 +175,7 @@ void DescriptionWeights::refit(const Drift& drift) {
 
 void DescriptionWeights::forget_all(const Drift& drift) {
     joint_ = {};
+    ++version_;
     for (Feature& feature : features_) feature.weight = {};
     std::fill(born_.begin(), born_.end(), drift.round() + 1);
     rounds_ = next_refit_ = 0;
@@ -173,6 +187,7 @@ void DescriptionWeights::forget_feature(int place) {
     if (place >= prior_.size) return;
     prior_.variances[place] = joint_family_.typical();
     joint_.forget(place, prior_);
+    ++version_;
 }
 
 void DescriptionWeights::transfer(Archive& archive, int n_places, int n_context_places) {

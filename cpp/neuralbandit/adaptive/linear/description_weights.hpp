@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "neuralbandit/adaptive/features/description_cache.hpp"
 #include "neuralbandit/adaptive/linear/drift.hpp"
 #include "neuralbandit/adaptive/linear/turnover.hpp"
 #include "neuralbandit/adaptive/linear/weight_table.hpp"
@@ -21,13 +22,11 @@ public:
 
     // The row must last while the next five are called.
     void set_context(const SparseRow& row);
-    // `n_unknown` counts the description's features that have no place yet.
     // The variance of the features that are weighed on their own counts `lone_share` times.
-    Belief forecast(const SparseRow& description, int n_unknown, double lone_share,
-                    const Drift& drift);
+    Belief forecast(const EncodedDescription& description, double lone_share, const Drift& drift);
     // Those are mostly names.
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
-    double trend() const { return joint_.trend(inputs_); }  // of the last forecast
+    double trend(const SparseRow& description);
     // The observation for what candidates share. It leaves out the names' part in the forecast, or
     // a name, which is new and quick to learn, would keep the credit for its features.
     Observation without_names(const SparseRow& description, Observation observation) const;
@@ -50,14 +49,14 @@ private:
         LoneWeight weight;    // unless it is weighed jointly
         WeightTable crosses;  // by the context's place
     };
-    // A feature's lone weight and crosses, summed for this context.
+    // A feature's weight and crosses, summed for this context, but for a joint weight's variance.
     struct Sum {
         Belief belief;
         std::int64_t context = 0;
     };
 
     PriorFamily& cross_family(int place) { return cross_families_[place < prior_.size ? 0 : 1]; }
-    const Belief& sum_for(int place, const Drift& drift);
+    void sum_up(int place, const Drift& drift);
     void learn_lone(LoneWeight& weight, double value, const Observation& observation,
                     const Drift& drift, const PriorFamily& family);
     void review(int place);
@@ -65,6 +64,7 @@ private:
 
     JointPrior prior_;
     JointWeights joint_;
+    std::int64_t version_ = 1;  // of its covariance
     std::vector<Feature> features_{1};
     std::vector<std::int64_t> born_;  // of each of the context's places
     PriorFamily joint_family_;

@@ -1,5 +1,7 @@
 #include "neuralbandit/adaptive/linear/joint_weights.hpp"
 
+#include "neuralbandit/adaptive/tuning.hpp"
+
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
@@ -23,6 +25,41 @@ T dot(const T* left, const T* right, int width) {
     for (int j = 0; j < width; j += kJointStep)
         sum += Eigen::Map<const Strip>(left + j) * Eigen::Map<const Strip>(right + j);
     return sum.sum();
+}
+
+// The matrix is symmetric, so blocks above the diagonal count twice, and those below are not read.
+// The result is the sum of the packet's lanes.
+template <int Steps = kMaxJoint / kJointStep>
+Packet quadratic_form(const JointInputs& inputs, const float* matrix, int steps) {
+    if constexpr (Steps == 0) {
+        return broadcast(0);
+    } else {
+        if (steps < Steps) return quadratic_form<Steps - 1>(inputs, matrix, steps);
+        constexpr int kWidth = Steps * kJointStep;
+        const SparseRow row = inputs.sparse();
+        Packet sums[kWidth / kLanes];
+#pragma GCC unroll 16
+        for (Packet& sum : sums) sum = broadcast(0);
+        int i = 0;
+#pragma GCC unroll 4
+        for (int step = 0; step < Steps; ++step) {
+#pragma GCC unroll 4
+            for (int j = step * kJointStep; j < (step + 1) * kJointStep; j += kLanes)
+                sums[j / kLanes] = simd::padd(sums[j / kLanes], sums[j / kLanes]);
+            for (const int end = inputs.count_below(step + 1); i < end; ++i) {
+                const float* cells = matrix + static_cast<std::ptrdiff_t>(row.indices[i]) * kWidth;
+                const Packet value = broadcast(row.values[i]);
+#pragma GCC unroll 16
+                for (int j = step * kJointStep; j < kWidth; j += kLanes)
+                    sums[j / kLanes] = simd::pmadd(value, load(cells + j), sums[j / kLanes]);
+            }
+        }
+        Packet total = broadcast(0);
+#pragma GCC unroll 16
+        for (int j = 0; j < kWidth; j += kLanes)
+            total = simd::pmadd(sums[j / kLanes], load(inputs.dense() + j), total);
+        return total;
+    }
 }
 
 template <typename Matrix>
@@ -77,36 +114,11 @@ void invert(double* matrix, int size, int width) {
 }
 
 Belief JointWeights::forecast(const JointInputs& inputs, const JointPrior& prior) const {
-    const SparseRow row = inputs.sparse();
     const int width = width_;
     Packet mean = broadcast(0);
-    Packet variance = broadcast(0);
-    for (int j = 0; j < width; j += kLanes) {
-        // The matrix is symmetric, so blocks above the diagonal count twice, and those below not.
-        const float* column = &covariance_[j];
-        const auto add = [&](int i, Packet sum) {
-            return simd::pmadd(broadcast(row.values[i]), load(column + row.indices[i] * width),
-                               sum);
-        };
-        Packet even = broadcast(0);
-        Packet odd = broadcast(0);
-        int i = 0;
-        const auto add_until = [&](int end) {
-            for (; i + 1 < end; i += 2) {
-                even = add(i, even);
-                odd = add(i + 1, odd);
-            }
-            if (i < end) even = add(i++, even);
-        };
-        add_until(inputs.count_below(j / kJointStep));
-        even = simd::padd(even, even);
-        odd = simd::padd(odd, odd);
-        add_until(inputs.count_below(j / kJointStep + 1));
-        const Packet sum = simd::padd(even, odd);
-        const Packet values = load(inputs.dense() + j);
-        variance = simd::pmadd(sum, values, variance);
-        mean = simd::pmadd(load(&means_[j]), values, mean);
-    }
+    for (int j = 0; j < width; j += kLanes)
+        mean = simd::pmadd(load(&means_[j]), load(inputs.dense() + j), mean);
+    Packet variance = quadratic_form(inputs, covariance_.data(), width / kJointStep);
     for (int j = width; j < prior.size; j += kLanes) {
         const Packet values = load(inputs.dense() + j);
         variance = simd::pmadd(simd::pmul(load(&prior.variances[j]), values), values, variance);
@@ -133,8 +145,9 @@ void JointWeights::grow(const JointPrior& prior) {
     width_ = width;
 }
 
-void JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
+bool JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
                          const Observation& observation) {
+    const bool grows = width_ != prior.width();
     grow(prior);
     const SparseRow row = inputs.sparse();
     const int width = width_;
@@ -153,6 +166,7 @@ void JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, con
     const double unforeseen = observation.error - observation.weight * trend(inputs);
     add_multiple(trend_.data(), static_cast<float>(share * unforeseen), gain.data(), width);
     add_multiple(means_.data(), static_cast<float>(share * observation.error), gain.data(), width);
+    if (1 - share < kSlightNews) return grows;
     const auto shrink = static_cast<float>(-share * observation.weight);
     float* covariance = covariance_.data();
     for (int j = 0, size = prior.size; j < width; j += kLanes) {
@@ -163,6 +177,7 @@ void JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, con
             store(cell, simd::pmadd(broadcast(gain[i]), step, load(cell)));
         }
     }
+    return true;
 }
 
 void JointWeights::loosen(int feature, double variance) {

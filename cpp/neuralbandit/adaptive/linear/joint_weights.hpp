@@ -70,10 +70,15 @@ public:
     bool is_empty() const { return width_ == 0; }
 
     Belief forecast(const JointInputs& inputs, const JointPrior& prior) const;
+    float mean(int feature, const JointPrior& prior) const {
+        return feature < width_ ? means_[feature] : prior.means[feature];
+    }
     // How far the latest steps have moved this forecast. If that predicts its error, the weights
     // drift faster than was thought.
     double trend(const JointInputs& inputs) const;
-    void learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
+    // A round that would hardly lower the covariance leaves that to the next refit(). Returns
+    // whether the covariance has changed.
+    bool learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
                const Observation& observation);
 
     // Lets a weight have wandered by this variance. It shows after the next refit().

@@ -40,12 +40,12 @@ void LinearModel::set_context(const SparseRow& row) {
     no_arm_.variance = -1;
 }
 
-Belief LinearModel::forecast(int arm, const SparseRow& description, int n_unknown, Shares shares) {
+Belief LinearModel::forecast(int arm, const EncodedDescription& description, Shares shares) {
     if (arm == kNoArm && no_arm_.variance < 0) no_arm_ = context_.forecast(kNoArm, drift_);
     Belief belief = arm == kNoArm ? Belief{no_arm_.mean, 0} : context_.forecast(arm, drift_);
-    if (description.size > 0) {
+    if (description.plain.size > 0) {
         belief.variance *= shares.arm;
-        belief += descriptions_.forecast(description, n_unknown, shares.name, drift_);
+        belief += descriptions_.forecast(description, shares.name, drift_);
         belief.variance *= shares.whole;
     }
     return {bounded(belief.mean, -kMaxLogOdds, kMaxLogOdds),
@@ -54,11 +54,13 @@ Belief LinearModel::forecast(int arm, const SparseRow& description, int n_unknow
 
 void LinearModel::learn(int arm, const SparseRow& description, double offset, double reward,
                         double weight) {
-    Belief belief = forecast(arm, description, 0, {});
+    Worked<double> joint_variance;
+    Belief belief = forecast(arm, {description, {}, 0, &joint_variance}, {});
     belief += {offset, arm == kNoArm ? no_arm_.variance : 0};
     const Observation observation = observe(belief, reward, weight);
-    drift_.learn(context_.trend(arm) + (description.size > 0 ? descriptions_.trend() : 0),
-                 observation);
+    drift_.learn(
+        context_.trend(arm) + (description.size > 0 ? descriptions_.trend(description) : 0),
+        observation);
     context_.learn(
         arm, arm == kNoArm ? descriptions_.without_names(description, observation) : observation,
         drift_);

@@ -22,8 +22,8 @@ public:
     // The log odds of a typical arm.
     double shared() const { return context_.shared(); }
     // The variance leaves out what all candidates have in common, and what cannot be settled.
-    Belief forecast(int arm, const SparseRow& description, int n_unknown) {
-        return forecast(arm, description, n_unknown, settleable_);
+    Belief forecast(int arm, const EncodedDescription& description) {
+        return forecast(arm, description, settleable_);
     }
     // `offset` is added to the log odds, and the weight is that of one click or miss.
     void learn(int arm, const SparseRow& description, double offset, double reward, double weight);
@@ -46,7 +46,7 @@ private:
         double whole = 1;
     };
 
-    Belief forecast(int arm, const SparseRow& description, int n_unknown, Shares shares);
+    Belief forecast(int arm, const EncodedDescription& description, Shares shares);
 
     ContextWeights context_;
     DescriptionWeights descriptions_;

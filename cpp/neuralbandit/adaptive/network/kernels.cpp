@@ -1,6 +1,7 @@
 #include "neuralbandit/adaptive/network/kernels.hpp"
 
 #include <cstdint>
+#include <tuple>
 
 #include "neuralbandit/nn/packet.hpp"
 
@@ -38,6 +39,41 @@ void dot_rows(Span<int> rows, const float* matrix, int stride, int width, const 
         dot_some_rows<kTogether>(&rows[i], matrix, stride, width, vector, products + i);
     for (; i < rows.size(); ++i)
         dot_some_rows<1>(&rows[i], matrix, stride, width, vector, products + i);
+}
+
+void sum_and_dot_rows(const SparseRow& rows, const float* matrix, int width, const float* vector,
+                      float* sums, float* products, float* scratch) {
+    constexpr int kPackets = kLanes == 16 ? 8 : 4;  // of the vector and of the sums, in registers
+    const auto [size, indices, values] = std::tuple(rows.size, rows.indices, rows.values);
+    for (int column = 0; column < width; column += kPackets * kLanes) {
+        Packet factors[kPackets];
+        Packet totals[kPackets];
+#pragma GCC unroll 8
+        for (int p = 0; p < kPackets; ++p) {
+            factors[p] = load(vector + column + p * kLanes);
+            totals[p] = broadcast(0);
+        }
+        const bool is_last = column + kPackets * kLanes == width;
+        for (int i = 0; i < size; ++i) {
+            const float* row = matrix + static_cast<std::ptrdiff_t>(indices[i]) * width + column;
+            const Packet value = broadcast(values[i]);
+            Packet dots[2] = {column == 0 ? broadcast(0) : load(scratch + i * kLanes),
+                              broadcast(0)};
+#pragma GCC unroll 8
+            for (int p = 0; p < kPackets; ++p) {
+                const Packet part = load(row + p * kLanes);
+                totals[p] = simd::pmadd(value, part, totals[p]);
+                dots[p % 2] = simd::pmadd(factors[p], part, dots[p % 2]);
+            }
+            if (is_last) {
+                products[i] = simd::predux(simd::padd(dots[0], dots[1]));
+            } else {
+                store(scratch + i * kLanes, simd::padd(dots[0], dots[1]));
+            }
+        }
+#pragma GCC unroll 8
+        for (int p = 0; p < kPackets; ++p) store(sums + column + p * kLanes, totals[p]);
+    }
 }
 
 RowWriter list_positive(const float* values, int width, RowWriter list) {

@@ -54,18 +54,20 @@ void Layer::grow(int rows) {
 }
 
 void Layer::randomise_row(int row, double deviation, Random& random) {
+    ++version_;
     const double range = deviation * std::sqrt(12.0);
     for (std::size_t i = start_of(row); i < start_of(row + 1); ++i) {
         average_[i] = weights_[i] = static_cast<float>(range * (random.uniform() - 0.5));
     }
 }
 
-void Layer::clear_used_columns(int row) {
-    for (Floats* matrix : {&weights_, &average_})
-        std::fill_n(&(*matrix)[start_of(row)], used_, 0.0F);
+void Layer::shift_row(int row, float by) {
+    ++version_;
+    for (std::size_t i = start_of(row); i < start_of(row + 1); ++i) average_[i] = weights_[i] += by;
 }
 
 void Layer::replace_row(int row, Span<int> sources) {
+    ++version_;
     for (Floats* matrix : {&weights_, &average_}) {
         float* target = matrix->data() + start_of(row);
         std::fill_n(target, width_, 0.0F);
@@ -79,10 +81,10 @@ void Layer::replace_row(int row, Span<int> sources) {
     visits_[row] = 0;
 }
 
-void Layer::step(const SparseBatch& batch, const float* dense, StepSize size) {
+void Layer::step(const SparseBatch& batch, const float* dense, StepSize size, Below below) {
     float total_square = 0;
     int used = 0;
-    for_each_gradient(batch, dense, [&](int row, const float* gradient) {
+    for_each_gradient(batch, dense, below, [&](int row, const float* gradient) {
         visits_[row] = std::min(visits_[row] + 1, kSquaresMemory);
         if (std::exchange(moved_[row], 1) == 0) moved_rows_.push_back(row);
         const float blend = 1 / static_cast<float>(visits_[row]);
@@ -134,6 +136,7 @@ void Layer::rms_step(int row, const float* gradient, float blend, StepSize size)
 }
 
 void Layer::update_average(double share) {
+    ++version_;
     ++averagings_;
     for (const int row : moved_rows_) {
         moved_[row] = 0;

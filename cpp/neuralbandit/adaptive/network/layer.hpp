@@ -2,6 +2,7 @@
 // A step touches only the rows that its batch uses.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -22,6 +23,12 @@ struct StepSize {
     float decay;  // the share of each weight that a step removes
 };
 
+// The errors of the layer beneath, with a row for each example. A bias has no column.
+struct Below {
+    float* errors = nullptr;
+    int width = 0;
+};
+
 class Layer {
 public:
     Layer(int width, Optimiser optimiser);
@@ -33,21 +40,24 @@ public:
     int rows() const { return rows_; }
     const float* weights() const { return weights_.data(); }
     const float* average() const { return average_.data(); }
+    std::int64_t version() const { return version_; }  // of the average
 
     // Reserved memory is not resident until it is used, and growing into it never pauses to copy.
     void reserve(int rows);
     void grow(int rows);  // new rows are zero
     void randomise_row(int row, double deviation, Random& random);
-    void clear_used_columns(int row);
+    void shift_row(int row, float by);
     // Makes `row` the mean of `sources`, or zero if there are none.
     void replace_row(int row, Span<int> sources);
 
     // Calls visit(row, gradient) for each row in use. The gradient of row r is the sum, over the
     // batch's entries (r, value), of value times that example's row of `dense`.
+    // If asked, it also sends the errors back: below[example][r] is that example's row of `dense`
+    // times row r of the weights, for each such entry.
     template <typename Visit>
-    void for_each_gradient(const SparseBatch& batch, const float* dense, Visit visit);
+    void for_each_gradient(const SparseBatch& batch, const float* dense, Below below, Visit visit);
 
-    void step(const SparseBatch& batch, const float* dense, StepSize size);
+    void step(const SparseBatch& batch, const float* dense, StepSize size, Below below = {});
 
     // Moves the average a `share` of the way to the weights.
     void update_average(double share);
@@ -66,6 +76,7 @@ private:
     Optimiser optimiser_;
     Floats weights_;
     Floats average_;
+    std::int64_t version_ = 1;
     Floats momentum_;          // Adam only
     Floats squares_;           // of gradients: one a weight for Adam, else one a row
     std::vector<int> visits_;  // steps taken by each row, up to the memory of `squares_`
@@ -79,12 +90,22 @@ private:
 
     Transposer transposer_;
     Floats gradient_;
+    Floats products_;
 };
 
 template <typename Visit>
-void Layer::for_each_gradient(const SparseBatch& batch, const float* dense, Visit visit) {
+void Layer::for_each_gradient(const SparseBatch& batch, const float* dense, Below below,
+                              Visit visit) {
+    products_.resize(std::max(products_.size(), std::size_t{kLanes + 1} * batch.rows()));
     transposer_.for_each_column(batch, rows(), [&](int row, const SparseRow& examples) {
-        sum_rows(examples, dense, width_, used_, nullptr, gradient_.data());
+        if (row < below.width) {
+            sum_and_dot_rows(examples, dense, width_, &weights_[start_of(row)], gradient_.data(),
+                             products_.data(), products_.data() + batch.rows());
+            for (int i = 0; i < examples.size; ++i)
+                below.errors[examples.indices[i] * below.width + row] = products_[i];
+        } else {
+            sum_rows(examples, dense, width_, used_, nullptr, gradient_.data());
+        }
         visit(row, gradient_.data());
     });
 }

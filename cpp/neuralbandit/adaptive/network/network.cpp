@@ -14,10 +14,13 @@ namespace {
 constexpr int kFirstWidth = 256;
 constexpr int kSecondWidth = 128;
 // Ten or so inputs of size 1 then start the units well inside the range that steps can move.
-constexpr double kInputDeviation = 0.17;
+constexpr double kInputDeviation = 0.21;
+// A round costs in proportion to the units that are active, so they start shy.
+constexpr float kFirstBias = -0.3F;
 // The upper layers learn best a little faster than the first.
-constexpr float kUpperRateFactor = 1.5;
-constexpr int kMaxHeadRows = 1 + Network::kDescriptionWidth + 1 + Network::kMaxExclusiveArms;
+constexpr float kSecondRateFactor = 1.5;
+constexpr float kHeadsRateFactor = 2;
+constexpr int kMaxHeadRows = 1 + kDescriptionWidth + 1 + Network::kMaxExclusiveArms;
 
 float sigmoid(float z) { return 1 / (1 + std::exp(-z)); }
 
@@ -34,23 +37,15 @@ Network::Network(std::uint64_t seed)
       sums_(std::max(layers_[kFirst].width(), kMaxHeadRows)),
       shares_(kMaxHeadRows + kLanes),
       rows_(kMaxHeadRows) {
-    use_units(false);
+    layers_[kFirst].use(kFirstWidth / 2);
     layers_[kSecond].grow(kFirstWidth + 1);
-    for (int unit = 0; unit < kFirstWidth; ++unit) {
+    for (int unit = 0; unit < layers_[kFirst].used(); ++unit)
         layers_[kSecond].randomise_row(unit, 1 / std::sqrt(layers_[kFirst].used()), random_);
-        if (unit >= layers_[kFirst].used()) layers_[kSecond].clear_used_columns(unit);
-    }
     layers_[kHeads].grow(arm_row(0, false, false));
 }
 
-void Network::use_units(bool all) {
-    layers_[kFirst].use(all ? kFirstWidth : kFirstWidth / 2);
-    for (const LayerName name : {kSecond, kHeads})
-        layers_[name].use(all ? kSecondWidth : kSecondWidth / 2);
-}
-
 // The new units have their random weights already, and none that lead from them to a forecast.
-void Network::widen() { use_units(true); }
+void Network::widen() { layers_[kFirst].use(kFirstWidth); }
 
 double Network::bytes(double inputs, double arms) {
     return sizeof(float) * (2 * inputs * kFirstWidth + 4 * (kFirstWidth + 4 * arms) * kSecondWidth);
@@ -61,6 +56,7 @@ void Network::start_input(LayerName name, int input, bool random_weights) {
     if (input == layer.rows()) layer.grow(input + 1);
     layer.replace_row(input, {});
     if (random_weights) layer.randomise_row(input, kInputDeviation, random_);
+    if (name == kFirst && input == 0) layer.shift_row(input, kFirstBias);
 }
 
 // In the softmax, it starts like the others.
@@ -98,13 +94,12 @@ void Network::restore_heads() {
 void Network::forward(const SparseRow& inputs, const float* first, const float* second,
                       float* hidden) {
     const int first_width = layers_[kFirst].used();
-    const int second_width = layers_[kSecond].used();
     sum_rows(inputs, first, kFirstWidth, first_width, nullptr, sums_.data());
     RowWriter row = list_positive(sums_.data(), first_width, active_.open_row(first_width + 1));
     row.add(kFirstWidth, 1);
     active_.close_row(row);
-    sum_rows(active_.row(active_.rows() - 1), second, kSecondWidth, second_width, nullptr, hidden);
-    for (int j = 0; j < second_width; j += kLanes)
+    sum_rows(active_.row(active_.rows() - 1), second, kSecondWidth, kSecondWidth, nullptr, hidden);
+    for (int j = 0; j < kSecondWidth; j += kLanes)
         store(hidden + j, simd::pmax(load(hidden + j), broadcast(0)));
     hidden[0] = 1;
 }
@@ -114,7 +109,7 @@ float Network::softmax(const float* heads, const float* hidden, bool former) {
     const int count = n_started_;
     float* shares = shares_.data();
     for (int rank = 0; rank < count; ++rank) rows_[rank] = arm_row(rank, true, former);
-    dot_rows({rows_.data(), count}, heads, kSecondWidth, layers_[kHeads].used(), hidden, shares);
+    dot_rows({rows_.data(), count}, heads, kSecondWidth, kSecondWidth, hidden, shares);
     const float top = *std::max_element(shares, shares + count);
     for (int i = 0; i < count; i += kLanes) {
         const Packet below_top = simd::psub(load(shares + i), broadcast(top));
@@ -135,34 +130,37 @@ void Network::set_context(const SparseRow& inputs) {
 void Network::set_heads(bool former) {
     former_ = former;
     const int shared = former ? 1 : 0;
-    dot_rows({&shared, 1}, layers_[kHeads].average(), kSecondWidth, layers_[kHeads].used(),
+    dot_rows({&shared, 1}, layers_[kHeads].average(), kSecondWidth, kSecondWidth,
              context_hidden_.data(), &shared_log_odds_);
     has_unit_worths_ = false;
     softmax_total_ = 0;
 }
 
-float Network::independent_log_odds(int arm, const SparseRow& description) {
+float Network::independent_log_odds(int arm, const EncodedDescription& description) {
     const Layer& heads = layers_[kHeads];
     float own = 0;
     if (has_started(arm)) {
         const int row = arm_row(rank_of_arm_[arm], false, former_);
-        dot_rows({&row, 1}, heads.average(), heads.width(), heads.used(), context_hidden_.data(),
+        dot_rows({&row, 1}, heads.average(), kSecondWidth, kSecondWidth, context_hidden_.data(),
                  &own);
     }
-    if (description.size == 0) return shared_log_odds_ + own;
+    if (description.with_knots.size == 0) return shared_log_odds_ + own;
 
     if (!std::exchange(has_unit_worths_, true)) {
         for (int unit = 0; unit < kDescriptionWidth; ++unit) rows_[unit] = unit_row(unit, former_);
-        dot_rows({rows_.data(), kDescriptionWidth}, heads.average(), heads.width(), heads.used(),
+        dot_rows({rows_.data(), kDescriptionWidth}, heads.average(), kSecondWidth, kSecondWidth,
                  context_hidden_.data(), unit_worths_.data());
     }
-    sum_rows(description, layers_[kDescription].average(), kDescriptionWidth, kDescriptionWidth,
-             nullptr, sums_.data());
-    Packet total = broadcast(0);
-    for (int j = 0; j < kDescriptionWidth; j += kLanes) {
-        total =
-            simd::pmadd(simd::pmax(load(&sums_[j]), broadcast(0)), load(&unit_worths_[j]), total);
+    const Layer& layer = layers_[kDescription];
+    float* units = description.units->value.data();
+    if (std::exchange(description.units->version, layer.version()) != layer.version()) {
+        sum_rows(description.with_knots, layer.average(), kDescriptionWidth, kDescriptionWidth,
+                 nullptr, units);
     }
+    Packet total = broadcast(0);
+    for (int j = 0; j < kDescriptionWidth; j += kLanes)
+        total =
+            simd::pmadd(simd::pmax(load(units + j), broadcast(0)), load(&unit_worths_[j]), total);
     return shared_log_odds_ + own + simd::predux(total);
 }
 
@@ -178,7 +176,7 @@ int Network::find_output_errors(const Batch& batch, int example) {
     const Layer& heads = layers_[kHeads];
     const Target& target = batch.targets[example];
     const SparseRow description = batch.descriptions.row(example);
-    const float* hidden = &hidden_[static_cast<std::size_t>(example) * heads.width()];
+    const float* hidden = &hidden_[static_cast<std::size_t>(example) * kSecondWidth];
 
     const RowWriter start = errors_.open_row(kMaxHeadRows);
     RowWriter row = start;
@@ -194,7 +192,7 @@ int Network::find_output_errors(const Batch& batch, int example) {
         row.add(arm_row(rank_of_arm_[target.arm], false, target.former), 1);
     const auto count = static_cast<int>(row.indices - start.indices);
 
-    dot_rows({start.indices, count}, heads.weights(), heads.width(), heads.used(), hidden,
+    dot_rows({start.indices, count}, heads.weights(), kSecondWidth, kSecondWidth, hidden,
              sums_.data());
     float log_odds = target.offset;
     for (int i = 0; i < count; ++i) log_odds += start.values[i] * sums_[i];
@@ -228,37 +226,30 @@ int Network::find_output_errors(const Batch& batch, int example) {
 }
 
 void Network::find_deltas(float exclusive_share, int n_independent, int example) {
-    const int second_width = layers_[kSecond].used();
     const float* hidden = &hidden_[static_cast<std::size_t>(example) * kSecondWidth];
     float* second = &second_deltas_[static_cast<std::size_t>(example) * kSecondWidth];
-    float* first = &first_deltas_[static_cast<std::size_t>(example) * kFirstWidth];
 
     const SparseRow errors = errors_.row(example);
     const float independent_share = errors.size > n_independent ? 1 - exclusive_share : 1;
     for (int i = 0; i < errors.size; ++i)
         sums_[i] = errors.values[i] * (i < n_independent ? independent_share : exclusive_share);
     sum_rows({errors.size, errors.indices, sums_.data()}, layers_[kHeads].weights(), kSecondWidth,
-             second_width, nullptr, second);
-    for (int j = 0; j < second_width; j += kLanes) {
+             kSecondWidth, nullptr, second);
+    for (int j = 0; j < kSecondWidth; j += kLanes) {
         store(second + j,
               simd::pand(simd::pcmp_lt(broadcast(0), load(hidden + j)), load(second + j)));
     }
     second[0] = 0;
-
-    const SparseRow with_bias = active_.row(example);
-    const Span<int> active(with_bias.indices, with_bias.size - 1);
-    std::fill_n(first, layers_[kFirst].used(), 0.0F);
-    dot_rows(active, layers_[kSecond].weights(), kSecondWidth, second_width, second, sums_.data());
-    for (int i = 0; i < active.size(); ++i) first[active[i]] = sums_[i];
+    std::fill_n(&first_deltas_[static_cast<std::size_t>(example) * kFirstWidth],
+                layers_[kFirst].used(), 0.0F);
 }
 
 void Network::backpropagate(const Batch& batch) {
     const std::size_t size = batch.targets.size();
-    const std::size_t second_width = layers_[kSecond].width();
     if (surprises_.size() < size) {
         surprises_.resize(size);
-        hidden_.resize(size * second_width);
-        second_deltas_.resize(size * second_width);
+        hidden_.resize(size * kSecondWidth);
+        second_deltas_.resize(size * kSecondWidth);
         first_deltas_.resize(size * layers_[kFirst].width());
         description_deltas_.resize(size * kDescriptionWidth);
     }
@@ -266,28 +257,32 @@ void Network::backpropagate(const Batch& batch) {
     errors_.clear();
     for (int example = 0; example < batch.contexts.rows(); ++example) {
         forward(batch.contexts.row(example), layers_[kFirst].weights(), layers_[kSecond].weights(),
-                &hidden_[example * second_width]);
+                &hidden_[static_cast<std::size_t>(example) * kSecondWidth]);
         find_deltas(batch.exclusive_share, find_output_errors(batch, example), example);
     }
 }
 
 void Network::train(const Batch& batch, StepSize size) {
     backpropagate(batch);
-    const StepSize upper{size.rate * kUpperRateFactor, size.decay};
-    layers_[kHeads].step(errors_, hidden_.data(), upper);
-    layers_[kSecond].step(active_, second_deltas_.data(), upper);
+    layers_[kHeads].step(errors_, hidden_.data(), {size.rate * kHeadsRateFactor, size.decay});
+    layers_[kSecond].step(active_, second_deltas_.data(),
+                          {size.rate * kSecondRateFactor, size.decay},
+                          {first_deltas_.data(), kFirstWidth});
     layers_[kFirst].step(batch.contexts, first_deltas_.data(), size);
     layers_[kDescription].step(batch.descriptions, description_deltas_.data(), size);
 }
 
 std::vector<float> Network::gradient(const Batch& batch, LayerName name) {
     backpropagate(batch);
+    layers_[kSecond].for_each_gradient(active_, second_deltas_.data(),
+                                       {first_deltas_.data(), kFirstWidth},
+                                       [](int /*row*/, const float* /*gradient*/) {});
     const SparseBatch* sparse[] = {&batch.contexts, &active_, &errors_, &batch.descriptions};
     const Floats* dense[] = {&first_deltas_, &second_deltas_, &hidden_, &description_deltas_};
     const std::size_t width = layers_[name].width();
     std::vector<float> whole(layers_[name].rows() * width);
     layers_[name].for_each_gradient(
-        *sparse[name], dense[name]->data(),
+        *sparse[name], dense[name]->data(), {},
         [&](int row, const float* gradient) { std::copy_n(gradient, width, &whole[row * width]); });
     return whole;
 }
@@ -300,7 +295,7 @@ void Network::transfer(Archive& archive, int n_inputs, int n_description_inputs)
     archive.random(random_);
     auto wide = static_cast<std::uint8_t>(is_wide());
     archive.value(wide, 0, 1);
-    use_units(wide != 0);
+    if (wide != 0) widen();
     archive.value(n_started_, 0, static_cast<int>(rank_of_arm_.size()));
     archive.values(rank_of_arm_);
     archive.require_within(rank_of_arm_, -1, n_started_ - 1);

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "neuralbandit/adaptive/features/description_cache.hpp"
 #include "neuralbandit/adaptive/network/layer.hpp"
 
 NEURALBANDIT_BEGIN
@@ -40,7 +41,6 @@ struct Batch {
 class Network {
 public:
     enum LayerName : std::uint8_t { kFirst, kSecond, kHeads, kDescription };
-    static constexpr int kDescriptionWidth = 64;
     static constexpr int kMaxExclusiveArms =
         256;  // beyond, a softmax would cost more than the rest
 
@@ -54,7 +54,7 @@ public:
     void start_input(LayerName name, int input, bool random_weights);
     void reserve_inputs(int count) { layers_[kFirst].reserve(count); }
 
-    // It starts with half of its units, which is several times quicker. This changes no forecast.
+    // It starts with half of its first layer, which is quicker. This changes no forecast.
     bool is_wide() const { return layers_[kFirst].used() == layers_[kFirst].width(); }
     void widen();
 
@@ -73,7 +73,7 @@ public:
     // Forecasts use the averaged weights. Set the context, and then either pair of heads.
     void set_context(const SparseRow& inputs);
     void set_heads(bool former);
-    float independent_log_odds(int arm, const SparseRow& description);
+    float independent_log_odds(int arm, const EncodedDescription& description);
     float exclusive_chance(int arm);  // of an arm that has started
 
     void train(const Batch& batch, StepSize size);
@@ -93,7 +93,6 @@ private:
         return unit_row(kDescriptionWidth + 2 * rank + (exclusive ? 1 : 0), former);
     }
 
-    void use_units(bool all);
     void forward(const SparseRow& inputs, const float* first, const float* second, float* hidden);
     float softmax(const float* heads, const float* hidden, bool former);
     void backpropagate(const Batch& batch);

@@ -63,9 +63,14 @@ void Trainer::pick_rounds(const Curriculum& curriculum, int count) {
         picks_.push_back({round, static_cast<float>((mean_priority_ + even) / priority)});
     };
     picks_.clear();
+    const bool takes_all = end - last_step_round_ <= count / 2;
     for (std::int64_t round = end - 1;
          round >= std::max(last_step_round_, present) && is_short_of(count / 2); --round) {
-        consider(round, random_.uniform());
+        if (takes_all) {
+            picks_.push_back({round, 1});
+        } else {
+            consider(round, random_.uniform());
+        }
     }
     last_step_round_ = end;
 
@@ -111,7 +116,8 @@ void Trainer::fill_batch(const Curriculum& curriculum) {
     }
     batch_.exclusive_share = static_cast<float>(curriculum.blend.exclusive_share());
     // Without a say, the exclusive head only needs to stay in the race.
-    batch_.trains_exclusive = batch_.exclusive_share > 0 || steps_ % 4 == 0;
+    const int period = curriculum.blend.has_given_up_on_exclusive() ? 16 : 4;
+    batch_.trains_exclusive = batch_.exclusive_share > 0 || steps_ % period == 0;
 }
 
 StepSize Trainer::step_size(const Curriculum& curriculum) const {
@@ -143,8 +149,9 @@ void Trainer::train(Network& network, const Curriculum& curriculum, double surpr
     if (credit_ < count) return;
     credit_ -= count;
 
-    if (static_cast<double>(replay.end()) > kNarrowRounds &&
-        curriculum.blend.network_share() > kFullSay)
+    const double commonness = curriculum.scale.commonness();
+    if (static_cast<double>(replay.end()) * commonness * square(commonness) > kNarrowRounds &&
+        curriculum.blend.network_share() > kWideningSay)
         network.widen();
     ++steps_;
     pick_rounds(curriculum, count);
