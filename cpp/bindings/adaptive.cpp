@@ -19,9 +19,8 @@ void check_index(int index, std::size_t count) {
     if (static_cast<std::size_t>(index) >= count) reject("there is no number ", index);
 }
 
-int checked_width(const Values& vector) {
-    if (vector.empty() || vector.size() % kWidthStep != 0)
-        reject("a width must be a multiple of ", kWidthStep);
+int checked_width(const Values& vector, int step = kWidthStep) {
+    if (vector.empty() || vector.size() % step != 0) reject("a width must be a multiple of ", step);
     return static_cast<int>(vector.size());
 }
 
@@ -43,6 +42,18 @@ void bind_kernels(py::module_& parts) {
                   dot_rows(rows, matrix.data(), width, width, vector.data(), products.data());
                   return products;
               });
+    parts.def("sum_and_dot_rows", [](const Pairs& pairs, const Values& matrix,
+                                     const Values& vector) {
+        const int width = checked_width(vector, kFusedWidthStep);
+        SparseBatch rows;
+        append_row(pairs, static_cast<int>(matrix.size()) / width, rows);
+        Values sums(width);
+        Values products(pairs.size());
+        Values scratch(pairs.size() * kLanes);
+        sum_and_dot_rows(rows.row(0), matrix.data(), width, vector.data(), sums.data(),
+                         products.data(), scratch.data());
+        return std::pair(sums, products);
+    });
     parts.def("list_positive", [](const Values& values) {
         std::vector<int> indices(checked_width(values));
         Values positive(values.size());

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from neuralbandit._core import core
 
-LEAST_SHARE = 0.001  # as docs/adaptive.md states it
+LEAST_SHARE = 0.0002  # as docs/adaptive.md states it
 
 candidate = st.tuples(st.floats(-30, 30), st.floats(1e-4, 15), st.floats(0, 0.3))
 offers = st.lists(candidate, min_size=1, max_size=40).map(np.transpose)

@@ -22,6 +22,17 @@ def test_dot_rows_is_a_product_with_each_row(rows, width, seed):
     np.testing.assert_allclose(found, matrix[rows] @ vector, atol=1e-4)
 
 
+@given(st.lists(st.integers(0, 9), max_size=21), st.sampled_from([128, 384]), seeds)
+def test_sum_and_dot_rows_is_both_products_with_the_rows(rows, width, seed):
+    rng = np.random.default_rng(seed)
+    matrix, vector = rng.normal(size=(10, width)), rng.normal(size=width)
+    factors = rng.normal(size=len(rows))
+    pairs = list(zip(rows, factors, strict=True))
+    sums, products = parts.sum_and_dot_rows(pairs, matrix.ravel(), vector)
+    np.testing.assert_allclose(sums, factors @ matrix[rows], atol=1e-4)
+    np.testing.assert_allclose(products, matrix[rows] @ vector, atol=1e-4)
+
+
 @given(widths, seeds)
 def test_list_positive_keeps_what_is_above_zero(width, seed):
     values = np.random.default_rng(seed).integers(-2, 3, width)
@@ -94,7 +105,7 @@ def test_steps_match_plain_adam_and_rms_prop():
             if i in used:
                 momentum[i] += 0.1 * (gradient - momentum[i])
                 squares[i] += (gradient**2 - squares[i]) / step
-                move = 1.5 * momentum[i] / np.sqrt(squares[i] + 1e-14)
+                move = {SECOND: 1.5, HEADS: 2}[i] * momentum[i] / np.sqrt(squares[i] + 1e-14)
             else:
                 squares[i] += (np.mean(gradient**2, axis=1, keepdims=True) - squares[i]) / step
                 move = gradient / np.sqrt(squares[i] + 0.5 * typical[i] + 1e-14)

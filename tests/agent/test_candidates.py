@@ -166,3 +166,30 @@ def test_a_choice_from_an_older_release_unpickles():
     assert (
         pickle.loads(old) == nb.Choice("i", 2, 0.5) == pickle.loads(pickle.dumps(pickle.loads(old)))
     )
+
+
+LOOKALIKES = [
+    *({"a": value} for value in [1, 1.5, True, False, "1", "True", 2**70, -1, [1], [1.0, 2.0]]),
+    {"a": np.array([1.0, 2.0]).view(np.float32)},
+    {"a": np.array([3.0, 9.0, 4.0])[::2]},
+    {"a": np.array([3.0, 9.0])},
+    {"a": {"b": "c"}, "d": "e"},
+    {"a": {"b": "c", "d": "e"}},
+    {"a": "bc"},
+    {"ab": "c"},
+    {"a": "x" * 900, "b": [0.5] * 4000},
+]
+
+
+def logged_description(agent, features):
+    agent.reward(agent.choose({}, candidates={"arm": features}).id, 1)
+    return agent.log().candidates[-1]["arm"]
+
+
+@pytest.mark.parametrize("first", range(len(LOOKALIKES)))
+def test_a_description_is_never_taken_for_one_that_was_read_before(first, path):
+    def logged(descriptions, file):
+        with nb.Agent([], path=path.with_name(file)) as agent:
+            return [logged_description(agent, features) for features in descriptions]
+
+    assert logged(LOOKALIKES, "all.db")[first] == logged([LOOKALIKES[first]], "one.db")[0]

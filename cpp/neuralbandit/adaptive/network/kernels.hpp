@@ -10,13 +10,14 @@ namespace adaptive {
 
 // Every `width` below is a multiple of this.
 constexpr int kWidthStep = 32;
+constexpr int kFusedWidthStep = 128;
 
 // products[i] = matrix[rows[i]] · vector, over the first `width` columns.
 void dot_rows(Span<int> rows, const float* matrix, int stride, int width, const float* vector,
               float* products);
 
 // sum_rows() and dot_rows() on the same rows, which are read only once. `scratch` needs a packet
-// for each of them, and this `width` is a multiple of 128.
+// for each of them, and this `width` is a multiple of kFusedWidthStep.
 void sum_and_dot_rows(const SparseRow& rows, const float* matrix, int width, const float* vector,
                       float* sums, float* products, float* scratch);
 
