@@ -105,7 +105,7 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
     forecasts.resize(candidates.size());
     independent_.resize(forecasts.log_odds.size());
     forecasts.blind_share =
-        kLoggingShare * (1 - std::max(scale_.mean(), 0.0)) +
+        std::min(kLoggingShare, kLoggingCost * (1 - scale_.mean())) +
         std::min(kCornerShare * share * (1 - scale_.dispersion()) / std::sqrt(scale_.rounds() + 1),
                  kMaxBlindShare);
     for (int i = 0; i < candidates.size(); ++i) {

@@ -16,7 +16,7 @@ constexpr double kSilence = 30;         // rewards that fail to come before it i
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
 constexpr double kInterceptVariance = 0.1;  // between arms
-constexpr double kFeatureVariance = 2;      // between arms; wide for clicks, narrow for labels
+constexpr double kFeatureVariance = 1;      // between arms; wide for clicks, narrow for labels
 constexpr double kSharedVariance = 1;       // of what features do to all arms alike
 constexpr double kDescriptionVariance = 1;
 constexpr double kNameVariance = 0.8;  // and of other features beyond the joint ones
@@ -84,8 +84,8 @@ constexpr double kOptimism = 1.15;      // in deviations; less locks in more oft
 constexpr double kNeglect = 0.45;       // more, by the logarithm of a deviation over the least
 constexpr double kTemperature = 0.03;   // in deviations; more costs most where arms are many
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly over the candidates on offer
-constexpr double kLoggingShare =
-    0.001;  // more, as far as the leader fails to pay and so costs little
+constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs
+constexpr double kLoggingCost = 0.005;    // the most that this may add to the misses
 // More, over the root of the rounds, where rewards are quiet and curved: a straight line's doubt
 // is soon gone there, though the network has seen only where each arm is played.
 constexpr double kCornerShare = 1.5;

@@ -119,22 +119,11 @@ void DescriptionWeights::review(int place) {
         teach(cross, cross_family(place), peers * feature.crosses.size());
 }
 
-Observation DescriptionWeights::without_names(const SparseRow& description,
-                                              Observation observation) const {
-    for (int j = 1; j < description.size; ++j) {
-        const int place = description.indices[j];
-        if (place >= prior_.size && description.values[j] == 1)
-            observation.error += observation.weight * sums_[place].belief.mean;
-    }
-    return observation;
-}
-
 void DescriptionWeights::learn(const SparseRow& description, const Observation& observation,
                                const Drift& drift) {
-    const Observation shared = without_names(description, observation);
     inputs_.set(description, prior_);
     const Belief joint = joint_.forecast(inputs_, prior_);
-    if (joint_.learn(inputs_, prior_, joint, shared.of_part(joint.variance))) ++version_;
+    if (joint_.learn(inputs_, prior_, joint, observation.of_part(joint.variance))) ++version_;
     turnover_.add_round(observation.weight);
     for (int j = 1; j < description.size; ++j) {
         const double value = description.values[j];
@@ -150,7 +139,7 @@ void DescriptionWeights::learn(const SparseRow& description, const Observation& 
                 ++n_crosses_;
             }
             learn_lone(feature.crosses.find_or_add(key, born_[key]), value * context_.values[i],
-                       description.indices[j] < prior_.size ? shared : observation, drift,
+                       observation, drift,
                        cross_family(description.indices[j]));
         }
     }

@@ -20,16 +20,13 @@ public:
 
     void grow(int n_places, double typical_size, int n_context_places, double context_size);
 
-    // The row must last while the next five are called.
+    // The row must last until the round has been learnt.
     void set_context(const SparseRow& row);
     // The variance of the features that are weighed on their own counts `lone_share` times.
     Belief forecast(const EncodedDescription& description, double lone_share, const Drift& drift);
     // Those are mostly names.
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend(const SparseRow& description);
-    // The observation for what candidates share. It leaves out the names' part in the forecast, or
-    // a name, which is new and quick to learn, would keep the credit for its features.
-    Observation without_names(const SparseRow& description, Observation observation) const;
     void learn(const SparseRow& description, const Observation& observation, const Drift& drift);
 
     // Keeps the priors.

@@ -61,9 +61,7 @@ void LinearModel::learn(int arm, const SparseRow& description, double offset, do
     drift_.learn(
         context_.trend(arm) + (description.size > 0 ? descriptions_.trend(description) : 0),
         observation);
-    context_.learn(
-        arm, arm == kNoArm ? descriptions_.without_names(description, observation) : observation,
-        drift_);
+    context_.learn(arm, observation, drift_);
     if (description.size > 0) descriptions_.learn(description, observation, drift_);
 }
 
