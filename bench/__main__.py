@@ -87,7 +87,7 @@ def run(one: Measurement, arguments: dict[str, object], quick: bool, stores: boo
         traceback.print_exc()
         return False
     for key, value in figures.items() if isinstance(figures, dict) else [("", figures)]:
-        print(f"{key}: {value}" if isinstance(value, str) else f"\n{pages.markdown(value)}\n")
+        print(f"\n{pages.markdown(value)}\n" if isinstance(value, list) else f"{key}: {value}")
     print(f"{one.name} took {time.perf_counter() - started:.1f} s", flush=True)
     return True
 

@@ -1,7 +1,7 @@
 """A measurement is a function in bench/suites, named `module.function` on the command line.
 
 Its docstring is its method, and its defaults are its full size. It returns a table, which is a list
-of rows that each map a heading to a cell, or a dict of such tables and of single figures.
+of rows that each map a heading to a cell, or a dict of such tables, charts and single figures.
 """
 
 import hashlib
@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from bench.harness import results
+from bench.harness.charts import Scatter
 from bench.harness.machine import machine
 
 Table = list[dict[str, Any]]
-Figures = Table | dict[str, Table | str]
+Figures = Table | dict[str, Table | Scatter | str]
 
 PRODUCT = ("cpp", "python")
 POLICIES = (

@@ -2,13 +2,14 @@
 
 A page marks the place of a figure with `<!-- bench NAME -->` and `<!-- end -->`. NAME is that of a
 measurement, or `module.function.key` if it returns a dict. A table gets a caption with its command
-and its machine.
+and its machine. A chart goes to docs/figures/SUITE.svg.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from bench.harness.charts import Scatter
 from bench.harness.measurements import Measurement, Table, find
 from bench.harness.results import ROOT
 
@@ -23,6 +24,14 @@ def outdated() -> Iterator[tuple[Path, str]]:
         text = page.read_text(encoding="utf-8")
         if (filled := fill(text, measurements)) != text:
             yield page, filled
+    for one in measurements.values():
+        figures = one.figures(one.stored())
+        for chart in figures.values() if isinstance(figures, dict) else ():
+            file = ROOT / "docs" / "figures" / f"{one.suite}.svg"
+            if isinstance(chart, Scatter) and not (
+                file.exists() and file.read_text(encoding="utf-8") == chart.svg()
+            ):
+                yield file, chart.svg()
 
 
 def fill(text: str, measurements: Mapping[str, Measurement]) -> str:

@@ -12,7 +12,7 @@ from bench.harness.measurements import POLICIES, Figures, Table, measurement
 from bench.harness.timing import micros, short
 from bench.peers import tuning, vw
 from bench.problems.tables import COVERTYPE, FIRST_PASS, SEEDS, TABLES, Problem, covertype_sample
-from bench.problems.traffic import LowRank
+from bench.problems.traffic import ROUNDS, LowRank, Steady
 
 PEERS = ("LinUCB", "VW")
 
@@ -131,6 +131,35 @@ def speed(
         "young_ratio": table[0]["× VW linear"],
         "settled_ratio": table[-1]["× VW linear"],
     }
+
+
+@measurement(quick={"rounds": 200, "seeds": 1, "turns": 2}, timed=True, code=POLICIES)
+def clicks(rounds: int = ROUNDS, seeds: int = 3, turns: int = 30) -> Figures:
+    """`choose` and `learn` from Python on steady clicks, from the first round."""
+
+    def means(seed: int) -> dict[str, float]:
+        world = Steady(seed, rounds)
+        X = np.concatenate([block.contexts for block in world.blocks()]).astype(np.float64)
+        rewards = [row for block in world.blocks() for row in block.rewards.tolist()]
+        policy = nb.AdaptiveBandit(world.n_features, world.n_arms, seed=seed)
+        choose, learn, arms = policy.choose, policy.learn, vw.plain_arms(world.n_arms)
+
+        def play(x: np.ndarray, pays: list[float]) -> None:
+            decision = choose(x)
+            learn(x, decision, pays[decision.arm])
+
+        texts = [vw.round_text(text, arms) for text in vw.rows_text(X[::10])]
+        timers = {
+            "ours": timing.in_parts(play, list(zip(X, rewards, strict=True)), turns),
+            "VW": timing.in_parts(
+                vw.Learner().play, list(zip(texts, rewards[::10], strict=True)), turns
+            ),
+        }
+        return {name: np.mean(times) for name, times in timing.in_turns(timers, turns).items()}
+
+    runs = [means(seed) for seed in range(seeds)]
+    ours, vws = (np.mean([run[name] for run in runs]) for name in ("ours", "VW"))
+    return {"ours": micros(ours), "vw": micros(vws), "ratio": short(vws / ours)}
 
 
 @measurement(quick={"arms": 400, "rounds": 100, "turns": 1}, timed=True, code=POLICIES)

@@ -111,15 +111,18 @@ def tables(
 def covertype(
     names: Sequence[str] = tuple(table_problems.COVERTYPE), at_most: int | None = None
 ) -> Table:
-    """The loss is mistakes in the first pass."""
-    plans = {"LinUCB": Plan(1), "VW": Plan(1, trial_rounds=80_000)}
+    """The loss is mistakes in the first pass. On binned rows, VW also runs without `--cubic`."""
     for name in names:
         first = dataclasses.replace(
             table_problems.COVERTYPE[name], rounds=table_problems.FIRST_PASS
         )
         play = _player(first, at_most)
-        for peer, grid in _grids(vw.CUBIC, vw.LINEAR).items():
-            tuning.tune("covertype", name, peer, grid, play, plans[peer], keep=not at_most)
+        grids = _grids(vw.CUBIC, vw.LINEAR)
+        if name == "binned":
+            grids["VW linear"] = vw.grid(vw.LINEAR)
+        for peer, grid in grids.items():
+            plan = Plan(1, trial_rounds=None if peer == "LinUCB" else 80_000)
+            tuning.tune("covertype", name, peer, grid, play, plan, keep=not at_most)
     return _winners("covertype", names)
 
 
