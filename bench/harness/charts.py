@@ -50,7 +50,9 @@ class Scatter:
             shapes.append(f'<circle cx="{x}" cy="{y}" r="5" fill="{colour}"/>')
             shapes.append(_text(point.name, x + 9, y + 4, "start", colour))
         shapes.append(_text(self.x_title, (LEFT + RIGHT) / 2, HEIGHT - 10))
-        shapes.append(f'<g transform="rotate(-90)">{_text(self.y_title, -(TOP + BOTTOM) / 2, 16)}</g>')
+        shapes.append(
+            f'<g transform="rotate(-90)">{_text(self.y_title, -(TOP + BOTTOM) / 2, 16)}</g>'
+        )
         opening = (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
             'font-family="sans-serif" font-size="13">'

@@ -42,7 +42,9 @@ def _vw(options: str, n_arms: int) -> Player:
     def play_all(X: Array, y: Array) -> tuple[Array, Array]:
         texts = [f"shared |s {text}{arms_text}" for text in vw.rows_text(X)]
         rounds, arms = list(zip(texts, np.eye(n_arms)[y].tolist(), strict=True)), []
-        seconds = timing.seconds_each(lambda text, pays: arms.append(learner.play(text, pays)), rounds)
+        seconds = timing.seconds_each(
+            lambda text, pays: arms.append(learner.play(text, pays)), rounds
+        )
         return seconds, np.equal(arms, y)
 
     return play_all

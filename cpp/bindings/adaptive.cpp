@@ -42,18 +42,18 @@ void bind_kernels(py::module_& parts) {
                   dot_rows(rows, matrix.data(), width, width, vector.data(), products.data());
                   return products;
               });
-    parts.def("sum_and_dot_rows", [](const Pairs& pairs, const Values& matrix,
-                                     const Values& vector) {
-        const int width = checked_width(vector, kFusedWidthStep);
-        SparseBatch rows;
-        append_row(pairs, static_cast<int>(matrix.size()) / width, rows);
-        Values sums(width);
-        Values products(pairs.size());
-        Values scratch(pairs.size() * kLanes);
-        sum_and_dot_rows(rows.row(0), matrix.data(), width, vector.data(), sums.data(),
-                         products.data(), scratch.data());
-        return std::pair(sums, products);
-    });
+    parts.def("sum_and_dot_rows",
+              [](const Pairs& pairs, const Values& matrix, const Values& vector) {
+                  const int width = checked_width(vector, kFusedWidthStep);
+                  SparseBatch rows;
+                  append_row(pairs, static_cast<int>(matrix.size()) / width, rows);
+                  Values sums(width);
+                  Values products(pairs.size());
+                  Values scratch(pairs.size() * kLanes);
+                  sum_and_dot_rows(rows.row(0), matrix.data(), width, vector.data(), sums.data(),
+                                   products.data(), scratch.data());
+                  return std::pair(sums, products);
+              });
     parts.def("list_positive", [](const Values& values) {
         std::vector<int> indices(checked_width(values));
         Values positive(values.size());

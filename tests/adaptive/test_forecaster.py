@@ -80,4 +80,5 @@ def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
     teach(taught, 500, appeal=-APPEAL, seed=1)
     taught.undo()
     np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.1)
-    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=1e-6)
+    # The doubt about the network's say is not set aside.
+    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=0.05)

@@ -55,14 +55,25 @@ def test_a_swap_of_rare_clicks_is_noticed():
     assert earned[-20_000:].mean() > 0.064
 
 
-def test_a_reaction_to_a_passing_swap_is_undone():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_reaction_to_a_passing_swap_is_undone(seed):
     """Learning 40 segments afresh would take far longer."""
-    segments = np.random.default_rng(0).integers(40, size=36_500)
+    segments = np.random.default_rng(seed).integers(40, size=36_500)
     means = 0.1 + 0.3 * np.eye(4)[segments % 4]
     means[30_000:30_500] = np.roll(means[30_000:30_500], 1, axis=1)
-    policy, earned = run(np.eye(40)[segments], means)
+    policy, earned = run(np.eye(40)[segments], means, seed=seed)
     assert 30_000 < policy.changes[0].round < 30_500
+    assert policy.changes[-1].round < 32_000
     assert earned[32_000:34_000].mean() > 0.37
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_swap_soon_after_another_is_not_taken_for_an_outage(seed):
+    """The leaders then earn nothing at all, while the detector is still quiet."""
+    segments = np.random.default_rng(seed).integers(3, size=2500)
+    swaps = np.searchsorted([500, 700], np.arange(2500), side="right")
+    _, earned = run(np.eye(3)[segments], np.eye(3)[(segments + swaps) % 3], seed=seed)
+    assert earned[1500:].mean() > 0.9
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -91,12 +102,13 @@ def test_a_usual_reward_that_proves_not_to_be_the_lowest_is_no_floor():
     assert policy.scores([1])[1] == pytest.approx(0.3, abs=0.03)
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("factor", [1000, 0.001])
-def test_a_feature_whose_unit_changes_is_rescaled_promptly(factor):
-    seconds = np.random.default_rng(0).uniform(0, 100, (20_000, 1))
+def test_a_feature_whose_unit_changes_is_rescaled_promptly(factor, seed):
+    seconds = np.random.default_rng(seed).uniform(0, 100, (20_000, 1))
     means = 0.05 + 0.25 * (seconds // 25 == np.arange(4))
     seconds[15_000:] *= factor
-    _, earned = run(seconds, means)
+    _, earned = run(seconds, means, seed=seed)
     assert np.mean(earned[16_000:] > 0.2) > 0.85
 
 

@@ -168,16 +168,13 @@ def test_a_choice_from_an_older_release_unpickles():
     )
 
 
+# A key's vectors must keep their length, so these come in groups.
 LOOKALIKES = [
-    *({"a": value} for value in [1, 1.5, True, False, "1", "True", 2**70, -1, [1], [1.0, 2.0]]),
-    {"a": np.array([1.0, 2.0]).view(np.float32)},
-    {"a": np.array([3.0, 9.0, 4.0])[::2]},
-    {"a": np.array([3.0, 9.0])},
-    {"a": {"b": "c"}, "d": "e"},
-    {"a": {"b": "c", "d": "e"}},
-    {"a": "bc"},
-    {"ab": "c"},
-    {"a": "x" * 900, "b": [0.5] * 4000},
+    [{"a": value} for value in [1, 1.5, True, False, "1", "True", 2**53 + 1, -1, [1]]],
+    [{"a": [3.0, 9.0]}, {"a": np.array([3.0, 9.0, 4.0])[::2]}, {"a": np.array([3.0, 9.0])}],
+    [{"a": np.array([1.0, 2.0], np.float32).view(kind)} for kind in (np.float32, np.int32)],
+    [{"a": {"b": "c"}, "d": "e"}, {"a": {"b": "c", "d": "e"}}, {"a": "bc"}, {"ab": "c"}],
+    [{"a": "x" * 900, "b": [0.5] * 3999 + [last]} for last in (1.0, 2.0)],
 ]
 
 
@@ -186,10 +183,10 @@ def logged_description(agent, features):
     return agent.log().candidates[-1]["arm"]
 
 
-@pytest.mark.parametrize("first", range(len(LOOKALIKES)))
-def test_a_description_is_never_taken_for_one_that_was_read_before(first, path):
+@pytest.mark.parametrize("group", LOOKALIKES)
+def test_a_description_is_never_taken_for_one_that_was_read_before(group, path):
     def logged(descriptions, file):
         with nb.Agent([], path=path.with_name(file)) as agent:
             return [logged_description(agent, features) for features in descriptions]
 
-    assert logged(LOOKALIKES, "all.db")[first] == logged([LOOKALIKES[first]], "one.db")[0]
+    assert logged(group, "all.db") == [logged([one], f"{i}.db")[0] for i, one in enumerate(group)]

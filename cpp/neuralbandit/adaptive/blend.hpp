@@ -24,6 +24,7 @@ public:
     double network_share() const { return share_ < kLeastSay ? 0 : std::min(share_, 1.0); }
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
 
+    double share_variance() const { return 1 / information_; }
     bool has_given_up_on_exclusive() const { return exclusive_odds_ < -kMaxExclusiveOdds / 2; }
 
     // How far the network, with a full say, would move the linear model's forecast.

@@ -10,6 +10,7 @@ constexpr std::int64_t kQuietRounds = 300;
 // No forecast is trusted beyond these log odds, nor below a share of the typical one.
 constexpr double kSurest = 4.5;
 constexpr double kMaxOddsOfNeglect = 0.01;
+constexpr double kSilentOdds = 0.003;    // so that one reward for a probe raises a suspicion
 constexpr double kMaxSuspicion = 5;      // in odds
 constexpr double kLevelRewards = 30;     // that the level takes to follow a swap, at the least
 constexpr double kKeptUnderBots = 0.99;  // of the odds, each round
@@ -23,11 +24,15 @@ double chance_of(double odds) { return odds / (1 + odds); }
 }  // namespace
 
 void ChangeDetector::restart(int arm) {
-    if (arm != kAllArms) {
+    if (arm == kAllArms) {
+        drop_suspicions(kQuietRounds);
+    } else {
         rises_[arm] = falls_[arm] = {0, round_, round_};
-        return;
     }
-    swap_ = {0, round_, round_ + kQuietRounds};
+}
+
+void ChangeDetector::drop_suspicions(std::int64_t quiet_rounds) {
+    swap_ = {0, round_, round_ + quiet_rounds};
     std::fill(rises_.begin(), rises_.end(), swap_);
     falls_ = rises_;
 }
@@ -87,14 +92,17 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
-    swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, swap_.odds + kSwapHazard));
+    const bool is_silent = comparison.trust == 0;
+    const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentOdds : 0);
+    swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, odds));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
     // A swap gives the leader the appeal of another arm, which is a little below the mean.
     const double demotion = kDemotion * std::max(comparison.edge, 0.0);
     const double swapped = tempered(unswapped - demotion - comparison.level + swapped_level_.mean);
     // Leaders can raise a suspicion, but only the others can confirm it. Nor do leaders count
     // against it by doing worse than a random pick, which a swap may well make them.
-    if (comparison.edge <= 0 || (swapped < expected && swap_.odds < kMaxSuspicion)) {
+    const bool is_probe = is_silent && comparison.probability < kSilentShare;
+    if (comparison.edge <= 0 || is_probe || (swapped < expected && swap_.odds < kMaxSuspicion)) {
         swap_.odds *= ratio_for(swapped);
         swapped_level_.learn(reward, swapped, 1 / dispersion);
     }

@@ -18,6 +18,7 @@ class ChangeDetector {
 public:
     void add_arm() { falls_.push_back(rises_.emplace_back(Suspicion{0, round_, round_})); }
     void restart(int arm);  // or kAllArms
+    void drop_suspicions(std::int64_t quiet_rounds = 0);
 
     // The shares of traffic that it asks for: one to spread evenly, and one for each candidate.
     double even_probing() const;

@@ -82,6 +82,7 @@ struct Comparison {
     double level = 0;
     double level_drift = 0;
     std::optional<double> former_log_odds;  // by what was set aside at the last change
+    bool alarm_is_explained = false;        // by a feature whose unit has changed
 };
 
 struct Alarm {

@@ -11,6 +11,7 @@ namespace {
 constexpr std::int64_t kYouth = 96;
 constexpr int kRelearnedAtOnce = 4;
 constexpr std::int64_t kUndoRounds = 50000;
+constexpr std::int64_t kRescalingRounds = 1000;  // within which a change of unit is noticed
 constexpr double kLeastTrust = 0.02;
 constexpr double kLeastJudged = 1.0 / 16;  // of the rounds, on which a network without say is asked
 constexpr float kMinDeviation = 1e-4F;
@@ -81,20 +82,31 @@ Opinions Forecaster::ask_network(int arm, const EncodedDescription& description,
                        logistic(network_.independent_log_odds(arm, description)));
 }
 
-// From the linear model's log odds to the blend's.
-void Forecaster::blend_page(Span<Candidate> candidates, Floats& log_odds) {
-    apply_sigmoid(log_odds.data(), candidates.size());
+// From the linear model's forecasts to the blend's.
+void Forecaster::blend_page(Span<Candidate> candidates, Forecasts& forecasts) {
+    blended_ = forecasts.log_odds;
+    apply_sigmoid(blended_.data(), candidates.size());
     apply_sigmoid(independent_.data(), candidates.size());
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const double blended = within_reach(blend_.forecast(opinions_on(
             arm, is_described(arm, candidates[i].description), arm == kNoArm ? 0 : earned_[arm],
-            blend_.exclusive_share() > 0, log_odds[i], independent_[i])));
-        log_odds[i] = static_cast<float>(blended / (1 - blended));
+            blend_.exclusive_share() > 0, blended_[i], independent_[i])));
+        blended_[i] = static_cast<float>(blended / (1 - blended));
     }
-    std::fill(log_odds.begin() + candidates.size(), log_odds.end(), 1.0F);
-    for (int i = 0; i < candidates.size(); i += kLanes)
-        store(&log_odds[i], simd::plog(load(&log_odds[i])));
+    std::fill(blended_.begin() + candidates.size(), blended_.end(), 1.0F);
+    // Only play tests the network's say, so a candidate that it lowers gets the doubt about that.
+    const Packet doubt =
+        broadcast(static_cast<float>(blend_.share_variance() / square(blend_.network_share())));
+    for (int i = 0; i < candidates.size(); i += kLanes) {
+        const Packet blended = simd::plog(load(&blended_[i]));
+        const Packet fall =
+            simd::pmin(simd::psub(blended, load(&forecasts.log_odds[i])), broadcast(0));
+        const Packet deviation = load(&forecasts.deviations[i]);
+        store(&forecasts.log_odds[i], blended);
+        store(&forecasts.deviations[i], simd::psqrt(simd::pmadd(simd::pmul(fall, fall), doubt,
+                                                                simd::pmul(deviation, deviation))));
+    }
 }
 
 void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
@@ -106,6 +118,7 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
     independent_.resize(forecasts.log_odds.size());
     forecasts.blind_share =
         std::min(kLoggingShare, kLoggingCost * (1 - scale_.mean())) +
+        (level_.is_silent() ? kSilentShare : 0) +
         std::min(kCornerShare * share * (1 - scale_.dispersion()) / std::sqrt(scale_.rounds() + 1),
                  kMaxBlindShare);
     for (int i = 0; i < candidates.size(); ++i) {
@@ -118,7 +131,7 @@ void Forecaster::forecast(const Context& context, Span<Candidate> candidates,
             std::max(std::sqrt(static_cast<float>(belief.variance)), kMinDeviation);
         if (share > 0) independent_[i] = network_.independent_log_odds(arm, description);
     }
-    if (share > 0) blend_page(candidates, forecasts.log_odds);
+    if (share > 0) blend_page(candidates, forecasts);
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const bool has_streak = streaks_.count() && arm != kNoArm;
@@ -240,6 +253,9 @@ Comparison Forecaster::learn(const Outcome& outcome) {
             earned_[arm] += trust * bounded(reward / dispersion, 0, 1);
         }
         record(outcome, offset, trust);
+        comparison.alarm_is_explained =
+            contexts_.has_changed_unit() && former_ &&
+            replay_.end() < former_->until - kUndoRounds + kRescalingRounds;
         if (is_worth_teaching(linear)) teach_linear(replay_.end() - 1);
         for (int i = 0; i < kRelearnedAtOnce && relearn_from_ < relearn_to_; ++i)
             teach_linear(relearn_from_++);

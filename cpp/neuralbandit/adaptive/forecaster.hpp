@@ -78,7 +78,7 @@ private:
                          double independent);
     Opinions ask_network(int arm, const EncodedDescription& description, double linear,
                          double earned, bool with_exclusive);
-    void blend_page(Span<Candidate> candidates, Floats& log_odds);
+    void blend_page(Span<Candidate> candidates, Forecasts& forecasts);
     double former_log_odds(Former& former, const Outcome& outcome,
                            const EncodedDescription& description, double shift, double reward);
     void judge_network(const Outcome& outcome, const Opinions& opinions, double expected,
@@ -116,6 +116,7 @@ private:
     SparseBatch description_row_;
     DescriptionCache description_cache_;
     Floats independent_;  // the network's opinions of a page
+    Floats blended_;
 };
 
 }  // namespace adaptive

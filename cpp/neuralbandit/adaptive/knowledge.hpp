@@ -22,15 +22,17 @@ struct Knowledge {
 
     void learn(const Outcome& outcome) {
         ++rounds;
-        if (const auto alarm = detector.observe(forecaster.learn(outcome))) {
+        const Comparison comparison = forecaster.learn(outcome);
+        if (const auto alarm = detector.observe(comparison)) {
             forecaster.react(*alarm);
             detector.restart(alarm->arm);
             detector.forgive_alarm();
             if (changes.size() == std::size_t{2} * kChangesKept)
                 changes.erase(changes.begin(), changes.begin() + 2);
             changes.insert(changes.end(), {rounds, alarm->arm});
-        } else if (detector.regrets_alarm()) {
+        } else if (detector.regrets_alarm() || comparison.alarm_is_explained) {
             forecaster.undo();
+            detector.drop_suspicions();  // they were of the forecasts that are dropped
             detector.forgive_alarm();
         }
     }

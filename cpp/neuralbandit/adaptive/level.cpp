@@ -26,8 +26,10 @@ double Level::drift() const {
     return drift;
 }
 
+bool Level::is_silent() const { return missing_ > kSilence; }
+
 double Level::trust() const {
-    if (missing_ > kSilence) return 0;
+    if (is_silent()) return 0;
     if (value() <= usual_) return 1;
     const double rise = 1 / (usual_rate_ + (1 - usual_rate_) * std::exp(usual_ - value()));
     // The usual level means little until it rests on some rewards.

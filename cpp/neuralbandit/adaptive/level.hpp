@@ -21,6 +21,7 @@ public:
     // How much a round now says about the arms, from 0 to 1. Far above the usual rate, most clicks
     // are bots', and in an outage there are none.
     double trust() const;
+    bool is_silent() const;
 
     // `forecast` is of the log odds without the level. The weight is 1 over the dispersion.
     void learn(const Belief& forecast, double reward, double dispersion);

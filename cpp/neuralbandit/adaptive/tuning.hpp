@@ -80,10 +80,10 @@ constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a f
 constexpr double kStreakErrors = 2;          // standard errors before streaks count
 
 // The explorer.
-constexpr double kOptimism = 1.15;      // in deviations; less locks in more often
-constexpr double kNeglect = 0.45;       // more, by the logarithm of a deviation over the least
-constexpr double kTemperature = 0.03;   // in deviations; more costs most where arms are many
-constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly over the candidates on offer
+constexpr double kOptimism = 1.15;        // in deviations; less locks in more often
+constexpr double kNeglect = 0.45;         // more, by the logarithm of a deviation over the least
+constexpr double kTemperature = 0.03;     // in deviations; more costs most where arms are many
+constexpr double kLeastShare = 0.0002;    // of traffic, spread evenly over the candidates on offer
 constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs
 constexpr double kLoggingCost = 0.005;    // the most that this may add to the misses
 // More, over the root of the rounds, where rewards are quiet and curved: a straight line's doubt
@@ -97,6 +97,8 @@ constexpr double kFallHazard = 1e-8;  // or worse, in a play; low, since an outa
 constexpr double kRise = 1.2;         // in log odds, at the least
 constexpr double kFall = 6;           // in odds
 constexpr double kProbing = 0.5;      // the share of traffic that a certain change would get
+// Spread evenly while no rewards come: a swap that leaves the leaders nothing looks just so.
+constexpr double kSilentShare = 0.03;
 constexpr double kProbingRounds = 30000;  // before which doubt alone has arms tried often enough
 constexpr double kAlarmOdds = 3000;
 constexpr double kUndoEvidence = 12;  // in nats

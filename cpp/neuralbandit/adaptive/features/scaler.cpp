@@ -46,6 +46,7 @@ void Scaler::observe(const Context& context, std::int64_t round, std::int64_t nu
     typical_size_ +=
         (context.size - typical_size_) / std::min(static_cast<double>(rounds_), kSizeMemory);
     rescaled_.clear();
+    has_changed_unit_ = false;
     int sorted = 0;
     for (int i = 0; i < context.size; ++i) {
         const double value = context.exact[i];
@@ -91,6 +92,7 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
         history.former = feature.scale;
         history.former_since = std::exchange(feature.since, numeric.left_at());
         numeric.restart(rounds_ - 1);
+        has_changed_unit_ = true;
     }
     numeric.observe(value, feature.scale, round, number, random_);
     if (!numeric.is_due() || sorted >= kValuesSorted) return;

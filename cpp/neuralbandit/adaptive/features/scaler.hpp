@@ -45,6 +45,7 @@ public:
     // Updates places and scales. Afterwards, rescaled() lists the places whose meaning has changed.
     void observe(const Context& context, std::int64_t round, std::int64_t number);
     Span<int> rescaled() const { return rescaled_; }
+    bool has_changed_unit() const { return has_changed_unit_; }
 
     // The place starts afresh, and is left out of rounds before this one.
     void forget(int place, std::int64_t round);
@@ -116,6 +117,7 @@ private:
     std::vector<int> found_places_;
     std::vector<double> found_values_;
     std::vector<int> rescaled_;
+    bool has_changed_unit_ = false;
     std::vector<std::uint8_t> is_set_;  // by place; all zero between calls
     std::vector<double> scratch_;
 };

@@ -139,8 +139,7 @@ void DescriptionWeights::learn(const SparseRow& description, const Observation& 
                 ++n_crosses_;
             }
             learn_lone(feature.crosses.find_or_add(key, born_[key]), value * context_.values[i],
-                       observation, drift,
-                       cross_family(description.indices[j]));
+                       observation, drift, cross_family(description.indices[j]));
         }
     }
     const std::uint64_t chance = scramble(~rounds_);
