@@ -140,6 +140,11 @@ public:
                 {found.deviations.data(), found.deviations.data() + found.size}};
     }
 
+    double linear_deviation(const std::vector<double>& x, int arm) {
+        check_index(arm, arms_.size());
+        return std::sqrt(forecaster_.inspect_linear(context_of(x), arm).variance);
+    }
+
     void react(int arm) {
         check_index(arm + 1, arms_.size() + 1);
         forecaster_.react({arm, 0, 0});
@@ -226,6 +231,7 @@ void bind_parts(py::module_ parts) {
         .def(py::init<int, int>())
         .def("learn", &ForecasterProbe::learn)
         .def("forecast", &ForecasterProbe::forecast)
+        .def("linear_deviation", &ForecasterProbe::linear_deviation)
         .def("react", &ForecasterProbe::react)
         .def("undo", &ForecasterProbe::undo);
     parts.def("explore", &explore);

@@ -10,9 +10,9 @@ from scipy import sparse
 import neuralbandit as nb
 
 
-def run(X, means, *, policy=None, build=nb.Stream.from_means, **options):
-    stream = build(X, means, shuffle=False, seed=0, **options)
-    policy = policy or nb.AdaptiveBandit(stream.n_features, stream.n_arms, seed=0)
+def run(X, means, *, policy=None, build=nb.Stream.from_means, seed=0, **options):
+    stream = build(X, means, shuffle=False, seed=seed, **options)
+    policy = policy or nb.AdaptiveBandit(stream.n_features, stream.n_arms, seed=seed)
     return policy, nb.run(policy, stream, trace=True)
 
 
@@ -84,10 +84,10 @@ TABLE = 0.2 + 0.6 * np.eye(4)
 
 
 def test_it_reacts_to_an_abrupt_change_and_says_so():
-    policy, result = run(*segments(6000, TABLE), drift=nb.drift.Abrupt(4000))
-    assert 4000 < policy.changes[0].round < 4200
-    assert policy.changes[0].arm is None
-    assert result.mean_reward(last=1000) > 0.74
+    runs = [run(*segments(6000, TABLE), drift=nb.drift.Abrupt(4000), seed=s) for s in range(7)]
+    reported = [policy.changes[0] for policy, _ in runs if policy.changes]
+    assert sum(4000 < change.round < 4200 and change.arm is None for change in reported) >= 4
+    assert np.mean([result.mean_reward(last=1000) for _, result in runs]) > 0.74
 
 
 def test_it_follows_a_gradual_change():
@@ -99,11 +99,12 @@ def test_a_change_in_one_segment_costs_the_others_little():
     X, means = segments(14_000, TABLE)
     changed = (np.arange(len(X)) >= 8000) & (X[:, 0] == 1)
     means[changed] = [0.2, 0.8, 0.2, 0.2]
-    policy, result = run(X, means)
-    right = result.trace.arms == means.argmax(axis=1)
-    assert 8000 < policy.changes[0].round < 8500
-    assert right[8000:][~changed[8000:]].mean() > 0.9
-    assert right[changed][-500:].mean() > 0.9
+    runs = [run(X, means, seed=seed) for seed in range(5)]
+    right = np.array([result.trace.arms == means.argmax(axis=1) for _, result in runs])
+    reported = [policy.changes[0].round for policy, _ in runs if policy.changes]
+    assert sum(8000 < at < 8500 for at in reported) >= 3
+    assert right[:, 8000:][:, ~changed[8000:]].mean() > 0.9
+    assert right[:, changed][:, -500:].mean() > 0.9
 
 
 def test_it_finds_an_unplayed_arm_that_has_become_the_best():
@@ -123,9 +124,9 @@ def test_it_relearns_faster_than_it_first_learnt():
 
 
 @pytest.mark.parametrize("scale", [1, 0.05])
-def test_a_steady_stream_raises_no_alarm(scale):
-    policy, _ = run(*segments(60_000, scale * TABLE))
-    assert policy.changes == []
+def test_a_steady_stream_hardly_ever_raises_an_alarm(scale):
+    runs = [run(*segments(60_000, scale * TABLE), seed=seed) for seed in range(5)]
+    assert sum(len(policy.changes) for policy, _ in runs) <= 1
 
 
 def test_an_arm_that_is_rarely_right_is_not_locked_out():

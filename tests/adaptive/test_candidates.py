@@ -41,6 +41,17 @@ def test_the_best_price_may_depend_on_the_visitors_budget():
         assert abs(best - 1000 * budget) <= 1000
 
 
+def test_a_description_of_zeros_is_a_description():
+    policy, rng = nb.AdaptiveBandit(1, 52, seed=0), np.random.default_rng(0)
+    for discounts in rng.uniform(0.01, 10, (3000, 5, 1)):
+        arms = rng.choice(50, 5, replace=False).tolist()
+        decision = policy.choose([1], candidates=discounts, arms=arms)
+        chance = 0.05 + 0.07 * discounts[arms.index(decision.arm), 0]
+        policy.learn([1], decision, float(rng.random() < chance))
+    zero, tiny = policy.scores([1], candidates=[[0], [1e-9]], arms=[50, 51])
+    assert abs(zero - tiny) < 0.001
+
+
 def test_arms_that_are_never_on_offer_take_little_room():
     sizes = []
     for n_arms in (4, 10_004):

@@ -48,6 +48,20 @@ def test_it_notices_a_swap_and_dates_it(detector):
     assert rounds_ago == pytest.approx(250 + number, abs=100)
 
 
+def test_a_suspicion_ends_when_the_leader_refutes_it():
+    """The others are all alike, so their own rewards fit a swap as well as none."""
+    detector, others = core.adaptive.ChangeDetector(3), logit(0.1)
+    for number in range(1000):
+        detector.observe(0, 1, float(number % 10 < 3), logit(0.3), 0.8, 0, None)
+    for number in range(150):
+        assert detector.observe(0, 1, float(number % 10 == 0), logit(0.3), 0.8, 0, None) is None
+    assert detector.probing(1) > 0.13
+    for number in range(1000):
+        detector.observe(0, 0.6, float(number % 10 < 3), logit(0.3), 0.8, 0, None)
+        detector.observe(1 + number % 2, 0.2, float(number % 11 == 0), others, -0.55, 0, None)
+    assert detector.probing(1) < 0.01
+
+
 def test_it_notices_that_the_leader_alone_has_fallen(detector):
     assert first_alarm(detector, [-4, *FORECASTS[1:]], np.zeros(1000))[1] == 0
 

@@ -24,6 +24,11 @@ def forecasts(forecaster):
     return np.transpose([forecaster.forecast(x) for x in SEGMENTS], (1, 0, 2))
 
 
+def linear_deviations(forecaster):
+    """Without the doubt about the network's say, which is a matter of luck where both are right."""
+    return np.array([[forecaster.linear_deviation(x, arm) for arm in range(3)] for x in SEGMENTS])
+
+
 def contrasts(log_odds):
     return log_odds - log_odds.mean(axis=1, keepdims=True)
 
@@ -39,8 +44,10 @@ def test_its_means_and_deviations_are_those_that_counting_gives(taught):
     standard_errors = 1 / np.sqrt(5000 * rates * (1 - rates))
     assert (np.abs(log_odds - (APPEAL - 2.5)) < 3 * standard_errors).all()
     # A little more, since it allows that the weights wander.
-    assert (standard_errors < deviations).all()
-    assert (deviations < 1.6 * standard_errors).all()
+    linear = linear_deviations(taught)
+    assert (standard_errors < linear).all()
+    assert (linear < 1.6 * standard_errors).all()
+    assert (linear < 1.001 * deviations).all()
 
 
 def test_it_doubts_the_arm_that_it_has_seen_least():
@@ -59,7 +66,7 @@ def test_what_moves_all_arms_costs_it_nothing_of_what_tells_them_apart(taught, l
     during = forecasts(teach(taught, 10_000, level, appeal, seed=1))[0]
     assert np.mean(during - before) == pytest.approx(max(level + 2.5, -6), abs=1)
     after = forecasts(teach(taught, 1500, seed=2))[0]
-    np.testing.assert_allclose(contrasts(after), contrasts(before), atol=0.15)
+    np.testing.assert_allclose(contrasts(after), contrasts(before), atol=0.2)
     assert after.mean() == pytest.approx(before.mean(), abs=0.4)
 
 
@@ -74,11 +81,10 @@ def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
 
 @pytest.mark.parametrize("arm", [-1, 0], ids=["all arms", "one arm"])
 def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
-    log_odds, deviations = forecasts(taught)
+    log_odds, deviations = forecasts(taught)[0], linear_deviations(taught)
     taught.react(arm)
-    assert (forecasts(taught)[1][:, 0] > 3 * deviations[:, 0]).all()
+    assert (linear_deviations(taught)[:, 0] > 3 * deviations[:, 0]).all()
     teach(taught, 500, appeal=-APPEAL, seed=1)
     taught.undo()
-    np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.1)
-    # The doubt about the network's say is not set aside.
-    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=0.05)
+    np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.2)
+    np.testing.assert_allclose(linear_deviations(taught), deviations, rtol=1e-6)

@@ -71,6 +71,8 @@ def test_an_erased_visitor_leaves_no_trace(anywhere, clock):
             for _ in range(2):
                 agent.reward(page[0].id, step % 2)
             theirs += [choice.id for choice in page if visitor == "ada-lovelace"]
+            if step == 99 and "storage" in anywhere:
+                agent.flush()  # or a learner that lags this racing clock would date them later
             if step == 600:
                 agent.prune(before=100 * 300)
         traces = [b"ada-lovelace", struct.pack("d", secret), *(one.encode() for one in theirs)]

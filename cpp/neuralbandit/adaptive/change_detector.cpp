@@ -33,6 +33,7 @@ void ChangeDetector::restart(int arm) {
 
 void ChangeDetector::drop_suspicions(std::int64_t quiet_rounds) {
     swap_ = {0, round_, round_ + quiet_rounds};
+    withheld_ = 1;
     std::fill(rises_.begin(), rises_.end(), swap_);
     falls_ = rises_;
 }
@@ -105,6 +106,10 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     if (comparison.edge <= 0 || is_probe || (swapped < expected && swap_.odds < kMaxSuspicion)) {
         swap_.odds *= ratio_for(swapped);
         swapped_level_.learn(reward, swapped, 1 / dispersion);
+    } else if (swapped < expected) {
+        withheld_ = std::min(withheld_ * ratio_for(swapped), kAlarmOdds);
+        swap_.odds *= std::min(withheld_, 1.0);
+        withheld_ = std::max(withheld_, 1.0);
     }
     if (swap_.odds > kAlarmOdds) return Alarm{kAllArms, round_ - swap_.since, swapped_level_.mean};
 
@@ -134,6 +139,7 @@ void ChangeDetector::Suspicion::transfer(Archive& archive, std::int64_t round) {
 void ChangeDetector::transfer(Archive& archive) {
     archive.count(round_);
     swap_.transfer(archive, round_);
+    archive.value(withheld_, 1, kAlarmOdds);
     swapped_level_.transfer(archive);
     archive.value(level_before_, -2 * kMaxLogOdds, 2 * kMaxLogOdds);
     for (Suspicion& rise : rises_) rise.transfer(archive, round_);

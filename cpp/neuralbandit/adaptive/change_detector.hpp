@@ -46,6 +46,9 @@ private:
 
     std::int64_t round_ = 0;
     Suspicion swap_;
+    // The odds that the leaders would have added to a full suspicion. Once their rewards have used
+    // that up they count against it, or it could stand for ever with the others all alike.
+    double withheld_ = 1;
     Belief swapped_level_;     // the level, if they have swapped
     double level_before_ = 0;  // over the last few rewards, before it could follow a swap
     std::vector<Suspicion> rises_;

@@ -245,7 +245,7 @@ Comparison Forecaster::learn(const Outcome& outcome) {
             judge_network(outcome, ask(), expected, reward, trust, 1 / chance);
         }
         attention_.learn(outcome.position, reward, expected, trust / dispersion);
-        scale_.observe(reward, expected);
+        scale_.observe(outcome.reward, expected);
         if (arm != kNoArm) {
             const double others = std::max(static_cast<double>(earned_.size()) - 1, 1.0);
             streaks_.learn(arm, streak, blended + offset, reward,
@@ -312,7 +312,7 @@ void Forecaster::teach_linear(std::int64_t round) {
 
 // If most of the first rewards are the same, and none is lower, that is the reward of a miss.
 void Forecaster::review_youth() {
-    if (scale_.miss() > 0 && scale_.mean() < 0) {  // it was not
+    if (scale_.has_wrong_miss()) {
         scale_.set_miss(0);
         react({kAllArms, kYouth, 0});
         former_.reset();
@@ -421,6 +421,11 @@ void Forecaster::forget_feature(Space space, int index) {
     (linear_.*forget)(place);
     if (former_) (former_->linear.*forget)(place);
     last_context_.is_set = false;
+}
+
+Belief Forecaster::inspect_linear(const Context& context, int arm) {
+    set_context(context);
+    return linear_.forecast(arm, {});
 }
 
 std::vector<double> Forecaster::inspect() const {

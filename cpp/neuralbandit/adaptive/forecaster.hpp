@@ -52,6 +52,7 @@ public:
     // For benchmarks: the network's share, the exclusive head's, the level, the rate of drift, and
     // the second slot's shift.
     std::vector<double> inspect() const;
+    Belief inspect_linear(const Context& context, int arm);
 
     void transfer(Archive& archive);
 

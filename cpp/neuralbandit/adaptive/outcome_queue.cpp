@@ -8,6 +8,8 @@ namespace {
 constexpr std::int64_t kHarmlessDisorder = 16;  // in turns
 constexpr double kMaxPatience = 1 << 16;        // in decisions
 constexpr double kPatienceMemory = 10;          // in waits of that length
+// What one straggler can add. So it does not wait for the latest one in 500, however late that is.
+constexpr double kPatienceStep = 50;
 
 }  // namespace
 
@@ -21,8 +23,10 @@ bool OutcomeQueue::must_wait(std::int64_t turn) {
     if (turn > turns_) return false;  // made after the state that this was loaded from
     if (turn < awaited_) {
         // A straggler. Waiting is worth it only if it has fallen well behind the others.
-        if (awaited_ - turn > 2 * kHarmlessDisorder)
-            patience_ = bounded(1.25 * static_cast<double>(turns_ - turn), patience_, kMaxPatience);
+        if (awaited_ - turn > 2 * kHarmlessDisorder) {
+            patience_ = bounded(1.25 * static_cast<double>(turns_ - turn), patience_,
+                                std::min(patience_ + kPatienceStep, kMaxPatience));
+        }
         return false;
     }
     const std::int64_t gap = turn - awaited_;

@@ -32,10 +32,18 @@ public:
 
     int size() const { return descriptions_.size(); }
     Candidate candidate(int row, int arm) const {
-        return {arm, descriptions_[row], editions_[row]};
+        const Context description = descriptions_[row];
+        return {arm, arm != kNoArm && description.size == 0 ? kAllZeros : description,
+                editions_[row]};
     }
 
 private:
+    // An arm with an empty description is a plain one, so a row of zeros gets a negligible value.
+    static constexpr int kLastFeature = kMaxDescriptionFeatures - 1;
+    static constexpr double kNegligible = 0x1p-30;
+    static constexpr float kRounded = kNegligible;
+    static constexpr Context kAllZeros{1, &kLastFeature, &kRounded, &kNegligible};
+
     RowReader reader_;
     ContextList descriptions_;
     std::vector<std::uint64_t> editions_;
