@@ -55,11 +55,11 @@ def _check(place: Place, receipts: list[list[str]], had_outages: bool) -> dict[s
         agent.flush()
         stats, scores = agent.stats(), agent.scores({})
     # PostgreSQL holds an arm's name as JSON.
-    outcomes = """SELECT id, trim(arm, '"'), reward, status, dropped FROM @outcomes"""
+    outcomes = """SELECT id, trim(arm, '"'), reward, status, dropped, forgotten FROM @outcomes"""
     rows = stores.query(place, outcomes)
     stored = {
         "chose": {id: arm for id, arm, *_ in rows},
-        "rewarded": {id: str(reward) for id, _, reward, status, _ in rows if status == "rewarded"},
+        "rewarded": {id: str(reward) for id, _, reward, status, *_ in rows if status == "rewarded"},
     }
     assert len(stored["chose"]) == len(rows) == stats.decisions, (
         len(stored["chose"]),
@@ -71,9 +71,16 @@ def _check(place: Place, receipts: list[list[str]], had_outages: bool) -> dict[s
     promises = [line for line in receipts if line[0] == "rewarded" or not had_outages]
     for kind, decision, value in promises:
         assert stored[kind].pop(decision, None) == value, f"lost or twice: {kind} {decision}"
-    assert promises and not stats.skipped and stats.learnt + stats.dropped == stats.decisions, stats
+    # A choice whose write seemed to fail may reach the store after all, and is then forgotten.
+    lessons = [
+        (arm, reward)
+        for _, arm, reward, _, dropped, forgotten in rows
+        if not (dropped or forgotten)
+    ]
+    assert promises and not stats.skipped and stats.learnt == len(lessons), (len(lessons), stats)
+    assert stats.dropped == sum(dropped for *_, dropped, _ in rows), stats
     for arm in ARMS:
-        taught = [reward for _, played, reward, _, dropped in rows if played == arm and not dropped]
+        taught = [reward for played, reward in lessons if played == arm]
         np.testing.assert_allclose(scores[arm], sum(taught) / (1 + len(taught)), rtol=3e-7)
     return {
         "Learners in all": f"{stores.query(place, 'SELECT epoch FROM @lease')[0][0] - 1}",

@@ -194,7 +194,9 @@ def test_a_server_that_hangs_holds_up_one_choice(postgres_url):
             os.kill(backend, signal.SIGCONT)
         until(agent._is_healthy)
         assert not agent.reward(choice.id, 1)
-        assert agent.stats().learnt == len(agent.log()) == 1
+        stats = agent.stats()
+        assert stats.learnt == len(agent.log()) == 1
+        assert stats.decisions + stats.unrecorded == 2  # whether or not the row got through
 
 
 def test_waiting_for_a_lock_is_not_an_outage(path):
