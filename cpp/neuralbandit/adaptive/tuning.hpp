@@ -31,7 +31,9 @@ constexpr double kPriorTilt = 0.5;
 // count.
 constexpr double kSettlingInformation = 2;
 // The share of doubt that counts for described candidates, each of which teaches about the others.
+// It grows to the whole on this scale of time, since a longer run has longer to use what it finds.
 constexpr double kDescribedDoubt = 0.25;
+constexpr double kDescribedDoubtRounds = 20'000;
 
 // A round that removes a smaller share of a forecast's variance is slight news.
 constexpr double kSlightNews = 0.01;

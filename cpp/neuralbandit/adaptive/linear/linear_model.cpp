@@ -7,6 +7,11 @@ namespace adaptive {
 
 namespace {
 
+double described_doubt(std::int64_t rounds) {
+    const auto age = static_cast<double>(rounds);
+    return kDescribedDoubt + (1 - kDescribedDoubt) * square(age / (age + kDescribedDoubtRounds));
+}
+
 // Laplace's approximation: the likelihood is taken as normal around the mode of the posterior.
 Observation observe(const Belief& forecast, double reward, double weight) {
     double mode = forecast.mean;
@@ -36,7 +41,8 @@ void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
 void LinearModel::set_context(const SparseRow& row) {
     context_.set_context(row);
     descriptions_.set_context(row);
-    settleable_ = {context_.settleable_share(), descriptions_.settleable_share(), kDescribedDoubt};
+    settleable_ = {context_.settleable_share(), descriptions_.settleable_share(),
+                   described_doubt(drift_.round())};
     no_arm_.variance = -1;
 }
 
