@@ -50,7 +50,7 @@ STREAMS: dict[str, Callable[[int], nb.Stream]] = {
 def _settable_tuning() -> tuple[str, dict[str, float]]:
     text = (ROOT / "cpp" / TUNING).read_text()
     constant = r"constexpr double (k\w+) =\s+([^;]+);"
-    defaults = {name: float(value) for name, value in re.findall(constant, text)}
+    defaults = {name: float(value.replace("'", "")) for name, value in re.findall(constant, text)}
     return re.sub(constant, r'extern "C" { [[gnu::used]] inline double \1 = \2; }', text), defaults
 
 
