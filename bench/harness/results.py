@@ -24,8 +24,10 @@ def store(name: str, key: str, value: object) -> None:
 
 def _layout(value: Any, indent: str = "") -> str:
     """Indented, but with a row of plain values on one line."""
+    if isinstance(value, tuple):
+        value = list(value)
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    is_row = not any(isinstance(item, dict | list) for item in items)
+    is_row = not any(isinstance(item, dict | list | tuple) for item in items)
     if is_row:
         return json.dumps(value, ensure_ascii=False)
     inner = indent + "  "
