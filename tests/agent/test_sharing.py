@@ -209,24 +209,30 @@ def test_closing_from_within_a_slow_call_is_refused(path, monkeypatch):
 
 INTERRUPTED = """
 import random, signal, sys, neuralbandit as nb
-agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, reward_window=1e-3)
+random.seed(0)
+now = 0
+agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, reward_window=10, clock=lambda: now, seed=0)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for _ in range(100):
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3))
         while True:
+            now += 1
             agent.choose({})
             agent.reward(agent.choose({"n": 1}).id, 1)
     except KeyboardInterrupt:
         pass
+now += 11  # every window has closed, so every decision must have been learnt
 agent.flush()
 stats = agent.stats()
 assert stats.decisions == sum(arm.decisions for arm in stats.arms.values()) > 0
 assert stats.rewarded == sum(arm.rewarded for arm in stats.arms.values()) == stats.total_reward
-print(stats.learnt <= len(agent.log()) <= stats.decisions <= stats.learnt + 100)
+print(stats.decisions, stats.learnt, len(agent.log()))
 """
 
 
 def test_ctrl_c_leaves_the_counts_consistent(either):
     result = run_python("-c", INTERRUPTED, str(either or ""))
-    assert result.stdout == "True\n", result.stderr
+    assert result.returncode == 0, result.stderr
+    n_decided, n_learnt, n_logged = map(int, result.stdout.split())
+    assert n_decided == n_learnt == n_logged
