@@ -214,6 +214,7 @@ now = 0
 agent = nb.Agent(["a", "b"], path=sys.argv[1] or None, reward_window=10, clock=lambda: now, seed=0)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for _ in range(100):
+    agent.choose({})  # a journal recovers from the last interrupt here, or the next would hit that
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 1e-3))
         while True:
@@ -235,4 +236,4 @@ def test_ctrl_c_leaves_the_counts_consistent(either):
     result = run_python("-c", INTERRUPTED, str(either or ""))
     assert result.returncode == 0, result.stderr
     n_decided, n_learnt, n_logged = map(int, result.stdout.split())
-    assert n_decided == n_learnt == n_logged
+    assert n_decided == n_learnt == n_logged >= 100
