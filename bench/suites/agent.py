@@ -182,17 +182,19 @@ class _Site:
 
 def _trial(problem: str, rounds: int, max_delay: int, seed: int) -> tuple[float, ...]:
     """Regret and changes reported in training. Then a newcomer's share of the last visitors: of
-    all, and of those for whom it is strictly the best."""
+    all, and of those for whom it is strictly the best. Last, the regret once a fifth of the
+    training is over."""
     X, means = getattr(nb.datasets, problem)(rows=rounds + rounds // 5, seed=seed)
     site = _Site(means.shape[1], max_delay, seed)
     played = site.serve(X[:rounds], means[:rounds])
-    regret = (means[:rounds].max(axis=1) - means[np.arange(rounds), played]).sum()
+    regrets = means[:rounds].max(axis=1) - means[np.arange(rounds), played]
     changes = len(site.agent.stats().changes)
     site.agent.add_arm(means.shape[1])
     best = means[rounds:].max(axis=1)
     played = site.serve(X[rounds:], np.column_stack([means[rounds:], (1.25 * best).clip(0, 1)]))
     is_new = played[-1000:] == means.shape[1]
-    return regret, changes, is_new.mean(), is_new[best[-1000:] < 1].mean()
+    shares = is_new.mean(), is_new[best[-1000:] < 1].mean()
+    return regrets.sum(), changes, *shares, regrets[rounds // 5 :].sum()
 
 
 @measurement(quick={"rounds": 200, "delay": 10, "seeds": 2})
@@ -211,6 +213,7 @@ def late_clicks(rounds: int = 100_000, delay: int = 1000, seeds: int = 8) -> Fig
                 "Regret, no delay": f"{prompt[:, 0].mean():,.0f}",
                 "Delayed": f"{late[:, 0].mean():,.0f}",
                 "Change ± standard error": f"{extra.mean():+.0%} ± {error:.0%}",
+                "After the first fifth": f"{prompt[:, 4].mean():,.0f}, {late[:, 4].mean():,.0f}",
                 "False changes in all runs": f"{prompt[:, 1].sum():.0f}, {late[:, 1].sum():.0f}",
             }
         )
