@@ -35,7 +35,9 @@ PARTS: dict[str, dict[str, float]] = {
     "Knots": {"kKnotStrength": 0},
     "Streaks": {"kStreakErrors": 1e9},
     "Optimism, but for neglected arms": {"kOptimism": 0},
-    "Change detector": {"kSwapHazard": 0, "kRiseHazard": 0, "kFallHazard": 0},
+    "Change detector": dict.fromkeys(
+        ("kSwapHazard", "kRiseHazard", "kFallHazard", "kSilentOdds", "kSilentShare"), 0
+    ),
 }
 _ROTATING = dataclasses.replace(
     tables.COVERTYPE["raw"], rounds=60_000, drift=nb.drift.Abrupt(40_000)

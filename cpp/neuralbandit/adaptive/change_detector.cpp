@@ -10,7 +10,6 @@ constexpr std::int64_t kQuietRounds = 300;
 // No forecast is trusted beyond these log odds, nor below a share of the typical one.
 constexpr double kSurest = 4.5;
 constexpr double kMaxOddsOfNeglect = 0.01;
-constexpr double kSilentOdds = 0.003;    // so that one reward for a probe raises a suspicion
 constexpr double kMaxSuspicion = 5;      // in odds
 constexpr double kLevelRewards = 30;     // that the level takes to follow a swap, at the least
 constexpr double kKeptUnderBots = 0.99;  // of the odds, each round

@@ -101,6 +101,7 @@ constexpr double kFall = 6;           // in odds
 constexpr double kProbing = 0.5;      // the share of traffic that a certain change would get
 // Spread evenly while no rewards come: a swap that leaves the leaders nothing looks just so.
 constexpr double kSilentShare = 0.03;
+constexpr double kSilentOdds = 0.003;     // of a swap then, so that one reward raises a suspicion
 constexpr double kProbingRounds = 30000;  // before which doubt alone has arms tried often enough
 constexpr double kAlarmOdds = 3000;
 constexpr double kUndoEvidence = 12;  // in nats
