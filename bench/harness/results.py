@@ -18,16 +18,15 @@ def store(name: str, key: str, value: object) -> None:
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".draft")
-    draft.write_text(_layout(read(name) | {key: value}) + "\n", encoding="utf-8")
+    as_read = json.loads(json.dumps(value))  # so that the next save lays it out the same
+    draft.write_text(_layout(read(name) | {key: as_read}) + "\n", encoding="utf-8")
     draft.replace(path)
 
 
 def _layout(value: Any, indent: str = "") -> str:
     """Indented, but with a row of plain values on one line."""
-    if isinstance(value, tuple):
-        value = list(value)
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    is_row = not any(isinstance(item, dict | list | tuple) for item in items)
+    is_row = not any(isinstance(item, dict | list) for item in items)
     if is_row:
         return json.dumps(value, ensure_ascii=False)
     inner = indent + "  "
