@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,10 +180,15 @@ class _Site:
         return np.array(played)
 
 
-def _trial(problem: str, rounds: int, max_delay: int, seed: int) -> tuple[float, ...]:
-    """Regret and changes reported in training. Then a newcomer's share of the last visitors: of
-    all, and of those for whom it is strictly the best. Last, the regret once a fifth of the
-    training is over."""
+class _Trial(NamedTuple):
+    regret: float  # in training
+    later_regret: float  # after its first fifth
+    changes: int  # reported in training
+    newcomer: float  # its share of the last visitors
+    newcomer_where_best: float  # and of those for whom it is strictly the best
+
+
+def _trial(problem: str, rounds: int, max_delay: int, seed: int) -> _Trial:
     X, means = getattr(nb.datasets, problem)(rows=rounds + rounds // 5, seed=seed)
     site = _Site(means.shape[1], max_delay, seed)
     played = site.serve(X[:rounds], means[:rounds])
@@ -193,8 +198,13 @@ def _trial(problem: str, rounds: int, max_delay: int, seed: int) -> tuple[float,
     best = means[rounds:].max(axis=1)
     played = site.serve(X[rounds:], np.column_stack([means[rounds:], (1.25 * best).clip(0, 1)]))
     is_new = played[-1000:] == means.shape[1]
-    shares = is_new.mean(), is_new[best[-1000:] < 1].mean()
-    return regrets.sum(), changes, *shares, regrets[rounds // 5 :].sum()
+    return _Trial(
+        regret=regrets.sum(),
+        later_regret=regrets[rounds // 5 :].sum(),
+        changes=changes,
+        newcomer=is_new.mean(),
+        newcomer_where_best=is_new[best[-1000:] < 1].mean(),
+    )
 
 
 @measurement(quick={"rounds": 200, "delay": 10, "seeds": 2})
@@ -204,26 +214,34 @@ def late_clicks(rounds: int = 100_000, delay: int = 1000, seeds: int = 8) -> Fig
     delays, newcomers = [], []
     for problem in ("clicks", "synthetic"):
         trial = functools.partial(_trial, problem, rounds)
-        prompt, late = (np.array([trial(d, seed) for seed in range(seeds)]) for d in (0, delay))
-        extra = (late[:, 0] - prompt[:, 0]) / prompt[:, 0].mean()
+        prompt, late = (
+            np.rec.fromrecords([trial(d, seed) for seed in range(seeds)], names=_Trial._fields)
+            for d in (0, delay)
+        )
+        extra = (late.regret - prompt.regret) / prompt.regret.mean()
         error = statistics.stdev(extra) / seeds**0.5
         delays.append(
             {
                 "Problem": f"`{problem}`",
-                "Regret, no delay": f"{prompt[:, 0].mean():,.0f}",
-                "Delayed": f"{late[:, 0].mean():,.0f}",
+                "Regret, no delay": f"{prompt.regret.mean():,.0f}",
+                "Delayed": f"{late.regret.mean():,.0f}",
                 "Change ± standard error": f"{extra.mean():+.0%} ± {error:.0%}",
-                "After the first fifth": f"{prompt[:, 4].mean():,.0f}, {late[:, 4].mean():,.0f}",
-                "False changes in all runs": f"{prompt[:, 1].sum():.0f}, {late[:, 1].sum():.0f}",
+                "After the first fifth": (
+                    f"{prompt.later_regret.mean():,.0f}, {late.later_regret.mean():,.0f}"
+                ),
+                "False changes in all runs": f"{prompt.changes.sum()}, {late.changes.sum()}",
             }
         )
         newcomers += [
             {
                 "Problem": f"`{problem}`",
                 "Delay": name,
-                "Mean share": f"{runs[:, 2].mean():.0%}",
-                "Worst seed": f"{runs[:, 2].min():.0%}",
-                "Where strictly the best": f"{runs[:, 3].mean():.0%}; worst {runs[:, 3].min():.0%}",
+                "Mean share": f"{runs.newcomer.mean():.0%}",
+                "Worst seed": f"{runs.newcomer.min():.0%}",
+                "Where strictly the best": (
+                    f"{runs.newcomer_where_best.mean():.0%}; "
+                    f"worst {runs.newcomer_where_best.min():.0%}"
+                ),
             }
             for name, runs in {"None": prompt, f"{delay:,}": late}.items()
         ]
