@@ -22,7 +22,7 @@ from bench.harness.timing import seconds
 from bench.problems import awkward_files
 from bench.problems.tables import OBD_SAMPLES, data_file
 
-CODE = ("python/neuralbandit/_tables", "python/neuralbandit/datasets")
+CODE = ("python/neuralbandit/_data/tables", "python/neuralbandit/datasets")
 DISTINCT_ROWS = 20_000  # written over and over; neither reader caches rows
 LABELS = {
     "adult.data.gz": "-1",

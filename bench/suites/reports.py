@@ -7,7 +7,7 @@ import numpy as np
 
 import neuralbandit as nb
 from bench.harness.measurements import Table, measurement
-from neuralbandit._report import Counts, Outcomes, build
+from neuralbandit._serving.report import Counts, Outcomes, build
 
 HOLDOUT = 0.05
 AGENT_RATE, WINDOW = 0.1, 200
@@ -91,7 +91,7 @@ def covered(play: Callable[[float, np.random.Generator], Run], runs: int, seed: 
     return row
 
 
-@measurement(quick={"runs": 2}, code=["python/neuralbandit/_report"])
+@measurement(quick={"runs": 2}, code=["python/neuralbandit/_serving/report"])
 def coverage(runs: int = 400, seed: int = 0) -> Table:
     """How often the 95% interval holds the true lift. Visitors differ in how much they click, and
     come four times on average. One in twenty is held out. A lift is 40% more reward.

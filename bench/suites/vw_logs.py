@@ -16,7 +16,11 @@ from bench.harness.machine import in_a_fresh_process, peak_bytes
 from bench.harness.measurements import Table, measurement
 from bench.harness.timing import seconds
 
-CODE = ("cpp/neuralbandit/vw", "cpp/bindings/vw.cpp", "python/neuralbandit/_offline/readers/vw.py")
+CODE = (
+    "cpp/neuralbandit/vw",
+    "cpp/bindings/vw.cpp",
+    "python/neuralbandit/_data/logs/readers/vw.py",
+)
 N_ITEMS, ON_OFFER = 200, 8
 FORMATS = {  # VW's flags, and the lines of an example
     "Single-line": (f"--cb {ON_OFFER}", 1),

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMaxKeyBytes = 16 * kMaxContextLength;
 
 py::object from_contexts_py(const char* name) {
-    return py::module_::import("neuralbandit._encoding.contexts").attr(name);
+    return py::module_::import("neuralbandit._data.encoding.contexts").attr(name);
 }
 
 py::object hold(PyObject* object) { return py::reinterpret_borrow<py::object>(object); }

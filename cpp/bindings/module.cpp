@@ -53,7 +53,7 @@ void translate_memory_limit(std::exception_ptr thrown) {  // NOLINT: pybind11's 
     try {
         if (thrown) std::rethrow_exception(thrown);
     } catch (const MemoryLimit& error) {
-        py::set_error(py::module_::import("neuralbandit._limits").attr("MemoryLimitError"),
+        py::set_error(py::module_::import("neuralbandit._base.limits").attr("MemoryLimitError"),
                       error.what());
     }
 }

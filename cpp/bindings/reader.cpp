@@ -14,7 +14,7 @@ constexpr std::size_t kMaxCandidatesLength = 256 * kMaxContextLength;  // bytes 
 constexpr const char* kDescription = "a description";
 
 py::object from_names_py(const char* name) {
-    return py::module_::import("neuralbandit._encoding.names").attr(name);
+    return py::module_::import("neuralbandit._data.encoding.names").attr(name);
 }
 
 std::int64_t quick_hash(std::string_view text) {

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_ARMS, MAX_FEATURES
 from neuralbandit._core import core
-from neuralbandit._limits import MAX_ARMS, MAX_FEATURES
 from neuralbandit._policies import model, neural_options
 from neuralbandit._policies.native import NativePolicy
 
@@ -31,16 +31,16 @@ _MIN_GAMMA = 1e-12
 
 def _ridge_options(alpha: float, ridge: float, bias: bool) -> dict[str, Any]:
     return {
-        "alpha": _checks.real("alpha", alpha, 0, _MAX_ALPHA),
-        "ridge": _checks.real("ridge", ridge, 1e-12, 1e12),
-        "bias": _checks.flag("bias", bias),
+        "alpha": checks.real("alpha", alpha, 0, _MAX_ALPHA),
+        "ridge": checks.real("ridge", ridge, 1e-12, 1e12),
+        "bias": checks.flag("bias", bias),
     }
 
 
 def _counting_options(alpha: float, max_memory: float) -> dict[str, Any]:
     return {
-        "alpha": _checks.real("alpha", alpha, 0, _MAX_ALPHA),
-        "max_memory": _checks.real("max_memory", max_memory, 1, 1e15),
+        "alpha": checks.real("alpha", alpha, 0, _MAX_ALPHA),
+        "max_memory": checks.real("max_memory", max_memory, 1, 1e15),
     }
 
 
@@ -60,7 +60,7 @@ class Banditron(NativePolicy, kind="Banditron"):
         bias: bool = True,
         seed: int | None = None,
     ) -> None:
-        options = {"gamma": _checks.real("gamma", gamma, 0, 1), "bias": _checks.flag("bias", bias)}
+        options = {"gamma": checks.real("gamma", gamma, 0, 1), "bias": checks.flag("bias", bias)}
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
@@ -153,7 +153,7 @@ class UCT(NativePolicy, kind="UCT"):
         seed: int | None = None,
     ) -> None:
         options = _counting_options(alpha, max_memory)
-        options["split_after"] = _checks.integer("split_after", split_after, 1, 10**9)
+        options["split_after"] = checks.integer("split_after", split_after, 1, 10**9)
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
@@ -169,7 +169,7 @@ class Exp3(NativePolicy, kind="Exp3"):
     def __init__(
         self, n_features: int, n_arms: int, *, gamma: float = 0.05, seed: int | None = None
     ) -> None:
-        options = {"gamma": _checks.real("gamma", gamma, _MIN_GAMMA, 1)}
+        options = {"gamma": checks.real("gamma", gamma, _MIN_GAMMA, 1)}
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
@@ -193,7 +193,7 @@ class Exp4(NativePolicy, kind="Exp4"):
         gamma: float = 0.02,
         seed: int | None = None,
     ) -> None:
-        options: dict[str, Any] = {"gamma": _checks.real("gamma", gamma, _MIN_GAMMA, 1)}
+        options: dict[str, Any] = {"gamma": checks.real("gamma", gamma, _MIN_GAMMA, 1)}
         if isinstance(experts, (int, np.integer)):
             options["experts"] = _checked_advisers(experts, n_features, n_arms)
         else:
@@ -213,9 +213,9 @@ class Exp4(NativePolicy, kind="Exp4"):
 
 
 def _checked_advisers(experts: object, n_features: int, n_arms: int) -> int:
-    count = _checks.integer("experts", experts, 1, _MAX_ADVISERS)
-    n_features = _checks.integer("n_features", n_features, 1, MAX_FEATURES)
-    n_arms = _checks.integer("n_arms", n_arms, 1, MAX_ARMS)
+    count = checks.integer("experts", experts, 1, _MAX_ADVISERS)
+    n_features = checks.integer("n_features", n_features, 1, MAX_FEATURES)
+    n_arms = checks.integer("n_arms", n_arms, 1, MAX_ARMS)
     # Arms that were added later have no advice, so there may be more arms than advised ones.
     if n_features % count or n_features > count * n_arms:
         raise ValueError(
@@ -244,7 +244,7 @@ class EpochGreedy(NativePolicy, kind="EpochGreedy"):
         seed: int | None = None,
     ) -> None:
         options = neural_options.single_model(hidden, learning_rate, bias)
-        options["exploitation"] = _checks.real("exploitation", exploitation, 0, 1e6)
+        options["exploitation"] = checks.real("exploitation", exploitation, 0, 1e6)
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:

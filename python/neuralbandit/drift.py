@@ -11,8 +11,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
-from neuralbandit._limits import MAX_FEATURES, MAX_ROUNDS
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_FEATURES, MAX_ROUNDS
 
 __all__ = ["Abrupt", "ContextShift", "Gradual", "Return", "Rotate"]
 
@@ -40,7 +40,7 @@ class Rotate(_Drift):
     every: int
 
     def __post_init__(self) -> None:
-        vars(self)["every"] = _checks.integer("every", self.every, 1, MAX_ROUNDS)
+        vars(self)["every"] = checks.integer("every", self.every, 1, MAX_ROUNDS)
 
     def _changes(self, n_rounds: int) -> Sequence[int]:
         return range(self.every, n_rounds, self.every)
@@ -57,7 +57,7 @@ class Abrupt(_Drift):
 
     def __post_init__(self) -> None:
         rounds = self.at if isinstance(self.at, Iterable) else [self.at]
-        checked = tuple(_checks.integer("at", each, 1, MAX_ROUNDS) for each in rounds)
+        checked = tuple(checks.integer("at", each, 1, MAX_ROUNDS) for each in rounds)
         if not checked:
             raise ValueError("at must hold at least one round")
         for earlier, later in itertools.pairwise(checked):
@@ -77,8 +77,8 @@ class _Interval(_Drift):
     end: int
 
     def __post_init__(self) -> None:
-        vars(self)["start"] = _checks.integer("start", self.start, 0, MAX_ROUNDS)
-        vars(self)["end"] = _checks.integer("end", self.end, 1, MAX_ROUNDS)
+        vars(self)["start"] = checks.integer("start", self.start, 0, MAX_ROUNDS)
+        vars(self)["end"] = checks.integer("end", self.end, 1, MAX_ROUNDS)
         _require_order("end", self.end, "start", self.start)
 
     def _changes(self, n_rounds: int) -> Sequence[int]:
@@ -122,8 +122,8 @@ class ContextShift(_Drift):
     feature: int = 0
 
     def __post_init__(self) -> None:
-        vars(self)["at"] = _checks.integer("at", self.at, 1, MAX_ROUNDS)
-        vars(self)["feature"] = _checks.integer("feature", self.feature, 0, MAX_FEATURES - 1)
+        vars(self)["at"] = checks.integer("at", self.at, 1, MAX_ROUNDS)
+        vars(self)["feature"] = checks.integer("feature", self.feature, 0, MAX_FEATURES - 1)
 
     def _changes(self, n_rounds: int) -> Sequence[int]:
         return (self.at,)

@@ -1,8 +1,8 @@
 import pytest
 
 import neuralbandit as nb
+from agents import ARMS, Clock, serve
 from neuralbandit._cli import main
-from serving import ARMS, Clock, serve
 
 NEW_YEAR = 1_798_761_600  # 2027
 

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from neuralbandit._base.version import __version__
 from neuralbandit._cli import compare, evaluate, info, move, report, reproduce, run, serve
-from neuralbandit._comparison.driver import CompareError
-from neuralbandit._version import __version__
+from neuralbandit._experiments.comparison.driver import CompareError
 
 _COMMANDS = {
     "run": run,

@@ -6,13 +6,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
 from neuralbandit._cli import data, workers
 from neuralbandit._cli.policies import POLICIES, policy_named
-from neuralbandit._comparison import plots, tables
-from neuralbandit._comparison.comparison import Comparison
-from neuralbandit._comparison.driver import CompareError, compare
 from neuralbandit._core import simd
+from neuralbandit._experiments.comparison import plots, tables
+from neuralbandit._experiments.comparison.comparison import Comparison
+from neuralbandit._experiments.comparison.driver import CompareError, compare
 
 _POLICIES = ("adaptive", "nb2", "nb3", "linucb", "banditron")
 _POLICIES_FOR_CANDIDATES = ("adaptive", "linucb", "contextualthompson")
@@ -74,7 +74,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
             raise ValueError(f"--{option} would overwrite {name}, which is also {owner}")
     if arguments.plot is not None:
         suffix = Path(arguments.plot).suffix.lower()
-        _checks.one_of("the ending of --plot", suffix, (".png", ".svg", ".pdf"))
+        checks.one_of("the ending of --plot", suffix, (".png", ".svg", ".pdf"))
         plots.require_matplotlib()
 
 

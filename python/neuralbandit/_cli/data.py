@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from neuralbandit import _checks, datasets
+from neuralbandit import datasets
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_ROUNDS
 from neuralbandit._cli import tables
-from neuralbandit._limits import MAX_ROUNDS
+from neuralbandit._data.tables.labelled import read_labelled
 from neuralbandit._simulation.streams import Stream
-from neuralbandit._tables.labelled import read_labelled
 from neuralbandit.drift import Rotate
 
 MakeStream = Callable[..., Stream]  # takes seed=, and optionally rounds= and drift=
@@ -106,8 +107,8 @@ def has_candidates(arguments: argparse.Namespace) -> bool:
 def stream_maker(arguments: argparse.Namespace) -> MakeStream:
     """Loads the data once, and returns a `make_stream(seed=...)`."""
     if arguments.rounds is not None:
-        _checks.integer("--rounds", arguments.rounds, 1, MAX_ROUNDS)
+        checks.integer("--rounds", arguments.rounds, 1, MAX_ROUNDS)
     drift = None
     if arguments.rotate is not None:
-        drift = Rotate(_checks.integer("--rotate", arguments.rotate, 1, MAX_ROUNDS))
+        drift = Rotate(checks.integer("--rotate", arguments.rotate, 1, MAX_ROUNDS))
     return functools.partial(_load(arguments), rounds=arguments.rounds, drift=drift)

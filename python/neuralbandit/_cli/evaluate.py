@@ -6,15 +6,15 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.messages import counted
 from neuralbandit._cli import tables
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
-from neuralbandit._messages import counted
-from neuralbandit._offline.estimates import METHODS
-from neuralbandit._offline.log import Log
-from neuralbandit._offline.readers.table import Roles, read_log
-from neuralbandit._offline.readers.vw import looks_like_vw, range_of_costs, read_vw
-from neuralbandit._offline.scoreboard import Contender, compare_on_log, format_report
+from neuralbandit._data.logs.estimates import METHODS
+from neuralbandit._data.logs.log import Log
+from neuralbandit._data.logs.readers.table import Roles, read_log
+from neuralbandit._data.logs.readers.vw import looks_like_vw, range_of_costs, read_vw
+from neuralbandit._data.logs.scoreboard import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
 
 
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    seed = _checks.seed(arguments.seed)
+    seed = checks.seed(arguments.seed)
     contenders: dict[str, Contender] = {
         name: load(name) if name not in POLICIES and Path(name).is_file() else policy_named(name)
         for name in arguments.policy or [DEFAULT_POLICY]

@@ -6,9 +6,9 @@ import platform
 
 import numpy as np
 
+from neuralbandit._base.version import __version__
 from neuralbandit._cli.policies import POLICIES
 from neuralbandit._core import simd, usable_variants
-from neuralbandit._version import __version__
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from neuralbandit import _checks, baselines
+from neuralbandit import baselines
+from neuralbandit._base import checks
 from neuralbandit._policies.adaptive import AdaptiveBandit
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.neural import NeuralBandit1, NeuralBandit2, NeuralBandit3
@@ -18,4 +19,4 @@ DEFAULT_POLICY = "adaptive"
 
 
 def policy_named(name: str) -> Callable[..., Policy]:
-    return POLICIES[_checks.one_of("the policy", name.lower(), POLICIES)]
+    return POLICIES[checks.one_of("the policy", name.lower(), POLICIES)]

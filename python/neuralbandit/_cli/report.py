@@ -4,7 +4,7 @@ import argparse
 from datetime import datetime, timezone
 from pathlib import Path
 
-from neuralbandit._agent.reporting import report_of
+from neuralbandit._serving.reporting import report_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuralbandit import _checks, datasets
+from neuralbandit import datasets
+from neuralbandit._base import checks
+from neuralbandit._base.files import replace_file
 from neuralbandit._cli import workers
-from neuralbandit._comparison import plots
-from neuralbandit._comparison.driver import compare
-from neuralbandit._files import replace_file
-from neuralbandit._paper import experiments, figures, report
+from neuralbandit._experiments.comparison import plots
+from neuralbandit._experiments.comparison.driver import compare
+from neuralbandit._experiments.paper import experiments, figures, report
 
 _SEEDS = 20
 _QUICK_SEEDS, _QUICK_SHORTENING = 3, 50
@@ -67,7 +68,7 @@ def execute(arguments: argparse.Namespace) -> None:
 
 def _figure_number(text: str) -> int:
     number = text.lower().removeprefix("figure").removeprefix("fig")
-    return int(_checks.one_of("FIGURE", number, [str(each) for each in figures.FIGURES]))
+    return int(checks.one_of("FIGURE", number, [str(each) for each in figures.FIGURES]))
 
 
 def _experiments(numbers: list[int], shorten: int) -> list[experiments.Experiment]:

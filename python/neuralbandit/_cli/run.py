@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
 from neuralbandit._cli import data
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._core import simd
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> None:
     make_policy = policy_named(arguments.policy)
-    seed = _checks.seed(arguments.seed)
+    seed = checks.seed(arguments.seed)
     stream = data.stream_maker(arguments)(seed=seed)
     policy = make_policy(stream.n_features, stream.n_arms, seed=seed)
     result = run(policy, stream)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from neuralbandit import _checks
-from neuralbandit._service import server
+from neuralbandit._base import checks
+from neuralbandit._serving.http import server
 
 DEFAULT_STORAGE = "sqlite:///neuralbandit.db"
 MAX_WORKERS = 256
@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    port = _checks.integer("--port", arguments.port, 0, 65535)
-    workers = _checks.integer("--workers", arguments.workers, 1, MAX_WORKERS)
+    port = checks.integer("--port", arguments.port, 0, 65535)
+    workers = checks.integer("--workers", arguments.workers, 1, MAX_WORKERS)
     token = server.find_token(arguments.token_file, arguments.host)
     options = {key: value for key in _SETTINGS if (value := getattr(arguments, key)) is not None}
     arms = [name.strip() for name in (arguments.arms or "").split(",") if name.strip()]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from neuralbandit._tables.options import ReadOptions
+from neuralbandit._data.tables.options import ReadOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

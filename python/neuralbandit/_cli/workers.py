@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from neuralbandit import _checks
-from neuralbandit._limits import MAX_JOBS, MAX_SEEDS
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_JOBS, MAX_SEEDS
 
 _CONNECT_SECONDS = 10
 
@@ -19,13 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser, default_seeds: str) -> None:
 
 def checked_seeds(arguments: argparse.Namespace, default: int) -> int:
     seeds = default if arguments.seeds is None else arguments.seeds
-    return _checks.integer("--seeds", seeds, 1, MAX_SEEDS)
+    return checks.integer("--seeds", seeds, 1, MAX_SEEDS)
 
 
 @contextmanager
 def started(arguments: argparse.Namespace) -> Iterator[int]:
     """Yields the `n_jobs` for `compare`."""
-    jobs = -1 if arguments.jobs == -1 else _checks.integer("--jobs", arguments.jobs, 1, MAX_JOBS)
+    jobs = -1 if arguments.jobs == -1 else checks.integer("--jobs", arguments.jobs, 1, MAX_JOBS)
     if arguments.scheduler is None:
         yield jobs
         return

@@ -5,7 +5,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._contexts import Contexts
+from neuralbandit._base.contexts import Contexts
 
 class Engine:
     def n_arms(self) -> int: ...

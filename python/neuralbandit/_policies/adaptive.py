@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.exports import exported
 from neuralbandit._core import core
-from neuralbandit._exports import exported
 from neuralbandit._policies.native import NativePolicy
 
 
@@ -44,8 +44,8 @@ class AdaptiveBandit(NativePolicy, kind="AdaptiveBandit"):
             switches = dict(config.pop("_switches"))
             first, second = self._format_1_widths
             self._format_1_widths = (
-                _checks.integer("first_width", switches.get("first_width", first), 64, 4096),
-                _checks.integer("second_width", switches.get("second_width", second), 64, 4096),
+                checks.integer("first_width", switches.get("first_width", first), 64, 4096),
+                checks.integer("second_width", switches.get("second_width", second), 64, 4096),
             )
         return config
 

@@ -8,12 +8,12 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuralbandit import _checks
-from neuralbandit._contexts import Contexts, as_arms, as_contexts, as_matrix
+from neuralbandit._base import checks
+from neuralbandit._base.contexts import Contexts, as_arms, as_contexts, as_matrix
+from neuralbandit._base.exports import exported
+from neuralbandit._base.files import PathLike, replace_file
+from neuralbandit._base.limits import MAX_ARMS, MAX_FEATURES, MAX_SLOTS, memory_limit
 from neuralbandit._core import core
-from neuralbandit._exports import exported
-from neuralbandit._files import PathLike, replace_file
-from neuralbandit._limits import MAX_ARMS, MAX_FEATURES, MAX_SLOTS, memory_limit
 from neuralbandit._policies.decision import Decision, Slot
 from neuralbandit._policies.hooks import Hooks, Request
 
@@ -40,9 +40,9 @@ class Policy:
         seed: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.__n_features = _checks.integer("n_features", n_features, 1, MAX_FEATURES)
-        n_arms = _checks.integer("n_arms", n_arms, 1, MAX_ARMS)
-        self.__seed = _checks.seed(seed)
+        self.__n_features = checks.integer("n_features", n_features, 1, MAX_FEATURES)
+        n_arms = checks.integer("n_arms", n_arms, 1, MAX_ARMS)
+        self.__seed = checks.seed(seed)
         self.__options = dict(options or {})
         # Plain data that is saved with the policy, such as what a warm start trained it on.
         self._notes: dict[str, Any] = {}
@@ -77,7 +77,7 @@ class Policy:
         arms: Available = None,
     ) -> list[Decision]:
         """As `choose`, but fills `k` slots without replacement, or as many as are on offer."""
-        k = _checks.integer("k", k, 1, MAX_SLOTS)
+        k = checks.integer("k", k, 1, MAX_SLOTS)
         slots = core.rank(self._engine, as_contexts(x), *_offer(available, candidates, arms), k)
         decisions = []
         for position, (row, arm, probability, memo, indices, values) in enumerate(slots):
@@ -92,10 +92,10 @@ class Policy:
         if not isinstance(decision, Decision):
             raise TypeError(
                 "decision must be what choose() returned, or a Decision(arm, probability), "
-                f"but got {_checks.describe(decision)}"
+                f"but got {checks.describe(decision)}"
             )
         if type(reward) is not float:
-            reward = _checks.real("reward", reward, 0, 1)
+            reward = checks.real("reward", reward, 0, 1)
         if decision._slot is None:
             self._engine.learn(
                 as_contexts(x), decision._arm, decision._probability, decision._memo, reward
@@ -141,7 +141,7 @@ class Policy:
     @final
     def reset_arm(self, arm: int) -> None:
         """Forgets an arm, so that its place can be reused. Its earlier decisions teach nothing."""
-        self._engine.reset_arm(_checks.integer("arm", arm, 0, self.n_arms - 1))
+        self._engine.reset_arm(checks.integer("arm", arm, 0, self.n_arms - 1))
 
     @final
     def save(self, path: PathLike) -> None:
@@ -248,7 +248,7 @@ def _offer(
     if isinstance(candidates, (list, tuple)) and not candidates:
         candidates = np.empty((0, 0))
     descriptions, count = as_matrix("candidates", candidates)
-    _checks.integer("the number of candidates", count, 1, MAX_ARMS)
+    checks.integer("the number of candidates", count, 1, MAX_ARMS)
     if isinstance(arms, (set, frozenset)):
         raise TypeError("arms must be in the order of the candidates, so it cannot be a set")
     return descriptions, None if arms is None else as_arms(arms, "arms")

@@ -1,8 +1,8 @@
 from typing import Any, NamedTuple
 
-from neuralbandit import _checks
-from neuralbandit._exports import exported
-from neuralbandit._limits import MAX_ARMS
+from neuralbandit._base import checks
+from neuralbandit._base.exports import exported
+from neuralbandit._base.limits import MAX_ARMS
 
 _PICKLE_VERSION = 2
 
@@ -31,9 +31,9 @@ class Decision:
     def __init__(self, arm: int, probability: float) -> None:
         # A policy written in Python makes one a round, so the usual case skips the full checks.
         if type(arm) is not int or not 0 <= arm < MAX_ARMS:
-            arm = _checks.integer("arm", arm, 0, MAX_ARMS - 1)
+            arm = checks.integer("arm", arm, 0, MAX_ARMS - 1)
         if type(probability) is not float or not 0 < probability <= 1:
-            probability = _checks.real("probability", probability, 0, 1, above_low=True)
+            probability = checks.real("probability", probability, 0, 1, above_low=True)
         self._arm, self._probability = arm, probability
         self._memo = b""  # packed; see cpp/neuralbandit/policies/memo.hpp
         self._slot: Slot | None = None

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuralbandit._checks import describe
-from neuralbandit._contexts import as_numbers
+from neuralbandit._base.checks import describe
+from neuralbandit._base.contexts import as_numbers
 from neuralbandit._policies.decision import Decision, Slot
 
 

@@ -2,10 +2,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.exports import exported
+from neuralbandit._base.limits import MAX_HIDDEN_LAYERS, MAX_HIDDEN_UNITS, MAX_MODELS
 from neuralbandit._core import core
-from neuralbandit._exports import exported
-from neuralbandit._limits import MAX_HIDDEN_LAYERS, MAX_HIDDEN_UNITS, MAX_MODELS
 
 _MAX_LEARNING_RATE = 100.0
 
@@ -27,20 +27,20 @@ class Model:
     def __post_init__(self) -> None:
         checked = {
             "hidden": _checked_hidden(self.hidden),
-            "learning_rate": _checks.real(
+            "learning_rate": checks.real(
                 "learning_rate", self.learning_rate, 0, _MAX_LEARNING_RATE, above_low=True
             ),
-            "bias": _checks.flag("bias", self.bias),
-            "seed": None if self.seed is None else _checks.seed(self.seed),
+            "bias": checks.flag("bias", self.bias),
+            "seed": None if self.seed is None else checks.seed(self.seed),
         }
         vars(self).update(checked)
 
 
 def _checked_hidden(hidden: object) -> int | tuple[int, ...]:
     if not isinstance(hidden, (tuple, list)):
-        return _checks.integer("hidden", hidden, 1, MAX_HIDDEN_UNITS)
-    _checks.integer("the number of hidden layers", len(hidden), 1, MAX_HIDDEN_LAYERS)
-    return tuple(_checks.integer("hidden", width, 1, MAX_HIDDEN_UNITS) for width in hidden)
+        return checks.integer("hidden", hidden, 1, MAX_HIDDEN_UNITS)
+    checks.integer("the number of hidden layers", len(hidden), 1, MAX_HIDDEN_LAYERS)
+    return tuple(checks.integer("hidden", width, 1, MAX_HIDDEN_UNITS) for width in hidden)
 
 
 Models = Sequence[Model | Mapping[str, Any]] | None
@@ -55,11 +55,11 @@ def checked_models(models: Models) -> list[Model]:
     if models is None:
         return list(PAPER_MODELS)
     if not isinstance(models, Sequence) or isinstance(models, str):
-        raise TypeError(f"models must be a list of Model, but got {_checks.describe(models)}")
-    _checks.integer("the number of models", len(models), 1, MAX_MODELS)
+        raise TypeError(f"models must be a list of Model, but got {checks.describe(models)}")
+    checks.integer("the number of models", len(models), 1, MAX_MODELS)
     for model in models:
         if not isinstance(model, (Model, Mapping)):
-            raise TypeError(f"models must be a list of Model, but holds {_checks.describe(model)}")
+            raise TypeError(f"models must be a list of Model, but holds {checks.describe(model)}")
     return [model if isinstance(model, Model) else Model(**model) for model in models]
 
 

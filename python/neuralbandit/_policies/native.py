@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
+from neuralbandit._base.files import PathLike
+from neuralbandit._base.limits import memory_limit
 from neuralbandit._core import core
-from neuralbandit._files import PathLike
-from neuralbandit._limits import memory_limit
 from neuralbandit._policies import file_format
 from neuralbandit._policies.base import Policy
 

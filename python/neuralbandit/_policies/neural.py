@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralbandit._base.exports import exported
 from neuralbandit._core import core
-from neuralbandit._exports import exported
 from neuralbandit._policies import neural_options
 from neuralbandit._policies.model import Models, to_core
 from neuralbandit._policies.native import NativePolicy

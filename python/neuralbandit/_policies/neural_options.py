@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from neuralbandit import _checks
-from neuralbandit._limits import MAX_THREADS
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_THREADS
 from neuralbandit._policies.model import Model, Models, checked_models, to_data
 
 GAMMA = 0.005
@@ -22,16 +22,16 @@ def single_model(hidden: int | tuple[int, ...], learning_rate: float, bias: bool
 def committee(models: Models, gamma_model: float) -> dict[str, Any]:
     return {
         "models": [to_data(model) for model in checked_models(models)],
-        "gamma_model": _checks.real("gamma_model", gamma_model, 0, 1, above_low=True),
+        "gamma_model": checks.real("gamma_model", gamma_model, 0, 1, above_low=True),
     }
 
 
 def common(gamma: float, weighting: str, max_weight: float, threads: int) -> dict[str, Any]:
     return {
-        "gamma": _checks.real("gamma", gamma, 0, 1),
-        "weighting": _checks.one_of("weighting", weighting, ("inverse", "greedy")),
-        "max_weight": _checks.real("max_weight", max_weight, 1, math.inf),
-        "threads": _checks.integer("threads", threads, 1, MAX_THREADS),
+        "gamma": checks.real("gamma", gamma, 0, 1),
+        "weighting": checks.one_of("weighting", weighting, ("inverse", "greedy")),
+        "max_weight": checks.real("max_weight", max_weight, 1, math.inf),
+        "threads": checks.integer("threads", threads, 1, MAX_THREADS),
     }
 
 

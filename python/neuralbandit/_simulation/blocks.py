@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._contexts import Contexts, as_matrix, as_numbers
-from neuralbandit._limits import MAX_ARMS, MAX_DELAY, MAX_SLOTS
+from neuralbandit._base.contexts import Contexts, as_matrix, as_numbers
+from neuralbandit._base.limits import MAX_ARMS, MAX_DELAY, MAX_SLOTS
 
 # Another object's `names` or `offers` may mean anything, so only these are read from it.
 _OPTIONAL_FOR_ARMS = ("means", "available", "oracle")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._limits import MAX_ARMS
+from neuralbandit._base.limits import MAX_ARMS
 from neuralbandit._simulation.blocks import Block, reward_table
 
 Indices = NDArray[np.int64]

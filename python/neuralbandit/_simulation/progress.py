@@ -2,14 +2,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
 
 
 def wants_progress(wanted: bool | None) -> bool:
     """None wants it on a terminal."""
     if wanted is None:
         return sys.stderr is not None and sys.stderr.isatty()
-    return _checks.flag("progress", wanted)
+    return checks.flag("progress", wanted)
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
-from neuralbandit._exports import exported
+from neuralbandit._base import checks
+from neuralbandit._base.exports import exported
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +61,9 @@ class Result:
         if first is not None and last is not None:
             raise ValueError("give first or last, not both")
         if first is not None:
-            count = _checks.integer("first", first, 1, self.rounds)
+            count = checks.integer("first", first, 1, self.rounds)
             return self._reward_after(count) / count
-        count = self.rounds if last is None else _checks.integer("last", last, 1, self.rounds)
+        count = self.rounds if last is None else checks.integer("last", last, 1, self.rounds)
         return (self.total_reward - self._reward_after(self.rounds - count)) / count
 
     def _reward_after(self, rounds: int) -> float:

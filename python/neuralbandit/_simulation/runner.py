@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_ROUNDS, require_memory
 from neuralbandit._core import core
-from neuralbandit._limits import MAX_ROUNDS, require_memory
 from neuralbandit._policies.base import Policy
 from neuralbandit._simulation.blocks import CheckedBlock, check_block
 from neuralbandit._simulation.progress import progress_bar
@@ -28,7 +28,7 @@ def run(
     `trace=True` keeps each round's arm, probability and reward. `progress=None` shows a bar on a
     terminal.
     """
-    trace = _checks.flag("trace", trace)
+    trace = checks.flag("trace", trace)
     expected = check_match(policy, stream)
     if trace and expected is not None:
         require_memory("the trace", _TRACE_BYTES_PER_SLOT * expected)
@@ -91,17 +91,17 @@ def _blank_trace(
 def check_match(policy: Policy, stream: Stream) -> int | None:
     """Returns the stream's length, if it states one."""
     if not isinstance(policy, Policy):
-        raise TypeError(f"policy must be a Policy, but got {_checks.describe(policy)}")
+        raise TypeError(f"policy must be a Policy, but got {checks.describe(policy)}")
     if not hasattr(policy, "_engine"):
         raise TypeError(f"{type(policy).__name__}.__init__ must call super().__init__")
     if not hasattr(stream, "blocks"):
-        raise TypeError(f"stream must be a Stream, but got {_checks.describe(stream)}")
+        raise TypeError(f"stream must be a Stream, but got {checks.describe(stream)}")
     for size in ("features", "arms"):
         needed = getattr(policy, f"n_{size}")
         if (given := getattr(stream, f"n_{size}", needed)) != needed:
             raise ValueError(f"the stream has {given} {size}, but this policy has {needed}")
     rounds = getattr(stream, "rounds", None)
-    return None if rounds is None else _checks.integer("the stream's rounds", rounds, 1, MAX_ROUNDS)
+    return None if rounds is None else checks.integer("the stream's rounds", rounds, 1, MAX_ROUNDS)
 
 
 class _CommitteeSampler:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuralbandit import _checks
-from neuralbandit._contexts import as_contexts, as_numbers, is_sparse
+from neuralbandit._base import checks
+from neuralbandit._base.contexts import as_contexts, as_numbers, is_sparse
+from neuralbandit._base.limits import MAX_FEATURES, MAX_ROUNDS
 from neuralbandit._core import core
-from neuralbandit._limits import MAX_FEATURES, MAX_ROUNDS
 from neuralbandit._simulation import payoffs
 from neuralbandit._simulation.blocks import Block
 from neuralbandit.drift import ContextShift, _Drift
@@ -97,14 +97,14 @@ class TableStream(Stream):
         seed: int | None,
     ) -> None:
         if drift is not None and not isinstance(drift, _Drift):
-            raise TypeError(f"drift must come from nb.drift, but got {_checks.describe(drift)}")
+            raise TypeError(f"drift must come from nb.drift, but got {checks.describe(drift)}")
         self._X = _as_matrix(X)
         self._n_rows, self.n_features = self._X.shape
         self.rounds = (
-            self._n_rows if rounds is None else _checks.integer("rounds", rounds, 1, MAX_ROUNDS)
+            self._n_rows if rounds is None else checks.integer("rounds", rounds, 1, MAX_ROUNDS)
         )
-        self.seed = _checks.seed(seed)
-        self._shuffle = _checks.flag("shuffle", shuffle)
+        self.seed = checks.seed(seed)
+        self._shuffle = checks.flag("shuffle", shuffle)
         self._drift = drift
         self._context_hashes = core.row_hashes(as_contexts(self._X))
         self._payoffs = make_payoffs(outcomes, self._context_hashes)
@@ -160,13 +160,13 @@ def _as_matrix(X: Any) -> Any:
     matrix: Any = X if is_sparse(X) else as_numbers("X", X)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ValueError(f"X must be a matrix with rows and columns, but has shape {matrix.shape}")
-    _checks.integer("the number of features", matrix.shape[1], 1, MAX_FEATURES)
+    checks.integer("the number of features", matrix.shape[1], 1, MAX_FEATURES)
     return matrix.tocsr() if is_sparse(matrix) else matrix
 
 
 def _above_median(X: Any, feature: int) -> NDArray[np.bool_]:
     """Splits the rows in two parts, as even as the feature's ties allow."""
-    _checks.integer("the feature that shifts", feature, 0, X.shape[1] - 1)
+    checks.integer("the feature that shifts", feature, 0, X.shape[1] - 1)
     column = X[:, [feature]].toarray()[:, 0] if is_sparse(X) else X[:, feature]
     values, counts = np.unique(column, return_counts=True)
     if len(values) == 1:

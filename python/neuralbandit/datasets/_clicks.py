@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
 
 _N_SEGMENTS, _N_NOISE_FEATURES, _N_ARMS = 8, 12, 10
 _LOWEST_RATE, _HIGHEST_RATE = 0.02, 0.06
@@ -15,8 +15,8 @@ def clicks(
     The first 8 of 20 binary features mark the visitor's segment, and the rest are noise. Each of
     the 10 arms has a click rate for each segment, drawn uniformly between 2% and 6%.
     """
-    rows = _checks.integer("rows", rows, 1, 10_000_000)
-    rng = np.random.default_rng(_checks.seed(seed))
+    rows = checks.integer("rows", rows, 1, 10_000_000)
+    rng = np.random.default_rng(checks.seed(seed))
     rates = rng.uniform(_LOWEST_RATE, _HIGHEST_RATE, (_N_SEGMENTS, _N_ARMS))
     segments = rng.integers(0, _N_SEGMENTS, rows)
     noise = rng.integers(0, 2, (rows, _N_NOISE_FEATURES), dtype=np.uint8)

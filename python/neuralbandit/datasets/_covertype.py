@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
 
 _FILE = "covtype.data.gz"
 _URL = "https://ndownloader.figshare.com/files/5976039"
@@ -22,7 +22,7 @@ def covertype(features: str = "binned") -> tuple[NDArray[Any], NDArray[np.int64]
 
     The file is looked for in the folder `NEURALBANDIT_DATA`, else downloaded once (11 MB).
     """
-    _checks.one_of("features", features, ("binned", "raw"))
+    checks.one_of("features", features, ("binned", "raw"))
     table = _read(_locate())
     y = table[:, -1].astype(np.int64) - 1
     if features == "raw":

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit import _checks
-from neuralbandit._limits import MAX_ROUNDS
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_ROUNDS
 from neuralbandit._simulation.blocks import Block
 from neuralbandit._simulation.streams import Stream
 
@@ -44,7 +44,7 @@ def front_page(*, rounds: int = 50_000, seed: int | None = 0) -> "FrontPage":
 
     `run` and `compare` play it as numbers. Its `visits()` are the same rounds as dicts.
     """
-    return FrontPage(_checks.integer("rounds", rounds, 1, MAX_ROUNDS), _checks.seed(seed))
+    return FrontPage(checks.integer("rounds", rounds, 1, MAX_ROUNDS), checks.seed(seed))
 
 
 class _Articles(NamedTuple):
@@ -99,7 +99,7 @@ class Visit:
         if -1 in columns or not len(set(columns)) == len(columns) <= len(self._looks):
             raise ValueError(
                 f"a page holds up to {len(self._looks)} different names of this visit's "
-                f"candidates, but got {_checks.describe(names)}"
+                f"candidates, but got {checks.describe(names)}"
             )
         return values[columns] * self._looks[: len(columns)]
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Sequence
 from numbers import Real
 from typing import Any
 
-from neuralbandit import _checks
+from neuralbandit._base import checks
+from neuralbandit._base.limits import MAX_FEATURES
 from neuralbandit._core import core
-from neuralbandit._encoding import NamedPolicy
-from neuralbandit._limits import MAX_FEATURES
+from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision
 
@@ -37,8 +37,8 @@ class Bridge:
                 f"seed=...), got {make_policy!r:.80}"
             )
         self._make_policy, self._seed = make_policy, seed
-        self._reward_range = _checks.check_reward_range(reward_range)
-        self._width = _checks.integer("n_features", n_features, MIN_WIDTH, MAX_FEATURES)
+        self._reward_range = checks.check_reward_range(reward_range)
+        self._width = checks.integer("n_features", n_features, MIN_WIDTH, MAX_FEATURES)
         self._is_dense: bool | None = None
         self._named: NamedPolicy | None = None
         self._arms: dict[Hashable, int] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuralbandit._limits import require_memory
+from neuralbandit._base.limits import require_memory
 from neuralbandit._policies import neural_options
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision

@@ -1,0 +1,1 @@
+"""Checks of arguments, limits and files, which every other part uses."""

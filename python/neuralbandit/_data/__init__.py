@@ -1,0 +1,1 @@
+"""Users' data: named features, tables, logs, estimates and warm starts."""

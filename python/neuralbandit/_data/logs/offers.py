@@ -1,0 +1,78 @@
+"""What a log's decisions chose among. A description or an offer that repeats is stored once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._data.encoding import Columns
+
+NAMELESS = -1
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The distinct things on offer. An arm whose description changed is there once a version."""
+
+    arms: NDArray[np.intp]  # each one's index among the log's arms, or NAMELESS
+    descriptions: Columns  # a row for each
+
+    @classmethod
+    def plain(cls, n_arms: int) -> Candidates:
+        return cls(np.arange(n_arms), Columns(n_arms, []))
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether they are just the log's arms, in order and undescribed."""
+        in_order = np.array_equal(self.arms, np.arange(len(self.arms)))
+        return in_order and not self.descriptions.columns
+
+
+@dataclass(frozen=True)
+class Offers:
+    """The distinct offers. Offer k is the candidates `members[starts[k]:starts[k + 1]]`."""
+
+    starts: NDArray[np.int64]
+    members: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, offers: Sequence[Sequence[int]]) -> Offers:
+        starts = np.cumsum([0, *map(len, offers)], dtype=np.int64)
+        return cls(starts, np.fromiter(chain.from_iterable(offers), np.int32, starts[-1]))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, offer: int) -> NDArray[np.int32]:
+        return self.members[self.starts[offer] : self.starts[offer + 1]]
+
+    def places(self, offered: NDArray[Any], candidates: NDArray[Any]) -> NDArray[np.intp]:
+        """Where each candidate stands in its offer. It must be there, and the offers sorted."""
+        span = int(self.members.max(initial=0)) + 1
+        keys = np.repeat(np.arange(len(self)) * span, np.diff(self.starts)) + self.members
+        found = np.searchsorted(keys, offered * span + candidates)
+        return np.asarray(found - self.starts[offered], np.intp)
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What the earlier slots of a ranking took out of each decision's offer.
+
+    For row r, that is the places `places[starts[r]:stops[r]]` of the offer. The slots of a page
+    share one start, so neither its offer nor its ranking is copied for each.
+    """
+
+    places: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+
+    def __getitem__(self, row: int) -> NDArray[np.int32]:
+        return self.places[self.starts[row] : self.stops[row]]
+
+    def select(self, rows: slice | NDArray[np.bool_]) -> Taken:
+        return Taken(self.places, self.starts[rows], self.stops[rows])

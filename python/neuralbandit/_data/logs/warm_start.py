@@ -1,0 +1,42 @@
+"""Teaches a policy or an agent from a log."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from neuralbandit._data.encoding import NamedPolicy
+from neuralbandit._data.logs import matching, naming, overlap
+from neuralbandit._data.logs.log import Log
+from neuralbandit._data.logs.order import teaching_order
+from neuralbandit._data.logs.rounds import log_loop
+
+MAX_MARKS = 100  # logs remembered, so that a daily warm start does not grow without end
+
+
+def warm_start(policy: Any, log: Log, *, unknown_arms: str = "error") -> None:
+    """Train a policy or an agent on each row of a log, in the order of its times if it has any.
+
+    It remembers the log's features and arms, and `evaluate` will say if it meets these rows
+    again. A log that does not match raises ValueError before anything is learnt. With
+    `unknown_arms="skip"`, the rows of arms that the policy lacks are left out instead.
+    """
+    if unknown_arms not in ("error", "skip"):
+        raise ValueError(f"unknown_arms must be 'error' or 'skip', got {unknown_arms!r:.80}")
+    matching.check_log(log)
+    order, doubts = teaching_order(log, seed=0)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+
+    def lesson(named: NamedPolicy, number: int) -> None:
+        match = matching.match(named, log, policy, skips_unknown=unknown_arms == "skip")
+        log_loop(named, log, match, order, number=number).teach()
+        named.trained_on = [*named.trained_on, overlap.mark(log)][-MAX_MARKS:]
+
+    if isinstance(policy, naming.Serving):
+        policy._teach(lesson)
+    else:
+        note = naming.note_of(policy, log)
+        named = naming.named_by(policy, note)
+        lesson(named, naming.ANY_NUMBER)
+        policy._notes["log"] = {**note, "trained_on": named.trained_on}

@@ -1,0 +1,290 @@
+"""An open table: its columns by name, as features or as names of arms, and how it was read."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._base.messages import counted, listed
+from neuralbandit._data.encoding import MAX_MAGNITUDE, Column, Columns
+from neuralbandit._data.tables import sources
+from neuralbandit._data.tables.cells import Cells
+from neuralbandit._data.tables.layout import Layout
+from neuralbandit._data.tables.options import ReadOptions, Reference, checked, find_column, option
+from neuralbandit._data.tables.spellings import NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
+
+MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
+MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
+RECENT = (10957, 29220)  # the years 2000 to 2049, in days since 1970
+SERIAL = "a spreadsheet's serial dates"
+TIME_UNITS = {  # how many make a day, and the count on 1 January 1970
+    SERIAL: (1, 25569),
+    "Unix milliseconds": (86400e3, 0),
+    "Unix microseconds": (86400e6, 0),
+    "Unix nanoseconds": (86400e9, 0),
+}
+_ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
+_LIKE_NUMBER = re.compile(f"({NUMBER_PREFIX})?{NUMBER_WITH_UNIT}")
+
+
+@contextmanager
+def open_table(
+    source: Any, options: dict[str, Any], wanted: Sequence[Reference]
+) -> Iterator[Table]:
+    """Whatever is wrong with the table, here or in the caller's block, is reported by file name."""
+    read_options = checked(options)
+    prefix = f"{os.fspath(source)}: " if isinstance(source, (str, os.PathLike)) else ""
+    with (
+        tempfile.TemporaryDirectory(prefix="neuralbandit-") as scratch,
+        closing(sources.connect(Path(scratch))) as database,
+    ):
+        import duckdb
+
+        try:
+            layout = sources.load(database, source, Path(scratch), read_options, wanted)
+            yield Table(database, layout, read_options)
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError(f"{prefix}the table does not fit in memory") from error
+        except duckdb.Error as error:
+            reason = str(error).splitlines()[0]
+            raise ValueError(f"{prefix}the table cannot be read: {reason}") from error
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise
+            raise KeyboardInterrupt from None
+        except ValueError as error:
+            raise ValueError(f"{prefix}{error}") from None
+
+
+class Table:
+    """`notes` lists all that was left out, which the caller must pass on to the user."""
+
+    def __init__(self, database: Any, layout: Layout, options: ReadOptions) -> None:
+        self.names = [name.strip() or f"column{at}" for at, name in enumerate(layout.names)]
+        self.notes = layout.notes
+        self._layout, self._options = layout, options
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise ValueError(f"more than one column is called {listed(repeated)}; rename them")
+        self._categorical = {self.find(column) for column in options["categorical"]}
+        self._ignored = {self.find(column) for column in options["ignore"]}
+        self._kinds: Counter[str] = Counter()
+        self.cells = Cells(database, self.names, options)
+        if layout.separator:  # in a frame, a row of missing values is still a row
+            self.cells.drop_copies([""] * len(self.names))
+            if any(layout.names) and (copies := self.cells.drop_copies(layout.names)):
+                self.notes.append(f"left out {counted(copies, 'row')} with the header's cells")
+        if not self.cells.count():
+            raise ValueError("the table has no rows")
+        self._kind_of = [
+            "ignored" if at in self._ignored else self.cells.kind(at)
+            for at in range(len(self.names))
+        ]
+        numeric = [at for at, kind in enumerate(self._kind_of) if kind == "number"]
+        self.cells.settle_decimal(numeric, layout.has_decimal_points)
+
+    def find(self, column: Reference) -> int:
+        return find_column(self.names, column)
+
+    def kind(self, at: int) -> str:
+        """As `Cells.kind`, or what the user has made it: "ignored" or "literal"."""
+        return "literal" if at in self._categorical - self._ignored else self._kind_of[at]
+
+    def head(self, at: int) -> list[str]:
+        """The first cells of a column, if nobody has said what its text means."""
+        return self.cells.head(at) if self.kind(at) == "category" else []
+
+    def numbers(self, at: int) -> NDArray[np.float64]:
+        """A column as numbers or Unix seconds, with NaN where it is missing."""
+        if self._kind_of[at] == "date":
+            return self.cells.dates(at)
+        words = self._kind_of[at] in ("truth", "category")
+        return self.cells.numbers(at, words=words, point_is_usual=self._layout.separator != ";")
+
+    def times(self, at: int) -> NDArray[np.float64]:
+        """Unix seconds. Numbers that are recent dates in another unit are converted."""
+        values = self.numbers(at)
+        for unit, (per_day, in_1970) in TIME_UNITS.items():
+            if self._could_count(at, values, unit):
+                keep = f"if they are seconds, pass {option('date_format', '%s')}"
+                self.notes.append(f"read column {self.names[at]!r} as {unit}; {keep}")
+                return np.round((values - in_1970) * (86400 / per_day), 3)  # or 8:00 is 7:59:59.99
+        if "date_format" not in self._options and (values // 1e6 == 20).all():
+            self.notes.append(f"read {self.names[at]!r} as seconds; write dates as 2024-03-01")
+        return values
+
+    def _could_count(self, at: int, values: NDArray[Any], unit: str) -> bool:
+        if self._kind_of[at] != "number" or self._options.get("date_format") == "%s":
+            return False
+        low, high = (day * TIME_UNITS[unit][0] + TIME_UNITS[unit][1] for day in RECENT)
+        return bool(low <= np.nanmin(values) and np.nanmax(values) < high)
+
+    def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
+        """A column's sorted values, as integers if all are whole, and each row's code or -1."""
+        literal = at in self._categorical
+        levels, codes = self._categories(at)
+        if literal or (self.cells.is_text(at) and not self._layout.separator):
+            return levels, codes
+        if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]0+)?", level) for level in levels):
+            values: list[Any] = [int(re.split("[.,]", level)[0]) for level in levels]
+        elif all(map(PLAIN_NUMBER.fullmatch, levels)) and any("." in level for level in levels):
+            values = [float(level) for level in levels]
+        elif {level.lower() for level in levels} <= {"true", "false"}:
+            values = [level.lower() == "true" for level in levels]
+        else:
+            return levels, codes
+        code_of = {value: code for code, value in enumerate(sorted(set(values)))}
+        return list(code_of), np.array([*(code_of[value] for value in values), -1])[codes]
+
+    def features(self, chosen: Sequence[Reference] | None, taken: Sequence[int]) -> Columns:
+        """The chosen columns or, by default, all that are not taken, ignored or ids."""
+        if chosen is None:
+            positions = sorted(set(range(len(self.names))) - {*taken, *self._ignored})
+        else:
+            positions = list(dict.fromkeys(map(self.find, chosen)))
+            if leaks := [self.names[at] for at in positions if at in taken]:
+                raise ValueError(f"{listed(leaks)} is an outcome, so it cannot be a feature too")
+        n_rows = self.cells.count()
+        columns, ids, empty = [], [], []
+        for at in positions:
+            column = self._column(at)
+            if chosen is None and at not in self._categorical and self._is_id(at, column, n_rows):
+                ids.append(column.key)
+            elif len(column.values):
+                self._check_size(column)
+                self._check_levels(at, column)
+                if chosen is None and self._could_count(at, column.values, SERIAL):
+                    self.notes.append(
+                        f"column {column.key!r} is read as numbers, but could be {SERIAL}; format "
+                        "it as dates or, to confirm, name it in features= (--features)"
+                    )
+                columns.append(column)
+                self._kinds[column.kind] += 1
+                self._kinds["missing"] += max(n_rows - len(column.values), 0)
+            elif self._layout.names[at].strip():  # a trailing separator makes an unnamed one
+                empty.append(column.key)
+        if empty:
+            self.notes.append(f"left out {listed(empty)}: every value is missing")
+        if ids:
+            self.notes.append(
+                f"left out {listed(ids)}: a different value in nearly every row looks like an id "
+                "(to keep it, name it in features= or --features)"
+            )
+        return Columns(n_rows, columns)
+
+    def _column(self, at: int) -> Column:
+        key, kind = self.names[at], self._kind_of[at]
+        if kind == "vector":
+            raise ValueError(
+                f"column {key!r} holds lists of numbers; give each number a column, or pass "
+                + option("ignore", key)
+            )
+        if kind == "list":
+            lists = [
+                [str(item) for item in row or () if item is not None] for row in self.lists(at)
+            ]
+            found = Columns.from_contexts([{key: items} for items in lists]).columns
+            return found[0] if found else Column(key, "category", np.zeros(0, int))
+        if kind in ("category", "ignored") or at in self._categorical:
+            levels, codes = self._categories(at)
+            column, present = Column(key, "category", codes, levels=levels), codes >= 0
+        else:
+            values = self.numbers(at)
+            column = Column(key, "date" if kind == "date" else "number", values)
+            present = ~np.isnan(values)
+        if present.all():
+            return column
+        return replace(column, values=column.values[present], rows=np.flatnonzero(present))
+
+    def _categories(self, at: int) -> tuple[list[str], NDArray[Any]]:
+        literal = at in self._categorical
+        levels, codes = self.cells.categories(at, literal=literal)
+        if not literal and len(levels) <= MAX_TYPED_LEVELS:
+            first: dict[str, str] = {}
+            for level in levels:
+                gist = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+                if first.setdefault(gist, level) != level:
+                    self.notes.append(
+                        f"column {self.names[at]!r} holds both {listed([first[gist], level])}, "
+                        "which count as different values"
+                    )
+                    break
+        return levels, codes
+
+    def lists(self, at: int) -> list[Any]:
+        """Each row's list, or None. In text, the items are separated by bars, or else by commas."""
+        rows = self.cells.stored(at)
+        if self._kind_of[at] == "list":
+            return rows
+        split = {row: _items(text) for row in set(rows) - {None} if (text := str(row).strip())}
+        return [split.get(row) for row in rows]
+
+    def _is_id(self, at: int, column: Column, n_rows: int) -> bool:
+        values = column.values
+        if n_rows < MIN_ID_ROWS or column.kind == "date" or self._kind_of[at] == "list":
+            return False
+        if column.kind == "category":
+            return len(column.levels) > 0.9 * n_rows
+        # Whole numbers are ids if they count the rows, or are called so and never repeat.
+        if len(values) < n_rows or (values[:MIN_ID_ROWS] != values[:MIN_ID_ROWS].round()).any():
+            return False
+        if (np.diff(values[:MIN_ID_ROWS]) == 1).all() and (np.diff(values) > 0).all():
+            return True
+        is_index = at == 0 and not self._layout.names[0] and any(self._layout.names)
+        return bool(is_index or _ID_NAME.fullmatch(column.key)) and len(np.unique(values)) == n_rows
+
+    def _check_size(self, column: Column) -> None:
+        if max(column.values.max(), -column.values.min()) > MAX_MAGNITUDE:
+            worst = int(np.abs(column.values).argmax())
+            raise ValueError(
+                f"row {self.cells.row_number(column.row_numbers()[worst])}: "
+                f"{column.values[worst]:g} in column {column.key!r} is beyond {MAX_MAGNITUDE:g}; "
+                f"mend it, or pass {option('ignore', column.key)}"
+            )
+
+    def _check_levels(self, at: int, column: Column) -> None:
+        """Doubts about categories that the user did not ask for."""
+        if at in self._categorical or not self.cells.is_text(at):
+            return
+        levels, key = column.levels, column.key
+        confirm = f"to confirm that they are categories, pass {option('categorical', key)}"
+        words = [level for level in levels if not _LIKE_NUMBER.fullmatch(level)]
+        if len(words) < len(levels) / 2:
+            odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
+            self.notes.append(
+                f"column {key!r} mostly holds numbers, but is read as categories because of "
+                f"{listed(odd, 3)}; mend these cells or list them in missing= (--missing) or, "
+                + confirm
+            )
+        elif len(levels) > MAX_TYPED_LEVELS:
+            self.notes.append(
+                f"column {key!r} has {len(levels):,} different values, so the rare ones share "
+                f"features; if it is an id, pass {option('ignore', key)} or, {confirm}"
+            )
+
+    def describe(self) -> str:
+        """How the table was read, once `features` has been called."""
+        how = self._layout.description + (", decimal commas" if self.cells.decimal == "," else "")
+        plurals = {"number": "numbers", "category": "categories", "date": "dates"}
+        kinds = [f"{self._kinds[kind]} of {plurals[kind]}" for kind in plurals if self._kinds[kind]]
+        if self._kinds["missing"]:
+            kinds.append(counted(self._kinds["missing"], "missing cell"))
+        rows = counted(self.cells.count(), "row")
+        return f"{rows} ({how}); feature columns: {', '.join(kinds) or 'none'}"
+
+
+def _items(text: str) -> list[str]:
+    if text[0] + text[-1] in ("[]", "()", "{}"):
+        text = text[1:-1]
+    items = (item.strip(" '\"") for item in text.split("|" if "|" in text else ","))
+    return [item for item in items if item]

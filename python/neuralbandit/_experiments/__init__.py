@@ -1,0 +1,1 @@
+"""Comparisons over many seeds, their plots, and the paper's figures."""

@@ -1,0 +1,136 @@
+"""Runs in a file. docs/formats.md describes it."""
+
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._base import checks
+from neuralbandit._base.files import PathLike, replace_file
+from neuralbandit._base.limits import MAX_ROUNDS, MAX_SEED
+from neuralbandit._experiments.comparison.runs import Run
+from neuralbandit._policies import file_format
+from neuralbandit._simulation.results import Curve, Result
+
+Runs = Mapping[str, Mapping[int, Run]]  # by the policy's name, then by seed
+
+FORMAT = file_format.Format(b"\x89NBRESLT", 1, "comparison")
+_TOTALS = ("total_reward", "regret", "oracle_reward", "random_reward", "seconds")
+_COUNTS, _FLOATS = np.dtype("<i8"), np.dtype("<f8")
+
+
+def write(path: PathLike, runs: Runs) -> None:
+    entries, parts = [], []
+    for name, by_seed in runs.items():
+        for seed, run in by_seed.items():
+            result, curve = run.result, run.result.curve
+            trust = curve.model_probabilities
+            entries.append(
+                {
+                    "policy": name,
+                    "seed": seed,
+                    **{total: getattr(result, total) for total in _TOTALS},
+                    "drift_rounds": run.drift_rounds,
+                    "model_names": run.model_names,
+                    "windows": len(curve.rounds),
+                    "marks": len(result._marks),
+                    "models": None if trust is None else trust.shape[1:],
+                }
+            )
+            floats = (curve.reward, curve.regret, result._reward_at_marks, trust)
+            parts += [each.astype(_COUNTS).tobytes() for each in (curve.rounds, result._marks)]
+            parts += [each.astype(_FLOATS).tobytes() for each in floats if each is not None]
+    replace_file(path, file_format.pack({"runs": entries}, b"".join(parts), FORMAT))
+
+
+def read(path: PathLike) -> Runs:
+    with Path(path).open("rb") as file:
+        try:
+            file_format.check_magic(file.read(len(FORMAT.magic)), FORMAT)
+            file.seek(0)
+            return _parse(*file_format.unpack(file.read(), FORMAT))
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from None
+
+
+class _Arrays:
+    """Hands out the arrays that follow the header, and trusts none of them."""
+
+    def __init__(self, data: memoryview) -> None:
+        self.rest = data
+
+    def rounds(self, count: int) -> NDArray[np.int64]:
+        values = self._take(_COUNTS, (count,), 0, MAX_ROUNDS)
+        _require(bool((np.diff(values) > 0).all()), "its rounds are out of order")
+        return values
+
+    def floats(self, *shape: int) -> NDArray[np.float64]:
+        return self._take(_FLOATS, shape, -MAX_ROUNDS, MAX_ROUNDS)
+
+    def _take(
+        self, dtype: np.dtype[Any], shape: tuple[int, ...], low: int, high: int
+    ) -> NDArray[Any]:
+        count = math.prod(checks.integer("a size", each, 1, sys.maxsize) for each in shape)
+        _require(count * dtype.itemsize <= len(self.rest), "it ends too soon")
+        values = np.frombuffer(self.rest, dtype, count).reshape(shape).copy()
+        self.rest = self.rest[values.nbytes :]
+        _require(bool(((low <= values) & (values <= high)).all()), "a value is out of range")
+        return values
+
+
+def _parse(header: Any, state: memoryview) -> Runs:
+    arrays = _Arrays(state)
+    runs: dict[str, dict[int, Run]] = {}
+    try:
+        for entry in _list_of(dict, header["runs"]):
+            (name,) = _list_of(str, [entry["policy"]])
+            seed = checks.integer("a seed", entry["seed"], 0, MAX_SEED)
+            _require(seed not in runs.setdefault(name, {}), "it lists a run twice")
+            runs[name][seed] = _parse_run(entry, arrays)
+    except (KeyError, TypeError):
+        raise ValueError("its header is damaged") from None
+    _require(not arrays.rest, "it is longer than its header says")
+    return runs
+
+
+def _parse_run(entry: dict[str, Any], arrays: _Arrays) -> Run:
+    windows, models = entry["windows"], entry["models"]
+    ends, marks = arrays.rounds(windows), arrays.rounds(entry["marks"])
+    _require(ends[0] > 0 and marks[0] == 0 and marks[-1] == ends[-1], "its rounds do not agree")
+    rounds = int(ends[-1])
+    reward, regret = arrays.floats(windows), arrays.floats(windows)
+    reward_at_marks = arrays.floats(len(marks))
+    trust = None
+    if models is not None:
+        _require(len(_list_of(int, models)) <= 8, "its header is damaged")
+        trust = arrays.floats(windows, *models)
+    totals = {name: checks.real(name, entry[name], -MAX_ROUNDS, MAX_ROUNDS) for name in _TOTALS}
+    _require(totals["seconds"] >= 0, "a value is out of range")
+    result = Result(
+        rounds=rounds,
+        curve=Curve(ends, reward, regret, trust),
+        trace=None,
+        _marks=marks,
+        _reward_at_marks=reward_at_marks,
+        **totals,
+    )
+    drift_rounds = (
+        checks.integer("a round of drift", each, -MAX_ROUNDS, MAX_ROUNDS)
+        for each in _list_of(int, entry["drift_rounds"])
+    )
+    return Run(result, tuple(drift_rounds), tuple(_list_of(str, entry["model_names"])))
+
+
+def _list_of(kind: type, values: Any) -> list[Any]:
+    if not isinstance(values, list) or not all(isinstance(each, kind) for each in values):
+        raise TypeError
+    return values
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

@@ -1,0 +1,98 @@
+"""Starts and stops the workers."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import os
+import signal
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neuralbandit._serving.agent import Agent
+from neuralbandit._serving.opening import NoAgentError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+TOKEN_VARIABLE = "NEURALBANDIT_TOKEN"
+DRAIN_SECONDS = 20  # leaves time to close the agent in the 30 that Kubernetes allows
+
+_SETTINGS_VARIABLE = "_NEURALBANDIT_WORKER"  # how uvicorn's fresh processes learn what to serve
+_PACKAGES = ("fastapi", "uvicorn", "prometheus_client")
+
+
+def find_token(file: str | None, host: str) -> str | None:
+    """From the file, or else the environment. Only loopback may do without."""
+    token = os.environ.get(TOKEN_VARIABLE) if file is None else _read(Path(file))
+    if token is None:
+        if not _is_loopback(host):
+            raise ValueError(
+                f"other machines could reach {host!r:.80}, so it needs a token: set "
+                f"{TOKEN_VARIABLE}, or pass --token-file"
+            )
+        return None
+    token = token.strip()
+    if not token or not all("!" <= character <= "~" for character in token):
+        raise ValueError(f"{file or TOKEN_VARIABLE} must hold a token: one word, in ASCII")
+    return token
+
+
+def serve(options: dict[str, Any], host: str, port: int, workers: int, token: str | None) -> None:
+    """`options` are the agent's. Returns once a signal has stopped the workers."""
+    if not all(map(find_spec, _PACKAGES)):
+        raise ImportError(
+            "serving needs the 'service' extra: pip install fastapi 'uvicorn[standard]' "
+            "prometheus-client"
+        )
+    import uvicorn
+
+    _prepare_agent(options)
+    place = {key: options[key] for key in ("storage", "name") if key in options}
+    with tempfile.TemporaryDirectory(prefix="neuralbandit-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when its client is imported
+        os.environ[_SETTINGS_VARIABLE] = json.dumps([place, token])
+        # A lone worker raises the signal again once it has drained, which would leave the folder.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        uvicorn.run(
+            f"{__name__}:worker_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            ws="none",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+        )
+
+
+def worker_app() -> ASGIApp:
+    from neuralbandit._serving.http.app import create_app
+
+    place, token = json.loads(os.environ[_SETTINGS_VARIABLE])
+    return create_app(Agent(**place), token)
+
+
+def _prepare_agent(options: dict[str, Any]) -> None:
+    """Before there are workers, so that a mistake is told once. They find its settings stored."""
+    try:
+        Agent(**options).close()
+    except NoAgentError:
+        options["arms"] = []
+        Agent(**options).close()
+
+
+def _read(file: Path) -> str:
+    return file.read_text("utf-8-sig", errors="replace")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,68 @@
+"""The public Report."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable
+
+from neuralbandit._base.exports import exported
+from neuralbandit._base.files import PathLike, replace_file
+from neuralbandit._serving.report import wording
+from neuralbandit._serving.report.outcomes import Counts, Outcomes
+from neuralbandit._serving.report.summary import Summary, summarise
+
+PRINTED_ARMS = 5
+
+
+@exported
+class Report:
+    """What an agent earned, against its hold-out if it has one. `Agent.report` makes it."""
+
+    def __init__(self, _summary: Summary) -> None:
+        self._summary = _summary
+
+    @property
+    def lift(self) -> float | None:
+        """The mean reward per decision less the hold-out's, or None until both have results."""
+        return self._summary.lift
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The lift's 95% interval. It is infinite while a group has under ten visitors."""
+        return self._summary.interval
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """Returns the report as a self-contained page, and writes it to `path` if there is one."""
+        from neuralbandit._serving.report.page import render
+
+        page = render(self._summary)
+        if path is not None:
+            replace_file(path, [page.encode()])
+        return page
+
+    def __str__(self) -> str:
+        summary = self._summary
+        total = sum(mean.rows for mean in summary.agent_by_period if mean)
+        counts = [*wording.decisions(summary), *wording.mishaps(summary)]
+        counts.append(("Changes noticed", len(summary.changes), ""))
+        arms = [
+            f"{arm.decisions / total:7.1%}  {wording.arm_name(arm)}"
+            for arm in sorted(summary.arms, key=lambda arm: -arm.decisions)[:PRINTED_ARMS]
+        ]
+        paragraphs = [
+            f"{wording.headline(summary)}\n{textwrap.fill(wording.explanation(summary), 88)}",
+            wording.period(summary),
+            "\n".join(f"{title:22}{count:13,}" for title, count, _ in counts),
+            "\n".join([f"Shown most, of {summary.n_arms:,}:", *arms]) if arms else "",
+        ]
+        return "\n\n".join(filter(None, paragraphs))
+
+    def __repr__(self) -> str:
+        return f"<Report: {wording.headline(self._summary)}>"
+
+
+def build(
+    outcomes: Outcomes, changes: Iterable[float], counts: Counts, name: str = "default"
+) -> Report:
+    """`changes` are the clock times at which the agent noticed one."""
+    return Report(summarise(outcomes, changes, counts, name))

@@ -1,0 +1,85 @@
+"""What an agent returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from neuralbandit._base.exports import exported
+from neuralbandit._data.encoding.names import Name
+
+
+@exported
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The arm that an agent chose, its chance of being chosen, and the id to reward it by."""
+
+    id: str
+    arm: Name
+    probability: float
+    position: int = 0
+    """Its slot in a ranking. The probability is conditional on the slots before it."""
+    held_out: bool = False
+
+
+def _unpickle_choice(choice: Choice, values: list[Any]) -> None:
+    whole = Choice(*values)  # an older pickle lacks the last fields
+    for field in fields(Choice):
+        object.__setattr__(choice, field.name, getattr(whole, field.name))
+
+
+Choice.__setstate__ = _unpickle_choice  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each of the `decisions` is `rewarded`, `expired` or `pending`."""
+
+    decisions: int
+    rewarded: int
+    expired: int
+    pending: int
+    total_reward: float
+    """Includes the default rewards of expired decisions."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A reaction of the policy to a change in the rewards."""
+
+    round: int
+    """How many rewards the policy had learnt from when it reacted."""
+    arm: Name | None
+    """The arm that had changed, or None if the policy could not pin it on one."""
+    time: float
+    """When the decisions that it was then learning from were made."""
+
+
+@dataclass(frozen=True)
+class Stats(Tally):
+    """Totals over the agent's whole life, removed arms included."""
+
+    repeated: int
+    """Rewards ignored because the decision already had one, or had that part."""
+    late: int
+    """Rewards ignored because the window had closed."""
+    learnt: int
+    """Decisions that the policy has learnt from."""
+    dropped: int
+    """Decisions that it will not learn from, because the agent or its store was down."""
+    arms: dict[Name, Tally]
+    """For each arm in service."""
+    changes: list[Change]
+    """The latest 1,000, oldest first."""
+    sharing: int = 0
+    """Recurring features that have lately found no position of their own, and share weights."""
+    clipped: int = 0
+    """Rewards whose parts added up to something outside `reward_range`."""
+    held_out: int = 0
+    """Decisions that were held out."""
+    unrecorded: int = 0
+    """Choices made while a shared store was down. They are not among the `decisions`."""
+    skipped: int = 0
+    """Lessons passed over by a learner that could not keep up."""
+    lag: float = 0.0
+    """Seconds by which a shared store's learner is behind its workers."""
