@@ -71,6 +71,26 @@ def tune(
             loss(setting, seed)
 
 
+def keep_best(
+    group: str, problem: str, settings: Sequence[tuple[str, str]], losses: Sequence[Sequence[float]]
+) -> None:
+    """Of peers that play all their settings at once. `losses` has a row for each seed, and a column
+    for each peer and setting."""
+    totals = [sum(column) for column in zip(*losses, strict=True)]
+    for peer in dict(settings):
+        own = [column for column, (name, _) in enumerate(settings) if name == peer]
+        column = min(own, key=totals.__getitem__)
+        run = {str(seed): float(f"{row[column]:.5g}") for seed, row in enumerate(losses)}
+        method = f"The best of {len(own)} settings, which each played every seed"
+        entry = {"machine": machine(), "method": method, "runs": {settings[column][1]: run}}
+        results.store(f"peers/{group}", f"{problem}: {peer}", entry)
+
+
+def problem_name(name: str, held_out: bool) -> str:
+    """Held-out seeds are kept as a problem of their own, and numbered from 0 there."""
+    return f"{name}, held out" if held_out else name
+
+
 def best(group: str, problem: str, peer: str) -> Best | None:
     """Among the settings that have played the most seeds, the one with the least mean loss."""
     runs: Runs = results.read(f"peers/{group}").get(f"{problem}: {peer}", {}).get("runs", {})

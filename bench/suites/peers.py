@@ -4,11 +4,15 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from bench.harness.measurements import Table, measurement
 from bench.peers import candidates as on_candidates
 from bench.peers import front_page as on_front_page
-from bench.peers import streams, tuning, vw
+from bench.peers import linear, streams, tuning, vw
 from bench.peers.tuning import Plan
+from bench.problems import experiments as real
+from bench.problems import jobs as simulated
 from bench.problems import tables as table_problems
 from bench.problems import traffic as worlds
 from bench.problems.candidates import REAL
@@ -16,6 +20,7 @@ from bench.problems.front_page import ROUNDS as VISITS
 
 QUICK = Plan(seeds=1)
 PEERS = ("LinUCB", "VW")
+LINEAR_PEERS = ("Thompson", "LinUCB", "Linear Thompson")
 CODE = ("bench/peers", "bench/problems")
 
 
@@ -47,12 +52,12 @@ def _grids(*vw_learners: str) -> dict[str, list[str]]:
     return {"LinUCB": streams.ALPHAS, "VW": vw.grid(*vw_learners)}
 
 
-def _winners(group: str, names: Sequence[str]) -> Table:
+def _winners(group: str, names: Sequence[str], peers: Sequence[str] = PEERS) -> Table:
     def setting(name: str, peer: str) -> str:
         best = tuning.best(group, name, peer)
         return f"`{best.setting.removeprefix(vw.UNCROSSED).strip()}`" if best else "–"
 
-    return [{"": name, **{p: setting(name, p) for p in ("LinUCB", "VW")}} for name in names]
+    return [{"": name, **{p: setting(name, p) for p in peers}} for name in names]
 
 
 @measurement(quick={"names": ["bots"], "rounds": 500}, slow=True, code=CODE)
@@ -166,3 +171,47 @@ def front_page(rounds: int = VISITS) -> Table:
     for peer, (grid, plan) in searches.items():
         tuning.tune("candidates", "Front page", peer, grid, play, plan if keep else QUICK, keep)
     return _winners("candidates", ["Front page"])
+
+
+@measurement(quick={"names": ["conversions"], "share": 0}, slow=True, code=CODE)
+def experiments(
+    names: Sequence[str] = tuple(real.EXPERIMENTS), share: float = 1, held_out: bool = True
+) -> Table:
+    """The loss is minus the lift over a random player. Each headline test has a new peer."""
+    for name in names:
+        problem = tuning.problem_name(name, held_out)
+        if share and tuning.best("experiments", problem, "Thompson"):
+            continue
+        grid = linear.thompson() + linear.LINUCB
+        if name == "headlines":
+            grid = linear.thompson(1, 100, 300, 1000, 3000)
+        losses = []
+        for seed in real.seeds_of(name, share, held_out):
+            run = real.EXPERIMENTS[name](seed)
+            losses.append(-real.lift(run, [linear.play(job, grid, seed) for job in run]))
+        if share:
+            tuning.keep_best("experiments", problem, linear.names(grid, [0]), losses)
+    return _winners("experiments", [tuning.problem_name(n, held_out) for n in names], LINEAR_PEERS)
+
+
+@measurement(quick={"names": ["nightly"], "seeds": 1, "scale": 0.02}, slow=True, code=CODE)
+def jobs(
+    names: Sequence[str] = tuple(simulated.JOBS),
+    seeds: int = 16,
+    held_out: bool = True,
+    scale: float = 1,
+) -> Table:
+    """The loss is regret, as a share of a random player's. A peer waits for none, a tenth or three
+    tenths of the window before it counts a decision."""
+    for name in names:
+        problem, losses = tuning.problem_name(name, held_out), []
+        if scale == 1 and tuning.best("jobs", problem, "Thompson"):
+            continue
+        for seed in simulated.seeds_of(name, seeds, held_out):
+            job = simulated.job(name, seed, scale)
+            waits = [share * job.window for share in (0, 0.1, 0.3)]
+            played = np.vstack([linear.play(job, linear.GRID, seed, wait) for wait in waits])
+            losses.append(job.share_of_random_regret(played))
+        if scale == 1:
+            tuning.keep_best("jobs", problem, linear.names(linear.GRID, waits), losses)
+    return _winners("jobs", [tuning.problem_name(n, held_out) for n in names], LINEAR_PEERS)
