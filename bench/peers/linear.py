@@ -30,11 +30,11 @@ class Setting(NamedTuple):
 
 
 def thompson(*poolings: float) -> list[Setting]:
-    return [Setting("Thompson", w, BLIND, p) for w in (0.5, 0.7, 1) for p in poolings or [1]]
+    return [Setting("Thompson", w, BLIND, p) for w in (0.35, 0.5, 0.7, 1) for p in poolings or [1]]
 
 
-LINUCB = [Setting("LinUCB", w, r) for w in (0.5, 1, 2) for r in (3, 30, 300, 3000)]
-LINEAR_THOMPSON = [Setting("Linear Thompson", w, r) for w in (0.3, 0.6) for r in (30, 300, 3000)]
+LINUCB = [Setting("LinUCB", w, r) for w in (0.5, 1, 2) for r in (30, 300, 3000, 10_000)]
+LINEAR_THOMPSON = [Setting("Linear Thompson", w, r) for w in (0.15, 0.3, 0.6) for r in (300, 3000)]
 GRID = thompson() + LINUCB + LINEAR_THOMPSON
 
 

@@ -80,7 +80,7 @@ def keep_best(
     for peer in dict(settings):
         own = [column for column, (name, _) in enumerate(settings) if name == peer]
         column = min(own, key=totals.__getitem__)
-        run = {str(seed): float(f"{row[column]:.5g}") for seed, row in enumerate(losses)}
+        run = {str(seed): float(f"{row[column]:.6g}") for seed, row in enumerate(losses)}
         method = f"The best of {len(own)} settings, which each played every seed"
         entry = {"machine": machine(), "method": method, "runs": {settings[column][1]: run}}
         results.store(f"peers/{group}", f"{problem}: {peer}", entry)

@@ -5,7 +5,6 @@ No person or impression is used twice in a run, so remembering an outcome gains 
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,6 @@ from bench.problems.tables import data_file, standardised
 LARGE_MODEL_PRICE = 0.125
 PEERS_COMPONENTS = 25
 HEADLINE_TESTS, FEWEST_IMPRESSIONS = 100, 1000
-
-
-def _prompt_job(contexts: list[dict[str, Any]], features: Array, rewards: Array) -> Job:
-    times = np.arange(len(rewards), dtype=float)
-    return Job(contexts, features, rewards, rewards, times, np.zeros(rewards.shape), 600)
 
 
 class _Trial:
@@ -49,7 +43,7 @@ class _Trial:
         turn = np.arange(len(stratum)) - (rounds.cumsum() - rounds)[stratum]
         matched = people[cell.argsort(kind="stable")][starts[stratum] + turn[:, None]]
         order = rng.permutation(len(stratum))
-        return _prompt_job(
+        return Job.prompt(
             [self._contexts[one] for one in stratum[order]],
             standardised(self._features[stratum[order]]),
             self._table[outcome].to_numpy(float)[matched[order]],
@@ -86,7 +80,7 @@ def _routing(seed: int) -> list[Job]:
     embeddings, components, rewards = _prompts()
     order = np.random.default_rng(seed).permutation(len(rewards))
     contexts = [{"prompt": embeddings[row]} for row in order]
-    return [_prompt_job(contexts, components[order], rewards[order])]
+    return [Job.prompt(contexts, components[order], rewards[order])]
 
 
 @functools.cache
@@ -106,7 +100,7 @@ def _headlines(seed: int) -> list[Job]:
     for test in tests[first : first + HEADLINE_TESTS]:
         visitors = test[:, 0].min()
         clicks = [rng.choice(shown, visitors, replace=False) < clicked for shown, clicked in test]
-        jobs.append(_prompt_job([{}] * visitors, np.empty((visitors, 0)), 1.0 * np.array(clicks).T))
+        jobs.append(Job.prompt([{}] * visitors, np.empty((visitors, 0)), 1.0 * np.array(clicks).T))
     return jobs
 
 

@@ -41,6 +41,20 @@ class Job:
     """Seconds until a reward is reported. One that takes longer than the window is never paid."""
     window: float
 
+    @classmethod
+    def prompt(
+        cls,
+        contexts: list[dict[str, Any]],
+        features: Array,
+        rewards: Array,
+        means: Array | None = None,
+    ) -> "Job":
+        """One whose rewards come at once."""
+        times, delays = np.arange(len(rewards), dtype=float), np.zeros(rewards.shape)
+        return cls(
+            contexts, features, rewards, rewards if means is None else means, times, delays, DAY
+        )
+
     def earned(self, arms: Array) -> Array:
         """The mean reward of each row of choices."""
         return self.means[np.arange(len(self.means)), arms].mean(axis=-1)

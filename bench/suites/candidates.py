@@ -16,6 +16,7 @@ from bench.harness.timing import micros
 from bench.peers import tuning, vw
 from bench.problems import front_page as site
 from bench.problems.candidates import REAL, Page, embedded, products
+from bench.problems.jobs import HELD_OUT
 from bench.problems.visitors import Clock, shoppers
 from bench.suites.agent import history_bytes, megabytes_added
 
@@ -59,8 +60,10 @@ def reward(
     }
 
 
-def _front_page_beside_the_peers(regrets: list[float]) -> Figures:
-    bests = {peer: tuning.best("candidates", "Front page", peer) for peer in ("LinUCB", "VW")}
+def _front_page_beside_the_peers(result: dict[str, Any]) -> Figures:
+    regrets = result.get("regrets", [])
+    problem = tuning.problem_name("Front page", result.get("held out", True))
+    bests = {peer: tuning.best("candidates", problem, peer) for peer in ("LinUCB", "VW")}
     runs = {"Agent": regrets, **{peer: best.losses for peer, best in bests.items() if best}}
     vws = runs.get("VW", [])
 
@@ -76,7 +79,7 @@ def _front_page_beside_the_peers(regrets: list[float]) -> Figures:
 
 
 @measurement(quick={"seeds": 1, "rounds": 40}, present=_front_page_beside_the_peers)
-def front_page(seeds: int = 10, rounds: int = site.ROUNDS) -> list[float]:
+def front_page(seeds: int = 8, rounds: int = site.ROUNDS, held_out: bool = True) -> dict[str, Any]:
     """Each seed's regret after the first day. The agent gets dicts, and hears only of clicks."""
 
     def regret(seed: int) -> float:
@@ -94,7 +97,8 @@ def front_page(seeds: int = 10, rounds: int = site.ROUNDS) -> list[float]:
 
         return round(sum(site.regrets(show, seed, rounds, clock)), 1)
 
-    return [regret(seed) for seed in range(seeds)]
+    regrets = [regret(HELD_OUT * held_out + seed) for seed in range(seeds)]
+    return {"held out": held_out, "regrets": regrets}
 
 
 @measurement(quick={"rounds": 40, "turns": 2}, timed=True)

@@ -5,7 +5,7 @@
 
 import heapq
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,20 +72,22 @@ def _play_headlines(tests: list[Job], seed: int, adds_arms: bool) -> list[Array]
     return choices
 
 
-def _compared(group: str, runs: Runs, sign: int, form: str) -> tuple[list[dict], dict[str, float]]:
+def _compared(
+    group: str, runs: Runs, measure: Callable[[Array], Array], form: str
+) -> tuple[list[dict], dict[str, float]]:
     """A row for each problem, and our mean over the best peer's, on the seeds that both played.
 
-    The best peer is the best on all of its seeds. `sign` turns its losses into our measure.
+    The best peer is the best on all of its seeds. `measure` turns its losses into our figure.
     """
     table, ratios = [], {}
     for name, ours in runs.get("runs", {}).items():
         problem = tuning.problem_name(name.partition(",")[0], runs["held out"])
         bests = {peer: best for peer in PEERS if (best := tuning.best(group, problem, peer))}
         row = {"": name, "Seeds": len(ours), "Agent": f"{np.mean(ours):{form}}"}
-        row |= {p: f"{sign * np.mean(b.losses[: len(ours)]):{form}}" for p, b in bests.items()}
+        row |= {p: f"{measure(np.mean(b.losses[: len(ours)])):{form}}" for p, b in bests.items()}
         if bests:
             losses = min((best.losses for best in bests.values()), key=np.mean)
-            pairs = np.array(list(zip(ours, sign * np.array(losses), strict=False)))
+            pairs = np.array(list(zip(ours, measure(np.array(losses)), strict=False)))
             ratios[name] = ratio = pairs[:, 0].mean() / pairs[:, 1].mean()
             spread = (pairs[:, 0] - ratio * pairs[:, 1]).std() / abs(pairs[:, 1].mean())
             error = f" ± {spread / np.sqrt(len(pairs) - 1):.2f}" if len(pairs) > 1 else ""
@@ -95,7 +97,7 @@ def _compared(group: str, runs: Runs, sign: int, form: str) -> tuple[list[dict],
 
 
 def _lifts(runs: Runs) -> Figures:
-    table, ratios = _compared("experiments", runs, -1, ".1%")
+    table, ratios = _compared("experiments", runs, lambda loss: 1 - loss, ".1%")
     if not ratios:
         return {"lifts": table or "", "mean": "", "worst": ""}
     problems = {name.partition(",")[0] for name in ratios}
@@ -131,7 +133,7 @@ def experiments(
 
 
 def _regrets(runs: Runs) -> Figures:
-    table, ratios = _compared("jobs", runs, 1, ".3f")
+    table, ratios = _compared("jobs", runs, lambda loss: loss, ".3f")
     if not ratios:
         return {"regrets": table or "", "mean": "", "worst": ""}
     mean, worst = statistics.geometric_mean(ratios.values()), max(ratios, key=ratios.__getitem__)
@@ -143,7 +145,7 @@ def _regrets(runs: Runs) -> Figures:
 )
 def jobs(
     names: Sequence[str] = tuple(simulated.JOBS),
-    seeds: int = 16,
+    seeds: int = 12,
     held_out: bool = True,
     scale: float = 1,
 ) -> Runs:

@@ -9,9 +9,10 @@ import numpy as np
 import neuralbandit as nb
 from bench.harness.measurements import POLICIES, Figures, Table, measurement
 from bench.peers import tuning
+from bench.problems.jobs import HELD_OUT
 from bench.problems.traffic import ROUNDS, WORLDS, TwoArms, recoveries, share_of_random_regret
 
-Runs = dict[str, list[dict[str, Any]]]
+Runs = dict[str, Any]
 
 
 def _play(world: nb.Stream, seed: int, trace: bool = False) -> tuple[nb.Policy, nb.Result]:
@@ -19,14 +20,15 @@ def _play(world: nb.Stream, seed: int, trace: bool = False) -> tuple[nb.Policy, 
     return policy, nb.run(policy, world, trace=trace, progress=False)
 
 
-def _against_the_peers(runs: Runs) -> Figures:
-    shares, ratios = [], {}
+def _against_the_peers(result: Runs) -> Figures:
+    shares, ratios, runs = [], {}, result.get("runs", {})
     for name in WORLDS:
         ours = [run["share"] for run in runs.get(name, [])]
         row = {"World": name, "AdaptiveBandit": f"{np.mean(ours):.3f}" if ours else "–"}
         against = []
-        for peer in ("LinUCB", "VW"):
-            if best := tuning.best("traffic", name, peer):
+        problem = tuning.problem_name(name, result.get("held out", True))
+        for peer in ("LinUCB", "VW", "Thompson", "Linear Thompson"):
+            if best := tuning.best("traffic", problem, peer):
                 seeds = len(best.losses)
                 row[peer] = f"{np.mean(best.losses):.3f}" + (
                     f" ({seeds} of 5 seeds)" if seeds < 5 else ""
@@ -56,7 +58,12 @@ def _upsets(name: str, runs: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @measurement(quick={"seeds": 1, "rounds": 900}, code=POLICIES, present=_against_the_peers)
-def regret(names: Sequence[str] = tuple(WORLDS), seeds: int = 5, rounds: int = ROUNDS) -> Runs:
+def regret(
+    names: Sequence[str] = tuple(WORLDS),
+    seeds: int = 5,
+    rounds: int = ROUNDS,
+    held_out: bool = True,
+) -> Runs:
     """For each seed: regret as a share of a random player's, the changes reported, and the expected
     reward in the 10,000 rounds after each outage or wave of bots over that in the 10,000 before."""
 
@@ -72,7 +79,9 @@ def regret(names: Sequence[str] = tuple(WORLDS), seeds: int = 5, rounds: int = R
             "recoveries": [round(ratio, 4) for ratio in after],
         }
 
-    return {name: [run(name, seed) for seed in range(seeds)] for name in names}
+    first = HELD_OUT * held_out
+    runs = {name: [run(name, first + seed) for seed in range(seeds)] for name in names}
+    return {"held out": held_out, "runs": runs}
 
 
 @measurement(quick={"names": ["two_arms"], "seeds": 2, "rounds": 900}, slow=True, code=POLICIES)
