@@ -61,7 +61,6 @@ void translate_memory_limit(std::exception_ptr thrown) {  // NOLINT: pybind11's 
 void bind_module(py::module_& module) {
     py::register_local_exception_translator(translate_memory_limit);
     bind_engine(module);
-    bind_adaptive(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
     bind_offers(module);
@@ -72,11 +71,10 @@ void bind_module(py::module_& module) {
     bind_logs(module);
     bind_simulation(module);
     bind_vw(module);
-    bind_kernels(module);
 }
 
 }  // namespace
 
 NEURALBANDIT_END
 
-PYBIND11_MODULE(NEURALBANDIT_MODULE, module) { neuralbandit::bind_module(module); }
+PYBIND11_MODULE(core, module) { neuralbandit::bind_module(module); }

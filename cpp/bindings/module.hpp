@@ -6,7 +6,6 @@
 NEURALBANDIT_BEGIN
 
 void bind_engine(py::module_& module);
-void bind_adaptive(py::module_& module);
 void bind_offers(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_named(py::module_& module);
@@ -14,7 +13,6 @@ void bind_agent(py::module_& module);
 void bind_adapters(py::module_& module);
 void bind_logs(py::module_& module);
 void bind_simulation(py::module_& module);
-void bind_kernels(py::module_& module);
 void bind_vw(py::module_& module);
 
 NEURALBANDIT_END

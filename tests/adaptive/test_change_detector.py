@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from neuralbandit._core import core
+from native import probes
 
 FORECASTS = np.array([-1.0, -2, -2.3, -2.5])
 EDGES = FORECASTS - logit(expit(FORECASTS).mean())
@@ -28,7 +28,7 @@ def first_alarm(detector, truth, levels, former=None):
 
 @pytest.fixture
 def detector():
-    detector = core.adaptive.ChangeDetector(4)
+    detector = probes.adaptive.ChangeDetector(4)
     assert first_alarm(detector, FORECASTS, np.zeros(10_000)) is None
     return detector
 
@@ -50,7 +50,7 @@ def test_it_notices_a_swap_and_dates_it(detector):
 
 def test_a_suspicion_ends_when_the_leader_refutes_it():
     """The others are all alike, so their own rewards fit a swap as well as none."""
-    detector, others = core.adaptive.ChangeDetector(3), logit(0.1)
+    detector, others = probes.adaptive.ChangeDetector(3), logit(0.1)
     for number in range(1000):
         detector.observe(0, 1, float(number % 10 < 3), logit(0.3), 0.8, 0, None)
     for number in range(150):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuralbandit._core import core
+from native import probes
 
 LEAST_SHARE = 0.0002  # as docs/adaptive.md states it
 
@@ -15,7 +15,7 @@ offers = st.lists(candidate, min_size=1, max_size=40).map(np.transpose)
 
 def explore(log_odds, deviations, probing=None, even=0.0, taken=()):
     probing = np.zeros(len(log_odds)) if probing is None else probing
-    return np.array(core.adaptive.explore(log_odds, deviations, probing, even, taken))
+    return np.array(probes.adaptive.explore(log_odds, deviations, probing, even, taken))
 
 
 @given(offers, st.floats(0, 0.3))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from neuralbandit._core import core
+from native import probes
 
 APPEAL = np.array([[0.6, 0, -0.3], [-0.4, 0.5, 0]])  # by segment and arm
 SEGMENTS = np.eye(2).tolist()
@@ -35,7 +35,7 @@ def contrasts(log_odds):
 
 @pytest.fixture
 def taught():
-    return teach(core.adaptive.Forecaster(2, 3), 30_000)
+    return teach(probes.adaptive.Forecaster(2, 3), 30_000)
 
 
 def test_its_means_and_deviations_are_those_that_counting_gives(taught):
@@ -51,7 +51,7 @@ def test_its_means_and_deviations_are_those_that_counting_gives(taught):
 
 
 def test_it_doubts_the_arm_that_it_has_seen_least():
-    forecaster = teach(core.adaptive.Forecaster(2, 3), 10_000, arms=[0] * 50 + [1] * 50 + [2])
+    forecaster = teach(probes.adaptive.Forecaster(2, 3), 10_000, arms=[0] * 50 + [1] * 50 + [2])
     deviations = forecasts(forecaster)[1]
     assert (deviations[:, 2] > 2.5 * deviations[:, :2].max(axis=1)).all()
 
@@ -71,7 +71,7 @@ def test_what_moves_all_arms_costs_it_nothing_of_what_tells_them_apart(taught, l
 
 
 def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
-    rng, forecaster = np.random.default_rng(0), core.adaptive.Forecaster(2, 2)
+    rng, forecaster = np.random.default_rng(0), probes.adaptive.Forecaster(2, 2)
     for swapped in rng.random(10_000) < 0.1:
         for position in (0, 1):
             reward = rng.random() < expit(-2 - 1.2 * position)

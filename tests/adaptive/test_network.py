@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
 
-from neuralbandit._core import core
+from native import probes
 
-parts = core.adaptive
+parts = probes.adaptive
 N_INPUTS, N_ARMS, N_UNITS = 5, 3, 64
 LAYERS = FIRST, SECOND, HEADS, DESCRIPTION = range(4)
 widths, seeds = st.sampled_from([32, 64, 96, 256]), st.integers(0, 2**32)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neuralbandit as nb
-from neuralbandit._core import core
+from native import probes
 
-kernels = core.kernels
+kernels = probes.kernels
 seeds = st.integers(0, 2**32)
 
 

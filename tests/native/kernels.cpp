@@ -1,8 +1,8 @@
 // The tuned kernels, exposed so that the tests can compare each with its naive twin.
-#include "bindings/module.hpp"
 #include "neuralbandit/nn/output_kernels.hpp"
 #include "neuralbandit/nn/row_kernels.hpp"
 #include "neuralbandit/nn/sigmoid.hpp"
+#include "probes.hpp"
 
 NEURALBANDIT_BEGIN
 

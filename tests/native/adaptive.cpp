@@ -1,11 +1,10 @@
 // AdaptiveBandit's parts, each on its own, for the tests.
 #include <tuple>
 
-#include "bindings/conversions.hpp"
-#include "bindings/module.hpp"
 #include "neuralbandit/adaptive/change_detector.hpp"
 #include "neuralbandit/adaptive/explorer.hpp"
 #include "neuralbandit/adaptive/forecaster.hpp"
+#include "probes.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {

@@ -1,0 +1,11 @@
+// Inner parts of the core, exposed one by one so that the tests can check each on its own.
+#pragma once
+
+#include "bindings/conversions.hpp"
+
+NEURALBANDIT_BEGIN
+
+void bind_adaptive(py::module_& module);
+void bind_kernels(py::module_& module);
+
+NEURALBANDIT_END
