@@ -26,10 +26,14 @@ int Engine::n_arms() {
 py::tuple Engine::choose(py::handle x, py::handle available) {
     const auto turn = take_turn();
     std::vector<int> some_arms;
+    std::vector<Candidate> storage;
     Decision& decision = decision_;
     {
         const FlushDenormals flush(policy_->is_native());
-        policy_->choose({one_context(x), arms_from(available, some_arms)}, decision);
+        const Context context = one_context(x);
+        policy_->rank(
+            {context, policy_->plain_candidates(arms_from(available, some_arms), storage)}, 1,
+            &decision);
     }
     pack_memo(decision, memo_);
     return py::make_tuple(decision.arm, decision.probability, py::bytes(memo_));
@@ -42,24 +46,22 @@ void Engine::learn(py::handle x, int arm, double probability, std::string_view m
     decision_.probability = probability;
     unpack_memo(memo, decision_);
     const FlushDenormals flush(policy_->is_native());
-    policy_->learn(one_context(x), decision_, reward);
+    policy_->check_arm(arm);
+    policy_->learn(one_context(x), {}, decision_, {reward});
 }
 
 Array<double> Engine::scores(py::handle x) {
     auto turn = take_turn();
-    return per_arm(
-        turn, x, [&](const Context& context, double* out) { policy_->scores(context, out); },
-        [&](const Rows& rows, double* out) { policy_->scores(rows, out); });
+    return per_arm(turn, x, [&](const Rows& rows, double* out) { policy_->scores(rows, out); });
 }
 
 Array<double> Engine::probabilities(py::handle x, py::handle available) {
     auto turn = take_turn();
     std::vector<int> some_arms;
     const Arms arms = arms_from(available, some_arms);
-    return per_arm(
-        turn, x,
-        [&](const Context& context, double* out) { policy_->probabilities({context, arms}, out); },
-        [&](const Rows& rows, double* out) { policy_->probabilities(rows, arms, out); });
+    return per_arm(turn, x,
+
+                   [&](const Rows& rows, double* out) { policy_->probabilities(rows, arms, out); });
 }
 
 int Engine::add_arm() {
@@ -80,18 +82,6 @@ Array<double> Engine::inspect(std::string_view name) {
     const auto turn = take_turn();
     const std::vector<double> values = policy_->inspect(name);
     return Array<double>(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
-std::int64_t Engine::random_state() {
-    const auto turn = take_turn();
-    const Random* random = policy_->choice_generator();
-    return random != nullptr ? static_cast<std::int64_t>(random->state()) : 0;
-}
-
-void Engine::set_random_state(std::int64_t state) {
-    const auto turn = take_turn();
-    Random* random = policy_->choice_generator();
-    if (random != nullptr) random->set_state(static_cast<std::uint64_t>(state));
 }
 
 py::tuple Engine::write(bool snapshot) {
@@ -137,15 +127,14 @@ Arms Engine::arms_from(py::handle available, std::vector<int>& arms) const {
     return arms;
 }
 
-template <typename OneRow, typename ManyRows>
-Array<double> Engine::per_arm(Turn& turn, py::handle x, const OneRow& one_row,
-                              const ManyRows& many_rows) {
+template <typename ManyRows>
+Array<double> Engine::per_arm(Turn& turn, py::handle x, const ManyRows& many_rows) {
     const Contexts contexts = view_contexts(x);
     policy_->check_features(contexts.rows);
     if (contexts.single) {
         Array<double> values(policy_->n_arms());
         const FlushDenormals flush(policy_->is_native());
-        one_row(reader_.read(contexts.rows, 0), values.mutable_data());
+        many_rows(contexts.rows, values.mutable_data());
         return values;
     }
     Array<double> values(std::array<py::ssize_t, 2>{contexts.rows.count, policy_->n_arms()});
@@ -185,8 +174,6 @@ void bind_engine(py::module_& module) {
         .def("add_arm", &Engine::add_arm)
         .def("reset_arm", &Engine::reset_arm)
         .def("inspect", &Engine::inspect)
-        .def("random_state", &Engine::random_state)
-        .def("set_random_state", &Engine::set_random_state)
         .def("write", &Engine::write, py::arg("snapshot") = false)
         .def("read", &Engine::read);
 }

@@ -63,18 +63,14 @@ public:
     int add_arm();
     void reset_arm(int arm);
     Array<double> inspect(std::string_view name);
-    // Signed, as SQLite's integers are.
-    std::int64_t random_state();
-    void set_random_state(std::int64_t state);
     py::tuple write(bool snapshot);
     void read(const py::buffer& state, double memory_limit, bool snapshot, bool has_sections);
 
 private:
     Context one_context(py::handle x);
     Arms arms_from(py::handle available, std::vector<int>& arms) const;
-    template <typename OneRow, typename ManyRows>
-    Array<double> per_arm(Turn& turn, py::handle x, const OneRow& one_row,
-                          const ManyRows& many_rows);
+    template <typename ManyRows>
+    Array<double> per_arm(Turn& turn, py::handle x, const ManyRows& many_rows);
     template <typename ManyRows>
     std::int64_t score_slices(const Rows& rows, std::int64_t first, const ManyRows& many_rows,
                               double* out);

@@ -110,7 +110,7 @@ void learn_slot(Engine& engine, py::handle x, double probability, std::string_vi
     RowReader description_reader;
     const FlushDenormals flush(engine.policy().is_native());
     engine.policy().learn(read_context(engine.policy(), x, context_reader),
-                          description_reader.read(shown, 0), decision, reward);
+                          description_reader.read(shown, 0), decision, {reward});
 }
 
 template <void (Policy::*kQuestion)(const Offer&, double*)>

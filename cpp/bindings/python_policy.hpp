@@ -5,20 +5,21 @@
 #include <utility>
 
 #include "bindings/conversions.hpp"
-#include "neuralbandit/policies/policy.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 
 NEURALBANDIT_BEGIN
 
 // Forwards the hooks to a policy written in Python, which so gets the same checks and the same
 // round loop as the others. The GIL stays held. `hooks` is a _policies.hooks.Hooks.
-class PythonPolicy final : public Policy {
+class PythonPolicy final : public ArmPolicy {
 public:
-    PythonPolicy(const Setup& setup, py::object hooks) : Policy(setup), hooks_(std::move(hooks)) {}
+    PythonPolicy(const Setup& setup, py::object hooks)
+        : ArmPolicy(setup), hooks_(std::move(hooks)) {}
 
     bool is_native() const override { return false; }
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         const py::object answer = hooks_.attr("choose")(
             dense(request.context), listed(request.available), request.needs_probability);
         std::tie(decision.arm, decision.probability, decision.memo) =
@@ -28,16 +29,16 @@ private:
         }
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         hooks_.attr("learn")(dense(context), decision.arm, decision.probability, decision.memo,
                              decision.position, reward);
     }
 
-    void on_scores(const Context& context, double* scores) override {
+    void arm_scores(const Context& context, double* scores) override {
         copy_per_arm(hooks_.attr("scores")(dense(context)), scores);
     }
 
-    void on_probabilities(const Request& request, double* probabilities) override {
+    void arm_probabilities(const Request& request, double* probabilities) override {
         copy_per_arm(
             hooks_.attr("probabilities")(dense(request.context), listed(request.available)),
             probabilities);

@@ -153,7 +153,8 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
 
 void NamedPolicy::choose(const Features& context, Arms available, std::int64_t number,
                          Decision& decision) {
-    policy_.choose({contexts_.encode(context, context_row_), available, true, number}, decision);
+    const Span<Candidate> arms = policy_.plain_candidates(available, candidates_);
+    policy_.rank({contexts_.encode(context, context_row_), arms, true, number}, 1, &decision);
 }
 
 void NamedPolicy::rank(const Features& context, Span<Option> options, std::int64_t number,
@@ -187,7 +188,7 @@ void NamedPolicy::learn(const Features& context, const Features* description,
         described =
             descriptions_.learn(*description, forget_in(Space::kDescription), description_row_);
     }
-    policy_.learn(row, described, decision, (reward - range_.low) / (range_.high - range_.low));
+    policy_.learn(row, described, decision, {(reward - range_.low) / (range_.high - range_.low)});
 }
 
 void NamedPolicy::check_vectors(Space space, const std::vector<VectorShape>& vectors,

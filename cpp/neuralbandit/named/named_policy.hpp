@@ -66,7 +66,7 @@ public:
     Option option(const Name& name, const DescriptionPointer& features) const;
     Option option(const NamedArm* arm, const Name& name, const DescriptionPointer& features) const;
 
-    // These change nothing but the policy's generator. `number` is as in a Request.
+    // These change nothing but the policy's generator. `number` is as in an Offer.
     void choose(const Features& context, Arms available, std::int64_t number, Decision& decision);
     void rank(const Features& context, Span<Option> options, std::int64_t number, int n_slots,
               Decision* decisions);

@@ -68,14 +68,14 @@ private:
         }
     }
 
-    void on_learn_described(const Context& context, const Context& description,
-                            const Decision& decision, double reward) override {
+    void on_learn(const Context& context, const Context& description, const Decision& decision,
+                  Feedback feedback) override {
         Outcome outcome{context,
                         description,
                         decision.arm,
                         decision.position,
                         decision.probability,
-                        reward,
+                        feedback.reward,
                         decision.number,
                         {}};
         const auto turn =
@@ -93,42 +93,16 @@ private:
         explorer_.set_offer(forecasts_, probing_.data(), knowledge.detector.even_probing());
     }
 
-    void on_offer_scores(const Offer& offer, double* scores) override {
+    void on_scores(const Offer& offer, double* scores) override {
         Forecaster& forecaster = knowledge_to_show().forecaster;
         forecaster.forecast(offer.context, offer.candidates, forecasts_);
         for (int i = 0; i < forecasts_.size; ++i)
             scores[i] = forecaster.expected_reward(forecasts_.log_odds[i]);
     }
 
-    void on_offer_probabilities(const Offer& offer, double* probabilities) override {
+    void on_probabilities(const Offer& offer, double* probabilities) override {
         explore(offer, knowledge_to_show());
         std::copy_n(explorer_.probabilities(), offer.candidates.size(), probabilities);
-    }
-
-    // Plain arms are candidates without descriptions.
-    Offer offer_of(const Request& request) {
-        arms_.resize(request.available.size());
-        for (int i = 0; i < request.available.size(); ++i) arms_[i].arm = request.available[i];
-        return {request.context, arms_, true, request.number};
-    }
-
-    void on_choose(const Request& request, Decision& decision) override {
-        on_rank(offer_of(request), 1, &decision);
-        decision.arm = request.available[decision.candidate];
-    }
-
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
-        on_learn_described(context, {}, decision, reward);
-    }
-
-    void on_scores(const Context& context, double* scores) override {
-        on_offer_scores(offer_of({context, all_arms()}), scores);
-    }
-
-    void on_probabilities(const Request& request, double* probabilities) override {
-        explore(offer_of(request), knowledge_to_show());
-        const double* chances = explorer_.probabilities();
-        for (const int arm : request.available) probabilities[arm] = *chances++;
     }
 
     struct Teacher {
@@ -207,7 +181,6 @@ private:
     Explorer explorer_;
     Forecasts forecasts_;
     std::vector<float> probing_;
-    std::vector<Candidate> arms_;
 };
 
 }  // namespace

@@ -10,12 +10,12 @@ public:
     using NeuralPolicy::NeuralPolicy;
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         only_model_.resize(n_arms());
         play_with(only_model_.data(), request, decision);
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         teach_networks(context, decision, reward);
     }
 

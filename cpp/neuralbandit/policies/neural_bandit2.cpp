@@ -25,7 +25,7 @@ private:
     static constexpr int kModel = kDraws;
     static constexpr int kModelProbability = kDraws + 1;
 
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         const int model = exp3_.draw(random());
         drawn_.assign(request.available.size(), model);
         play_with(drawn_.data(), request, decision);
@@ -33,7 +33,7 @@ private:
         decision.memo.push_back(exp3_.probability(model));
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const std::vector<double>& memo = decision.memo;
         if (memo.empty()) {
             teach_networks(context, decision, reward);

@@ -37,7 +37,7 @@ private:
         int model;
     };
 
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         const Arms available = request.available;
         drawn_.resize(available.size());
         for (int i = 0; i < available.size(); ++i) drawn_[i] = exp3s_[available[i]].draw(random());
@@ -51,7 +51,7 @@ private:
         }
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const std::vector<double>& memo = decision.memo;
         for (std::size_t at = kDraws; at < memo.size(); at += kDrawSize) {
             check_memo(at + kDrawSize <= memo.size() && memo[at + kModelProbability] > 0);

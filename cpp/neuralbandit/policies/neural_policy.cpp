@@ -18,7 +18,7 @@ constexpr float kDecay = 0.99F;
 }  // namespace
 
 NeuralPolicy::NeuralPolicy(const Setup& setup, const NeuralOptions& options)
-    : Policy(setup),
+    : ArmPolicy(setup),
       networks_(setup.n_features, options.models, setup.seed, options.threads),
       exploration_{options.gamma},
       greedy_weighting_(options.greedy_weighting),
@@ -72,11 +72,11 @@ double NeuralPolicy::step_weight(const Decision& decision) const {
     return std::min(inverse, max_weight_);
 }
 
-void NeuralPolicy::on_scores(const Context& context, double* scores) {
+void NeuralPolicy::arm_scores(const Context& context, double* scores) {
     average_over_models(networks_.score_all(context, all_arms()), scores);
 }
 
-void NeuralPolicy::on_probabilities(const Request& request, double* probabilities) {
+void NeuralPolicy::arm_probabilities(const Request& request, double* probabilities) {
     probabilities_from(networks_.score_all(request.context, request.available), request.available,
                        probabilities);
 }
@@ -93,12 +93,15 @@ void NeuralPolicy::for_each_scored_row(const Rows& rows, Arms arms, const Use& u
 }
 
 void NeuralPolicy::on_row_scores(const Rows& rows, double* scores) {
+    if (rows.count == 1) return Policy::on_row_scores(rows, scores);
     for_each_scored_row(rows, all_arms(), [&](std::int64_t row, const float* all_scores) {
         average_over_models(all_scores, scores + row * n_arms());
     });
 }
 
 void NeuralPolicy::on_row_probabilities(const Rows& rows, Arms available, double* probabilities) {
+    // One row takes a decision's own kernels, so that their probabilities agree to the last bit.
+    if (rows.count == 1) return Policy::on_row_probabilities(rows, available, probabilities);
     for_each_scored_row(rows, available, [&](std::int64_t row, const float* all_scores) {
         probabilities_from(all_scores, available, probabilities + row * n_arms());
     });

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "neuralbandit/nn/network_bank.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
-#include "neuralbandit/policies/policy.hpp"
 
 NEURALBANDIT_BEGIN
 
-class NeuralPolicy : public Policy {
+class NeuralPolicy : public ArmPolicy {
 public:
     NeuralPolicy(const Setup& setup, const NeuralOptions& options);
 
@@ -45,8 +45,8 @@ private:
     // `scores` is as from NetworkBank::score_all().
     virtual void add_greedy_chances(const float* scores, Arms available, double* chances) = 0;
 
-    void on_scores(const Context& context, double* scores) final;
-    void on_probabilities(const Request& request, double* probabilities) final;
+    void arm_scores(const Context& context, double* scores) final;
+    void arm_probabilities(const Request& request, double* probabilities) final;
     void on_row_scores(const Rows& rows, double* scores) final;
     void on_row_probabilities(const Rows& rows, Arms available, double* probabilities) final;
 

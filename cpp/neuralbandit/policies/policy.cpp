@@ -23,6 +23,7 @@ Policy::Policy(const Setup& setup)
       memory_limit_(setup.memory_limit),
       last_reset_(setup.n_arms) {
     std::iota(all_arms_.begin(), all_arms_.end(), 0);
+    for (const int arm : all_arms_) every_arm_.push_back({arm, {}});
 }
 
 void Policy::check_features(const Rows& rows) const {
@@ -51,41 +52,59 @@ void Policy::check_candidate(int arm, const Context& description) const {
     }
 }
 
-void Policy::begin(Decision& decision, std::int64_t number, int position) const {
-    decision.probability = 1;
-    decision.memo.clear();
-    decision.identity = identity_;
-    decision.resets = resets_;
-    decision.number = number == 0 ? 0 : number + position;
-    decision.position = position;
+void Policy::check_offer(const Offer& offer) const {
+    if (offers_every_arm(offer)) return;
+    for (const Candidate& one : offer.candidates) {
+        check_candidate(one.arm, one.description);
+        if (one.penalty != 0 && !takes_penalties()) {
+            reject("this policy cannot weigh a cost against a reward; ",
+                   "AdaptiveBandit, LinUCB and ContextualThompson can");
+        }
+    }
 }
 
-void Policy::choose(const Request& request, Decision& decision) {
-    begin(decision, request.number, 0);
-    on_choose(request, decision);
-    decision.probability = std::min(decision.probability, 1.0);  // sums can round to just above
+void Policy::check_feedback(Feedback feedback) const {
+    const auto [reward, exposure] = feedback;
+    if (!(reward >= 0 && reward <= 1)) {
+        if (!std::isfinite(reward)) reject("reward must be a finite number, but is ", reward);
+        if (!takes_any_reward()) {
+            reject("reward must be in [0, 1], but is ", reward,
+                   "; scale it, or use AdaptiveBandit, which takes any reward");
+        }
+    }
+    if (exposure != 1 && !learns_early()) reject("this policy learns only from whole outcomes");
+}
+
+Span<Candidate> Policy::plain_candidates(Arms arms, std::vector<Candidate>& storage) const {
+    if (arms.size() == n_arms()) return every_arm_;
+    storage.clear();
+    for (const int arm : arms) storage.push_back({arm, {}});
+    return storage;
 }
 
 void Policy::rank(const Offer& offer, int n_slots, Decision* decisions) {
-    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
-    for (int slot = 0; slot < n_slots; ++slot) begin(decisions[slot], offer.number, slot);
+    check_offer(offer);
+    for (int slot = 0; slot < n_slots; ++slot) {
+        Decision& decision = decisions[slot];
+        decision.probability = 1;
+        decision.memo.clear();
+        decision.identity = identity_;
+        decision.resets = resets_;
+        decision.number = offer.number == 0 ? 0 : offer.number + slot;
+        decision.position = slot;
+    }
     on_rank(offer, n_slots, decisions);
     for (int slot = 0; slot < n_slots; ++slot) {
         Decision& decision = decisions[slot];
         decision.arm = offer.candidates[decision.candidate].arm;
-        decision.probability = std::min(decision.probability, 1.0);
+        decision.probability = std::min(decision.probability, 1.0);  // sums can round to just above
     }
 }
 
-void Policy::learn(const Context& context, const Decision& decision, double reward) {
-    check_arm(decision.arm);
-    learn(context, {}, decision, reward);
-}
-
 void Policy::learn(const Context& context, const Context& description, const Decision& decision,
-                   double reward) {
+                   Feedback feedback) {
     check_candidate(decision.arm, description);
-    if (!(reward >= 0 && reward <= 1)) reject("reward must be in [0, 1], but is ", reward);
+    check_feedback(feedback);
     if (!(decision.probability > 0 && decision.probability <= 1)) {
         reject("a decision's probability must be in (0, 1], but is ", decision.probability);
     }
@@ -96,71 +115,36 @@ void Policy::learn(const Context& context, const Context& description, const Dec
         const Decision bare{
             decision.arm,       decision.probability, {}, 0, resets_, decision.number,
             decision.candidate, decision.position};
-        on_learn_described(context, description, bare, reward);
+        on_learn(context, description, bare, feedback);
     } else if (decision.arm == kNoArm || !was_reset_since(decision, decision.arm)) {
-        on_learn_described(context, description, decision, reward);
+        on_learn(context, description, decision, feedback);
     }
 }
 
 void Policy::scores(const Offer& offer, double* scores) {
-    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
-    on_offer_scores(offer, scores);
+    check_offer(offer);
+    on_scores(offer, scores);
 }
 
 void Policy::probabilities(const Offer& offer, double* probabilities) {
-    for (const Candidate& one : offer.candidates) check_candidate(one.arm, one.description);
-    on_offer_probabilities(offer, probabilities);
+    check_offer(offer);
+    on_probabilities(offer, probabilities);
     for (int i = 0; i < offer.candidates.size(); ++i)
         probabilities[i] = std::min(probabilities[i], 1.0);
 }
 
-Arms Policy::arms_of(const Offer& offer) {
-    offered_arms_.clear();
-    for (const Candidate& one : offer.candidates) offered_arms_.push_back(one.arm);
-    std::sort(offered_arms_.begin(), offered_arms_.end());
-    return offered_arms_;
+void Policy::intervals(const Offer& offer, double* low, double* high) {
+    check_offer(offer);
+    on_intervals(offer, low, high);
 }
 
-void Policy::on_rank(const Offer& offer, int n_slots, Decision* decisions) {
-    arms_of(offer);
-    // Taken out for the while, since a hook that is written in Python may ask about another offer.
-    std::vector<int> unplaced = std::move(offered_arms_);
-    for (int slot = 0; slot < n_slots; ++slot) {
-        Decision& decision = decisions[slot];
-        on_choose({offer.context, unplaced, offer.needs_probability, decision.number}, decision);
-        unplaced.erase(std::find(unplaced.begin(), unplaced.end(), decision.arm));
-        decision.candidate = 0;
-        while (offer.candidates[decision.candidate].arm != decision.arm) ++decision.candidate;
-    }
-    offered_arms_ = std::move(unplaced);
-}
-
-void Policy::on_learn_described(const Context& context, const Context& /*description*/,
-                                const Decision& decision, double reward) {
-    on_learn(context, decision, reward);
-}
-
-void Policy::on_offer_scores(const Offer& offer, double* scores) {
-    per_arm_.resize(n_arms());
-    on_scores(offer.context, per_arm_.data());
-    for (const Candidate& one : offer.candidates) *scores++ = per_arm_[one.arm];
-}
-
-void Policy::on_offer_probabilities(const Offer& offer, double* probabilities) {
-    per_arm_.assign(n_arms(), 0.0);
-    on_probabilities({offer.context, arms_of(offer)}, per_arm_.data());
-    for (const Candidate& one : offer.candidates) *probabilities++ = per_arm_[one.arm];
+void Policy::on_intervals(const Offer& /*offer*/, double* /*low*/, double* /*high*/) {
+    reject("this policy gives no intervals for its rewards; AdaptiveBandit does");
 }
 
 void Policy::scores(const Rows& rows, double* scores) {
     check_every_row(rows);
     on_row_scores(rows, scores);
-}
-
-void Policy::probabilities(const Request& request, double* probabilities) {
-    std::fill_n(probabilities, n_arms(), 0.0);
-    on_probabilities(request, probabilities);
-    for (const int arm : request.available) probabilities[arm] = std::min(probabilities[arm], 1.0);
 }
 
 void Policy::probabilities(const Rows& rows, Arms available, double* probabilities) {
@@ -174,14 +158,18 @@ void Policy::probabilities(const Rows& rows, Arms available, double* probabiliti
 void Policy::on_row_scores(const Rows& rows, double* scores) {
     RowReader reader;
     for (std::int64_t row = 0; row < rows.count; ++row) {
-        on_scores(reader.read(rows, row), scores + row * n_arms());
+        on_scores({reader.read(rows, row), every_arm_}, scores + row * n_arms());
     }
 }
 
 void Policy::on_row_probabilities(const Rows& rows, Arms available, double* probabilities) {
     RowReader reader;
-    for (std::int64_t row = 0; row < rows.count; ++row) {
-        on_probabilities({reader.read(rows, row), available}, probabilities + row * n_arms());
+    std::vector<Candidate> storage;
+    const Span<Candidate> candidates = plain_candidates(available, storage);
+    std::vector<double> chances(available.size());
+    for (std::int64_t row = 0; row < rows.count; ++row, probabilities += n_arms()) {
+        on_probabilities({reader.read(rows, row), candidates}, chances.data());
+        for (int i = 0; i < available.size(); ++i) probabilities[available[i]] = chances[i];
     }
 }
 
@@ -189,6 +177,7 @@ int Policy::add_arm() {
     if (n_arms() >= kMaxArms) reject("a policy can have at most ", kMaxArms, " arms");
     on_add_arm();
     last_reset_.push_back(0);
+    every_arm_.push_back({n_arms(), {}});
     all_arms_.push_back(n_arms());
     return all_arms_.back();
 }

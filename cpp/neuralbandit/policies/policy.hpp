@@ -30,36 +30,39 @@ struct Setup {
     double memory_limit = 0;     // in bytes
 };
 
-struct Request {
-    Context context;
-    Arms available;
-    bool needs_probability = true;
-    // The caller's own number for the decision, from 1. Such a caller brings outcomes in a fit
-    // order, so the policy learns each at once, and may change only its generator in choosing.
-    std::int64_t number = 0;
-};
-
 // Something on offer: one of the policy's arms, a description, or both.
 struct Candidate {
     int arm = kNoArm;
     Context description;
     std::uint64_t edition = 0;  // if not 0, equal editions have equal descriptions
+    // Its unanswered decisions, each weighted by the share of its outcome that is yet to come.
+    // Only a caller that numbers its offers fills this in; otherwise the policy counts for itself.
+    float pending = 0;
+    double penalty = 0;  // subtracted from its expected reward before exploring; not from a score
 };
 
-// A request whose arms have descriptions, or that has several slots to fill.
 struct Offer {
     Context context;
     Span<Candidate> candidates;  // never empty, in any order, and with no arm twice
     bool needs_probability = true;
-    std::int64_t number = 0;  // as in a Request; each slot takes the next
+    // The caller's own number for the first slot's decision, from 1; each slot takes the next. Such
+    // a caller brings outcomes in a fit order, so the policy learns each at once, and may change
+    // only its generator in choosing.
+    std::int64_t number = 0;
+};
+
+// One update from a decision. A policy that learns early may get several.
+struct Feedback {
+    double reward = 0;    // what arrived since the decision's last update
+    double exposure = 1;  // the share of its rewards that was expected in that time
 };
 
 struct Decision {
     int arm = 0;
-    double probability = 1;    // may stay 1 if the request does not need it
-    std::vector<double> memo;  // what on_choose() wants on_learn() to know; empty in a bare one
+    double probability = 1;    // may stay 1 if the offer does not need it
+    std::vector<double> memo;  // what on_rank() wants on_learn() to know; empty in a bare one
 
-    // Filled in by Policy::choose().
+    // Filled in by Policy::rank().
     std::uint32_t identity = 0;
     std::uint64_t resets = 0;  // of any arm, before this decision
 
@@ -81,25 +84,30 @@ public:
     void check_features(const Rows& rows) const;
     void check_arm(std::int64_t arm) const;
 
-    // `decision` is overwritten; passing the same one again saves allocating its memo.
-    void choose(const Request& request, Decision& decision);
-    void learn(const Context& context, const Decision& decision, double reward);
-
-    // Each writes n_arms() values a context, and changes nothing that a later call could notice.
-    void scores(const Context& context, double* scores) { on_scores(context, scores); }
-    void scores(const Rows& rows, double* scores);
-    void probabilities(const Request& request, double* probabilities);
-    void probabilities(const Rows& rows, Arms available, double* probabilities);
+    // The arms as candidates without descriptions. They may lie in `storage`.
+    Span<Candidate> plain_candidates(Arms arms, std::vector<Candidate>& storage) const;
 
     // Fills `n_slots` decisions, without replacement; there are at least as many candidates. Each
-    // probability is conditional on the slots before it.
+    // probability is conditional on the slots before it. Passing the same decisions again saves
+    // allocating their memos.
     void rank(const Offer& offer, int n_slots, Decision* decisions);
     void learn(const Context& context, const Context& description, const Decision& decision,
-               double reward);
-    // Each writes a value for each candidate. The probabilities are those of the first slot.
+               Feedback feedback);
+
+    // Each writes a value for each candidate, and changes nothing that a later call could notice.
     void scores(const Offer& offer, double* scores);
-    void probabilities(const Offer& offer, double* probabilities);
+    void probabilities(const Offer& offer, double* probabilities);  // of the first slot
+    void intervals(const Offer& offer, double* low, double* high);  // 95%, of the expected reward
+    // The same for plain arms: n_arms() values a row, and no chance for an arm not available.
+    void scores(const Rows& rows, double* scores);
+    void probabilities(const Rows& rows, Arms available, double* probabilities);
+
     virtual bool takes_descriptions() const { return false; }
+    virtual bool takes_penalties() const { return false; }
+    // If so, rewards and scores are in the user's own unit. If not, rewards are in [0, 1].
+    virtual bool takes_any_reward() const { return false; }
+    // If not, a decision teaches once, with an exposure of 1.
+    virtual bool learns_early() const { return false; }
 
     // The feature's index is about to stand for something else. False if the policy cannot forget.
     virtual bool forget_feature(Space /*space*/, int /*index*/) { return false; }
@@ -119,7 +127,7 @@ public:
     // Numbers that only some policies have, by name, such as "model_probabilities".
     virtual std::vector<double> inspect(std::string_view name) const;
 
-    // The generator that on_choose() draws from, if any. Choosing must change nothing else that
+    // The generator that on_rank() draws from, if any. Choosing must change nothing else that
     // is saved: an Agent recovers by restoring this state, without deciding again.
     virtual Random* choice_generator() { return nullptr; }
 
@@ -129,6 +137,11 @@ public:
 protected:
     // Call with the policy's whole size before allocating it, or growing to it.
     void require_memory(double bytes) const;
+
+    // True if the offer is plain_candidates() of all arms, so that candidate i is arm i.
+    bool offers_every_arm(const Offer& offer) const {
+        return offer.candidates.begin() == every_arm_.data();
+    }
 
     std::uint64_t resets() const { return resets_; }
     bool was_reset_since(const Decision& decision, int arm) const {
@@ -144,46 +157,37 @@ protected:
         return static_cast<int>(value);
     }
 
+    // Row by row, unless the policy knows a faster way. `probabilities` arrives as zeros.
+    virtual void on_row_scores(const Rows& rows, double* scores);
+    virtual void on_row_probabilities(const Rows& rows, Arms available, double* probabilities);
+
 private:
     [[noreturn]] static void reject_memo();
-    void begin(Decision& decision, std::int64_t number, int position) const;
     void check_candidate(int arm, const Context& description) const;
-    Arms arms_of(const Offer& offer);
+    void check_offer(const Offer& offer) const;
+    void check_feedback(Feedback feedback) const;
 
-    virtual void on_choose(const Request& request, Decision& decision) = 0;
+    // Sets each decision's candidate, probability and memo.
+    virtual void on_rank(const Offer& offer, int n_slots, Decision* decisions) = 0;
     // Not called for a decision from before its arm's reset. Another policy's comes without memo.
-    virtual void on_learn(const Context& context, const Decision& decision, double reward) = 0;
-    virtual void on_scores(const Context& context, double* scores) = 0;
-    // `probabilities` arrives filled with zeros.
-    virtual void on_probabilities(const Request& request, double* probabilities) = 0;
+    virtual void on_learn(const Context& context, const Context& description,
+                          const Decision& decision, Feedback feedback) = 0;
+    virtual void on_scores(const Offer& offer, double* scores) = 0;
+    virtual void on_probabilities(const Offer& offer, double* probabilities) = 0;
+    virtual void on_intervals(const Offer& offer, double* low, double* high);  // refuses
     // n_arms() does not yet count the new arm.
     virtual void on_add_arm() = 0;
     // resets() already counts this one.
     virtual void on_reset_arm(int arm) = 0;
     virtual void on_transfer(Archive& archive) = 0;
 
-    // These fall back on the hooks above, which suits a policy that takes no descriptions.
-    // on_rank() sets each decision's candidate, probability and memo.
-    virtual void on_rank(const Offer& offer, int n_slots, Decision* decisions);
-    virtual void on_learn_described(const Context& context, const Context& description,
-                                    const Decision& decision, double reward);
-    virtual void on_offer_scores(const Offer& offer, double* scores);
-    virtual void on_offer_probabilities(const Offer& offer, double* probabilities);
-
-    // Row by row, unless the policy knows a faster way.
-    virtual void on_row_scores(const Rows& rows, double* scores);
-    virtual void on_row_probabilities(const Rows& rows, Arms available, double* probabilities);
-
     int n_features_;
     std::vector<int> all_arms_;
+    std::vector<Candidate> every_arm_;
     std::uint32_t identity_;
     double memory_limit_;
     std::uint64_t resets_ = 0;
     std::vector<std::uint64_t> last_reset_;  // per arm: the value of resets_ after its last reset
-
-    // Scratch.
-    std::vector<int> offered_arms_;
-    std::vector<double> per_arm_;
 };
 
 NEURALBANDIT_END

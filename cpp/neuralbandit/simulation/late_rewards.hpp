@@ -40,7 +40,7 @@ public:
         unused_.push_back(queue_.back().outcome);
         queue_.pop_back();
         const Outcome& outcome = outcomes_[unused_.back()];
-        policy.learn(outcome.features[0], outcome.features[1], outcome.decision, outcome.reward);
+        policy.learn(outcome.features[0], outcome.features[1], outcome.decision, {outcome.reward});
         return true;
     }
 

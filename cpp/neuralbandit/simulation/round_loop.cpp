@@ -71,9 +71,10 @@ void RoundLoop::play_arms(Policy& policy, const Block& block, std::int64_t round
         block.available != nullptr ? available_columns(block, round) : policy.all_arms();
     Decision& decision = decisions_[0];
 
-    policy.choose({context, arms, records.columns != nullptr}, decision);
+    policy.rank({context, policy.plain_candidates(arms, offered_), records.columns != nullptr}, 1,
+                &decision);
     const double reward = block.rewards[round * block.n_columns + decision.arm];
-    policy.learn(context, decision, reward);
+    policy.learn(context, {}, decision, {reward});
 
     totals_.reward += reward;
     add_benchmarks(block, round, arms, worths_of(block, round)[decision.arm]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "neuralbandit/base/draw.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
@@ -10,10 +11,10 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-class Banditron final : public Policy {
+class Banditron final : public ArmPolicy {
 public:
     Banditron(const Setup& setup, double gamma, bool bias)
-        : Policy(setup),
+        : ArmPolicy(setup),
           exploration_{gamma},
           bias_(bias),
           random_(setup.seed, Purpose::kExploration) {
@@ -33,7 +34,7 @@ private:
     static constexpr double kMinProbability = 1e-12;
     static constexpr double kMaxWeight = 1e100;
 
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         const int greedy = greedy_arm(request.context, request.available);
         decision.arm = exploration_.draw(greedy, request.available, random_);
         decision.probability =
@@ -41,7 +42,7 @@ private:
         decision.memo.push_back(greedy);
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const int greedy = decision.memo.empty() ? greedy_arm(context, all_arms())
                                                  : memo_index(decision.memo[0], n_arms());
         const double credit = reward / std::max(decision.probability, kMinProbability);
@@ -53,11 +54,11 @@ private:
         if (!was_reset_since(decision, greedy)) add(context, greedy, -1);
     }
 
-    void on_scores(const Context& context, double* scores) override {
+    void arm_scores(const Context& context, double* scores) override {
         for (const int arm : all_arms()) scores[arm] = score(context, arm);
     }
 
-    void on_probabilities(const Request& request, double* probabilities) override {
+    void arm_probabilities(const Request& request, double* probabilities) override {
         const int greedy = greedy_arm(request.context, request.available);
         for (const int arm : request.available) {
             probabilities[arm] = exploration_.probability(arm == greedy ? 1 : 0, request.available);

@@ -24,31 +24,12 @@ public:
     Random* choice_generator() override { return &random_; }
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
-        line_up(request);
-        const int winner = race_.draw(random_);
-        decision.arm = request.available[winner];
-        if (request.needs_probability) decision.probability = race_.chances()[winner];
-    }
-
-    void on_scores(const Context& context, double* scores) override {
-        for (const int arm : all_arms()) scores[arm] = predict(context, arm).mean;
-    }
-
-    void on_probabilities(const Request& request, double* probabilities) override {
-        line_up(request);
-        const std::vector<double>& chances = race_.chances();
-        for (int i = 0; i < request.available.size(); ++i) {
-            probabilities[request.available[i]] = chances[i];
-        }
-    }
-
     // Each slot has a race of its own, which makes its probability exact given the slots before.
     void on_rank(const Offer& offer, int n_slots, Decision* decisions) override {
         const std::vector<Ridge::Prediction>& predictions = predict(offer);
         list_all(offer);
         for (int slot = 0; slot < n_slots; ++slot) {
-            line_up(predictions);
+            enter_unplaced(offer, predictions);
             const int winner = race_.draw(random_);
             decisions[slot].candidate = unplaced_[winner];
             if (offer.needs_probability) decisions[slot].probability = race_.chances()[winner];
@@ -56,13 +37,13 @@ private:
         }
     }
 
-    void on_offer_scores(const Offer& offer, double* scores) override {
+    void on_scores(const Offer& offer, double* scores) override {
         for (const Ridge::Prediction& one : predict(offer)) *scores++ = one.mean;
     }
 
-    void on_offer_probabilities(const Offer& offer, double* probabilities) override {
+    void on_probabilities(const Offer& offer, double* probabilities) override {
         list_all(offer);
-        line_up(predict(offer));
+        enter_unplaced(offer, predict(offer));
         const std::vector<double>& chances = race_.chances();
         std::copy(chances.begin(), chances.end(), probabilities);
     }
@@ -72,18 +53,11 @@ private:
         std::iota(unplaced_.begin(), unplaced_.end(), 0);
     }
 
-    void line_up(const std::vector<Ridge::Prediction>& predictions) {
+    void enter_unplaced(const Offer& offer, const std::vector<Ridge::Prediction>& predictions) {
         race_.clear();
         for (const int i : unplaced_) {
-            race_.enter(predictions[i].mean, alpha_ * predictions[i].deviation);
-        }
-    }
-
-    void line_up(const Request& request) {
-        race_.clear();
-        for (const int arm : request.available) {
-            const auto [mean, deviation] = predict(request.context, arm);
-            race_.enter(mean, alpha_ * deviation);
+            race_.enter(predictions[i].mean - offer.candidates[i].penalty,
+                        alpha_ * predictions[i].deviation);
         }
     }
 

@@ -9,7 +9,7 @@ NEURALBANDIT_BEGIN
 
 CountingPolicy::CountingPolicy(const Setup& setup, double alpha, double max_memory,
                                double index_bytes)
-    : Policy(setup),
+    : ArmPolicy(setup),
       alpha_(alpha),
       max_memory_(max_memory),
       index_bytes_(index_bytes),
@@ -42,17 +42,17 @@ void CountingPolicy::count(std::size_t cell, int arm, double reward) {
     tally = {tally.plays + 1, tally.reward + reward};
 }
 
-void CountingPolicy::on_choose(const Request& request, Decision& decision) {
+void CountingPolicy::choose_arm(const Request& request, Decision& decision) {
     decision.arm = most_promising(request);
 }
 
-void CountingPolicy::on_scores(const Context& context, double* scores) {
+void CountingPolicy::arm_scores(const Context& context, double* scores) {
     const std::size_t cell = cell_of(context);
     const double bonus = bonus_after_one_play(cell);
     for (const int arm : all_arms()) scores[arm] = upper_bound(cell, arm, bonus);
 }
 
-void CountingPolicy::on_probabilities(const Request& request, double* probabilities) {
+void CountingPolicy::arm_probabilities(const Request& request, double* probabilities) {
     probabilities[most_promising(request)] = 1;
 }
 

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <vector>
 
-#include "neuralbandit/policies/policy.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 
 NEURALBANDIT_BEGIN
 
-class CountingPolicy : public Policy {
+class CountingPolicy : public ArmPolicy {
 protected:
     // Cell 0 exists from the start. `index_bytes` is what the subclass spends on finding a cell.
     CountingPolicy(const Setup& setup, double alpha, double max_memory, double index_bytes);
@@ -33,9 +33,9 @@ private:
 
     virtual std::size_t cell_of(const Context& context) const = 0;
 
-    void on_choose(const Request& request, Decision& decision) final;
-    void on_scores(const Context& context, double* scores) final;
-    void on_probabilities(const Request& request, double* probabilities) final;
+    void choose_arm(const Request& request, Decision& decision) final;
+    void arm_scores(const Context& context, double* scores) final;
+    void arm_probabilities(const Request& request, double* probabilities) final;
     void on_add_arm() final;
     void on_reset_arm(int arm) final;
 

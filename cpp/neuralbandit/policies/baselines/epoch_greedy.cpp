@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "neuralbandit/nn/network_bank.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
@@ -12,10 +13,10 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-class EpochGreedy final : public Policy {
+class EpochGreedy final : public ArmPolicy {
 public:
     EpochGreedy(const Setup& setup, const Model& model, double exploitation)
-        : Policy(setup),
+        : ArmPolicy(setup),
           networks_(setup.n_features, {model}, setup.seed),
           exploitation_(exploitation),
           random_(setup.seed, Purpose::kExploration) {
@@ -31,7 +32,7 @@ public:
     }
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         const Arms available = request.available;
         const GammaGreedy rule = exploration();
         const int greedy = greedy_arm(request);
@@ -42,7 +43,7 @@ private:
     }
 
     // Someone else's decision teaches the networks, but ends no epoch.
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         if (!decision.memo.empty()) {
             if (decision.memo[0] == 0) return;
             ++epochs_;
@@ -50,11 +51,11 @@ private:
         networks_.train(context, decision.arm, reward, 1);
     }
 
-    void on_scores(const Context& context, double* scores) override {
+    void arm_scores(const Context& context, double* scores) override {
         std::copy_n(networks_.score_all(context, all_arms()), n_arms(), scores);
     }
 
-    void on_probabilities(const Request& request, double* probabilities) override {
+    void arm_probabilities(const Request& request, double* probabilities) override {
         const GammaGreedy rule = exploration();
         const int greedy = greedy_arm(request);
         for (const int arm : request.available) {

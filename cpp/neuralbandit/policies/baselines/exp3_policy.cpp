@@ -1,5 +1,6 @@
 // Exp3 over the arms. It ignores the context.
 #include "neuralbandit/base/draw.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/exp3.hpp"
 
@@ -7,31 +8,31 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-class Exp3Policy final : public Policy {
+class Exp3Policy final : public ArmPolicy {
 public:
     Exp3Policy(const Setup& setup, double gamma)
-        : Policy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
+        : ArmPolicy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
 
     Random* choice_generator() override { return &random_; }
     bool forget_feature(Space /*space*/, int /*index*/) override { return true; }
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
+    void choose_arm(const Request& request, Decision& decision) override {
         probabilities_.resize(n_arms());
         exp3_.probabilities_among(request.available, probabilities_.data());
         decision.arm = draw_arm(request.available, probabilities_.data(), random_);
         decision.probability = probabilities_[decision.arm];
     }
 
-    void on_learn(const Context& /*context*/, const Decision& decision, double reward) override {
+    void learn_arm(const Context& /*context*/, const Decision& decision, double reward) override {
         exp3_.credit(decision.arm, decision.probability, reward);
     }
 
-    void on_scores(const Context& /*context*/, double* scores) override {
+    void arm_scores(const Context& /*context*/, double* scores) override {
         for (const int arm : all_arms()) scores[arm] = exp3_.log_weight(arm);
     }
 
-    void on_probabilities(const Request& request, double* probabilities) override {
+    void arm_probabilities(const Request& request, double* probabilities) override {
         exp3_.probabilities_among(request.available, probabilities);
     }
 

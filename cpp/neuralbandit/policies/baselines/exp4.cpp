@@ -5,6 +5,7 @@
 
 #include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/nn/network_bank.hpp"
+#include "neuralbandit/policies/arm_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/exp3.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
@@ -13,7 +14,7 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-class Exp4 : public Policy {
+class Exp4 : public ArmPolicy {
 public:
     std::vector<double> inspect(std::string_view name) const final {
         if (name != "model_probabilities") return Policy::inspect(name);
@@ -26,7 +27,7 @@ public:
 
 protected:
     Exp4(const Setup& setup, int n_experts, double gamma)
-        : Policy(setup),
+        : ArmPolicy(setup),
           weights_(n_experts, 0),
           exploration_{gamma},
           random_(setup.seed, Purpose::kExploration) {}
@@ -35,7 +36,7 @@ protected:
     double share(int expert) const { return weights_.probability(expert); }
     double advice_bytes_per_arm() const { return n_experts() * sizeof(double); }
 
-    void on_probabilities(const Request& request, double* probabilities) final {
+    void arm_probabilities(const Request& request, double* probabilities) final {
         const Arms available = request.available;
         advice_.assign(static_cast<std::size_t>(available.size()) * n_experts(), 0.0);
         advise(request, advice_.data());
@@ -74,10 +75,10 @@ private:
     // advice[i * n_experts() + expert], which arrives as 0, is that expert's for available[i].
     virtual void advise(const Request& request, double* advice) = 0;
 
-    void on_choose(const Request& request, Decision& decision) final {
+    void choose_arm(const Request& request, Decision& decision) final {
         const Arms available = request.available;
         probabilities_.resize(n_arms());
-        on_probabilities(request, probabilities_.data());
+        arm_probabilities(request, probabilities_.data());
         decision.arm = draw_arm(available, probabilities_.data(), random_);
         decision.probability = probabilities_[decision.arm];
         const auto position =
@@ -117,12 +118,12 @@ private:
         }
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         if (!decision.memo.empty()) credit_experts_from_memo(decision, reward);
         networks_.train(context, decision.arm, reward, 1);
     }
 
-    void on_scores(const Context& context, double* scores) override {
+    void arm_scores(const Context& context, double* scores) override {
         const float* all_scores = networks_.score_all(context, all_arms());
         for (const int arm : all_arms()) {
             scores[arm] = 0;
@@ -185,7 +186,7 @@ private:
         }
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         if (!decision.memo.empty()) {
             credit_experts_from_memo(decision, reward);
             return;
@@ -195,8 +196,8 @@ private:
         credit_experts(advice.data() + decision.arm * n_experts(), decision, reward);
     }
 
-    void on_scores(const Context& context, double* scores) override {
-        on_probabilities({context, all_arms()}, scores);
+    void arm_scores(const Context& context, double* scores) override {
+        arm_probabilities({context, all_arms()}, scores);
     }
 
     void on_add_arm() override { require_memory(advice_bytes_per_arm() * (n_arms() + 1)); }

@@ -4,7 +4,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/baselines/ridge_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
@@ -18,33 +17,16 @@ public:
         : RidgePolicy(setup, ridge, bias), alpha_(alpha) {}
 
 private:
-    void on_choose(const Request& request, Decision& decision) override {
-        decision.arm = most_promising(request);
-    }
-
-    void on_scores(const Context& context, double* scores) override {
-        for (const int arm : all_arms()) scores[arm] = upper_bound(context, arm);
-    }
-
-    void on_probabilities(const Request& request, double* probabilities) override {
-        probabilities[most_promising(request)] = 1;
-    }
-
-    int most_promising(const Request& request) {
-        return best_arm(request.available,
-                        [&](int arm) { return upper_bound(request.context, arm); });
-    }
-
     void on_rank(const Offer& offer, int n_slots, Decision* decisions) override {
         sort_best(offer, n_slots);
         for (int slot = 0; slot < n_slots; ++slot) decisions[slot].candidate = order_[slot];
     }
 
-    void on_offer_scores(const Offer& offer, double* scores) override {
+    void on_scores(const Offer& offer, double* scores) override {
         for (const Ridge::Prediction& one : predict(offer)) *scores++ = upper_bound(one);
     }
 
-    void on_offer_probabilities(const Offer& offer, double* probabilities) override {
+    void on_probabilities(const Offer& offer, double* probabilities) override {
         sort_best(offer, 1);
         std::fill_n(probabilities, offer.candidates.size(), 0.0);
         probabilities[order_[0]] = 1;
@@ -60,14 +42,10 @@ private:
         order_.resize(predictions.size());
         std::iota(order_.begin(), order_.end(), 0);
         std::partial_sort(order_.begin(), order_.begin() + count, order_.end(), [&](int a, int b) {
-            const double first = upper_bound(predictions[a]);
-            const double second = upper_bound(predictions[b]);
+            const double first = upper_bound(predictions[a]) - offer.candidates[a].penalty;
+            const double second = upper_bound(predictions[b]) - offer.candidates[b].penalty;
             return first != second ? first > second : tie_break(a) < tie_break(b);
         });
-    }
-
-    double upper_bound(const Context& context, int arm) {
-        return upper_bound(predict(context, arm));
     }
 
     double upper_bound(const Ridge::Prediction& one) const {

@@ -11,6 +11,7 @@ NEURALBANDIT_BEGIN
 class RidgePolicy : public Policy {
 public:
     bool takes_descriptions() const final { return true; }
+    bool takes_penalties() const final { return true; }
 
     bool forget_feature(Space space, int index) final {
         if (space == Space::kContext) {
@@ -27,16 +28,12 @@ protected:
         for (int arm = 0; arm < n_arms(); ++arm) arms_.push_back(untrained());
     }
 
-    Ridge::Prediction predict(const Context& context, int arm) {
-        return arms_[arm].predict(context);
-    }
-
     // One for each candidate.
     const std::vector<Ridge::Prediction>& predict(const Offer& offer) {
         hybrid_.begin(offer.context);
         predictions_.clear();
         for (const Candidate& one : offer.candidates) {
-            predictions_.push_back(is_plain(one) ? predict(offer.context, one.arm)
+            predictions_.push_back(is_plain(one) ? arms_[one.arm].predict(offer.context)
                                                  : hybrid_.predict(one));
         }
         return predictions_;
@@ -54,17 +51,13 @@ private:
         return one.arm != kNoArm && one.description.size == 0;
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) final {
-        arms_[decision.arm].update(context, reward);
-    }
-
-    void on_learn_described(const Context& context, const Context& description,
-                            const Decision& decision, double reward) final {
+    void on_learn(const Context& context, const Context& description, const Decision& decision,
+                  Feedback feedback) final {
         const Candidate shown{decision.arm, description};
-        if (is_plain(shown)) return on_learn(context, decision, reward);
+        if (is_plain(shown)) return arms_[shown.arm].update(context, feedback.reward);
         require_memory(Ridge::bytes(n_features()) * n_arms() +
                        hybrid_.bytes_after(context, description));
-        hybrid_.update(context, shown, decision.position, reward);
+        hybrid_.update(context, shown, decision.position, feedback.reward);
     }
 
     void on_add_arm() final {

@@ -25,7 +25,7 @@ private:
         return found == cells_.end() ? kUnseen : found->second;
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const std::uint64_t hash = hash_of(context);
         auto found = cells_.find(hash);
         if (found == cells_.end()) found = cells_.emplace(hash, copy_cell(kUnseen)).first;

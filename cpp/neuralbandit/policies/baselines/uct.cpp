@@ -81,7 +81,7 @@ private:
         return nodes_[descend(context).leaf].cell;
     }
 
-    void on_learn(const Context& context, const Decision& decision, double reward) override {
+    void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const Place place = descend(context);
         Node& leaf = nodes_[place.leaf];
         const bool can_split = place.depth < n_features();
