@@ -1,9 +1,11 @@
+import importlib
 import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import neuralbandit as nb
 from scratch_postgres import URL_VARIABLE, ScratchPostgres, find_programs, fresh_database
 from support import SHARED_DATA
 
@@ -54,10 +56,20 @@ def chromium(request):
     return need(request, shutil.which("chromium"), "chromium is not installed")
 
 
+@pytest.fixture
+def qemu(request):
+    return need(request, shutil.which("qemu-x86_64"), "qemu-user is not installed")
+
+
+def pytest_configure(config):
+    if config.getoption("require_programs"):
+        importlib.import_module(f"neuralbandit._core._probes_{nb.simd()}")  # or their tests skip
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--require-programs",
         action="store_true",
-        help="fail, rather than skip, the tests that need PostgreSQL or chromium",
+        help="fail, rather than skip, the tests that need a program such as PostgreSQL",
     )
     parser.addoption("--mutations", type=int, default=25, help="damaged inputs in each fuzz test")
