@@ -1,4 +1,4 @@
-"""Whether a report's interval means what it says."""
+"""Whether a report's interval and its segments mean what they say."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import neuralbandit as nb
+from bench.harness import stores
 from bench.harness.measurements import Table, measurement
+from bench.harness.timing import seconds, short
+from bench.problems.segments import SHOPS, Shop
 from neuralbandit._serving.report import Counts, Outcomes, build
 
 HOLDOUT = 0.05
@@ -52,6 +55,9 @@ def simulate(site: Site, gain: float, rng: np.random.Generator) -> Run:
         arms=np.zeros(rows, int),
         arm_names=["any"],
         rewards=rewards,
+        probabilities=np.ones(rows),
+        positions=np.arange(rows) % site.slots,
+        contexts=["{}"] * rows,
         held_out=held,
         visitors=visitors if site.has_ids else np.full(rows, -1),
         requests=requests,
@@ -108,3 +114,30 @@ def agent_coverage(runs: int = 400, seed: int = 0) -> Table:
     one in ten of them held out. Clicks are reported at once, and the last 5% of windows are open.
     """
     return [{"Traffic": "An agent that is learning", **covered(serve, runs, seed)}]
+
+
+@measurement(quick={"runs": 1, "decisions": 1000})
+def segments(runs: int = 50, decisions: int = 20_000, seed: int = 0) -> Table:
+    """An agent serves three arms to visitors with eight features, of which two make them keener on
+    every arm. A segment's best arm pays double. A report is right if it names the keys that were
+    planted and no others, and finds all three arms; where nothing was planted, if it has none.
+    """
+
+    def is_right(shop: Shop, run: int) -> bool:
+        report = shop.served(decisions, seed + run).report()
+        arms = {segment.arm for segment in report.segments}
+        return set(report.features) == shop.keys and len(arms) == (3 if shop.keys else 0)
+
+    return [
+        {"Traffic": name, "Right": f"{sum(is_right(shop, run) for run in range(runs))} of {runs}"}
+        for name, shop in SHOPS.items()
+    ]
+
+
+@measurement(quick={"decisions": 1000}, timed=True)
+def duration(decisions: int = 1_000_000, seed: int = 0) -> Table:
+    """`Agent.report` on a journal of that traffic, with three segments."""
+    with stores.empty(stores.JOURNAL) as place:
+        shop = SHOPS["Three segments, by country"]
+        with shop.served(decisions, seed, sync=False, **place) as agent:
+            return [{"Decisions": f"{decisions:,}", "Seconds": short(seconds(agent.report))}]

@@ -19,14 +19,16 @@ from neuralbandit._serving.stores import reading, recovery, sqlite
 def as_report(past: Past, name: str) -> Report:
     arms: dict[Name, int] = {}
     visitors: dict[str, int] = {}
-    values = array("d")
+    values, contexts = array("d"), []
     for row in past.rows:
         arm = -1 if row.flags & NAMELESS else arms.setdefault(row.arm, len(arms))
         visitor = visitors.setdefault(row.visitor, len(visitors)) if row.visitor else -1
         request = row.number - len(row.above)
-        values.extend((row.time, row.reward, arm, visitor, request, row.flags & HELD_OUT))
-    times, rewards, *codes = np.asarray(values).reshape(-1, 6).T
-    played, visited, requests, held_out = (column.astype(np.int64) for column in codes)
+        values.extend((row.time, row.reward, row.probability, len(row.above)))
+        values.extend((arm, visitor, request, row.flags & HELD_OUT))
+        contexts.append(row.context)
+    times, rewards, probabilities, *codes = np.asarray(values).reshape(-1, 8).T
+    positions, played, visited, requests, held_out = (column.astype(np.int64) for column in codes)
     header = past.state.header
     is_open = times + header.settings.reward_window >= past.now
     shares = None
@@ -34,7 +36,18 @@ def as_report(past: Past, name: str) -> Report:
         ends, former = np.transpose(header.former_holdouts)
         shares = np.append(former, header.settings.holdout)[np.searchsorted(ends, requests)]
     outcomes = Outcomes(
-        times, played, list(arms), rewards, held_out > 0, visited, requests, is_open, shares
+        times,
+        played,
+        list(arms),
+        rewards,
+        probabilities,
+        positions,
+        contexts,
+        held_out > 0,
+        visited,
+        requests,
+        is_open,
+        shares,
     )
     stats = past.stats
     counts = Counts(stats.late, stats.dropped, stats.unrecorded, stats.skipped, stats.clipped)

@@ -85,3 +85,22 @@ def test_the_interval_covers_the_truth_when_visitors_return(lift):
         low, high = interval(*means, typical_reward(clicks))
         covered.append(low <= lift <= high)
     assert 0.93 <= np.mean(covered) <= 0.98
+
+
+def test_an_arm_that_is_graded_more_often_does_not_count_for_more(report_on):
+    rows = np.arange(4000)
+    arms, held = rows % 2, rows >= 2000
+    is_graded = (arms == held) | (rows % 20 < 2)
+    rewards = np.where(is_graded, 1.0 + 4 * arms, np.nan)
+    report = report_on(rewards, arms=arms, arm_names=["small", "large"], held_out=held)
+    assert report.lift == pytest.approx(0, abs=1e-9)
+    said = " ".join(str(report).split())
+    assert "was 3.00 with the agent" in said and "Not graded 1,800" in said
+    assert "50.0% small" in said
+
+
+@pytest.mark.parametrize("unit", [1e-300, -1, 1e300])
+def test_the_interval_follows_the_rewards_unit(report_on, unit):
+    rewards, held = np.random.default_rng(0).lognormal(size=400), np.arange(400) % 4 == 0
+    scaled = np.array(report_on(rewards * unit, held_out=held).interval) / unit
+    assert sorted(scaled) == pytest.approx(report_on(rewards, held_out=held).interval)

@@ -2,6 +2,7 @@ import html
 import json
 import re
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ INSPECTOR = """<iframe src="report.html" width="%d" height="800" onload='
         title: page.title,
         headings: all("h1").map(heading => heading.textContent),
         foreign: all("script, img, link, a").length,
-        names: all(".arms bdi").map(name => name.textContent),
+        names: all(".figures bdi").map(name => name.textContent),
         overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
         labels_collide: boxes.some((box, at) => at && box.top == boxes[at - 1].top
             && box.left < boxes[at - 1].right),
@@ -102,7 +103,7 @@ def test_the_headline_is_the_lift(report_on, agent, holdout, said):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rows", [0, 1, 300])
-@pytest.mark.parametrize("scale", [0, 1, -1e-9, 1e15])
+@pytest.mark.parametrize("scale", [0, 1, -1e-300, 1e300, np.nan])
 @pytest.mark.parametrize("clock", [(0, 0), (0, 1), (1.8e9, 0.001), (1.8e9, 1e6), (1.8e18, 1e9)])
 def test_any_amount_of_any_reward_on_any_clock_makes_a_page(report_on, rows, scale, clock):
     at = np.arange(rows)
@@ -115,3 +116,13 @@ def test_names_cannot_steer_a_terminal_or_break_the_file(report_on, tmp_path):
     report = report_on([0, 1, 0], arms=[0, 1, 2], arm_names=["\x1b[2J\n", "\ud800", "x" * 10**6])
     assert str(report).replace("\n", "").isprintable() and len(str(report)) < 1000
     assert report.to_html(tmp_path / "page.html") == (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_budgets_show_their_limit_and_what_was_spent(report_on):
+    budgets = {
+        "<spend>": SimpleNamespace(total=50, every=DAY, mean=None, spent=31.5, price=0.25),
+        "coupons": SimpleNamespace(total=None, every=None, mean=0.1, spent=1200, price=0),
+    }
+    report = report_on([0, 1], budgets=budgets)
+    assert "Budget <spend> (50 every day): spent 31.5, at a price of 0.250" in str(report)
+    assert all(fact in report.to_html() for fact in ["&lt;spend&gt;", "0.1 a decision", "1,200"])

@@ -20,7 +20,7 @@ TIME_LABELS = 6
 def rewards_chart(summary: Summary, timeline: Timeline) -> Element:
     groups = {"holdout": summary.holdout_by_period, "agent": summary.agent_by_period}
     values = [mean.value for means in groups.values() for mean in means if mean]
-    ticks = _round_ticks(min(0, *values), max(0, *values))
+    ticks = _round_ticks(min([0, *values]), max([0, *values]))
     scale, unit = (100, "%") if summary.are_clicks else (1, "")
 
     def height(value: float) -> float:
@@ -29,7 +29,7 @@ def rewards_chart(summary: Summary, timeline: Timeline) -> Element:
     shapes, marks = [], []
     for group, means in groups.items():
         for run in _runs(means, timeline):
-            spread = [(x, mean.value, Z * math.sqrt(mean.variance)) for x, mean in run]
+            spread = [(x, mean.value, Z * mean.error) for x, mean in run]
             upper = [(x, height(value + error)) for x, value, error in spread]
             lower = [(x, height(value - error)) for x, value, error in reversed(spread)]
             line = [(x, height(mean.value)) for x, mean in run]
@@ -47,11 +47,11 @@ def rewards_chart(summary: Summary, timeline: Timeline) -> Element:
 
 def shares_chart(summary: Summary, timeline: Timeline) -> Element:
     bars = []
-    for period, mean in enumerate(summary.agent_by_period):
-        if mean is None:
+    for period, decisions in enumerate(summary.decisions_by_period):
+        if not decisions:
             continue
         parts = [
-            (f"arm{at}", wording.arm_name(arm), float(arm.shares[period]))
+            (f"arm{at}", wording.arm_name(arm.name), float(arm.shares[period]))
             for at, arm in enumerate(summary.arms[:COLOURED_ARMS])
         ]
         parts.append(("others", "All others", 1 - sum(share for _, _, share in parts)))

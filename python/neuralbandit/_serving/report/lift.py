@@ -21,41 +21,40 @@ class Mean:
     value: float
     rows: int
     clusters: int
-    variance: float
+    error: float  # the standard error
     skew: float
-    freedom: float  # the variance's degrees of freedom: few, if a few clusters hold most rows
+    freedom: float  # the error's degrees of freedom: few, if a few clusters hold most rows
 
 
 def mean_of(rewards: NDArray[Any], weights: NDArray[Any], clusters: NDArray[Any]) -> Mean | None:
     """Its moments come from a jackknife, which leaves out one cluster at a time."""
     if not len(rewards):
         return None
-    value = float(np.average(rewards, weights=weights))
     _, codes = np.unique(clusters, return_inverse=True)
     weights = weights / weights.sum()
-    shares = np.bincount(codes, weights)
+    value, shares = float(weights @ rewards), np.bincount(codes, weights)
     if len(shares) < MIN_CLUSTERS:
         return Mean(value, len(rewards), len(shares), math.inf, 0, 1)
     pulls = np.bincount(codes, weights * (rewards - value)) / (1 - shares)
-    variance = float(pulls @ pulls)
-    skew = float(np.sum((pulls / math.sqrt(variance)) ** 3)) if variance else 0
-    return Mean(value, len(rewards), len(shares), variance, skew, float(1 / (shares @ shares)))
+    error = float(np.hypot.reduce(pulls))  # squares of extreme rewards would overflow or vanish
+    skew = float(np.sum((pulls / error) ** 3)) if error else 0
+    return Mean(value, len(rewards), len(shares), error, skew, float(1 / (shares @ shares)))
 
 
 def typical_reward(rewards: NDArray[Any]) -> float:
     """The size of a click or a purchase, measured from the usual outcome."""
     sizes = np.abs(rewards - np.median(rewards))
-    return float(sizes @ sizes / sizes.sum()) if sizes.any() else 0.0
+    return float(np.average(sizes, weights=sizes / sizes.max())) if sizes.any() else 0.0
 
 
 def interval(agent: Mean, holdout: Mean, typical: float) -> tuple[float, float]:
     """A 95% interval for the agent's mean less the hold-out's."""
     # A group that has seen no click yet is not certain, so each is as unsure as one click makes it.
-    variances = [max(mean.variance, (typical / mean.rows) ** 2) for mean in (agent, holdout)]
-    lift, error = agent.value - holdout.value, math.sqrt(sum(variances))
+    errors = [max(mean.error, typical / mean.rows) for mean in (agent, holdout)]
+    lift, error = agent.value - holdout.value, math.hypot(*errors)
     if error in (0, math.inf):
         return lift - error, lift + error
-    parts = [variance / error**2 for variance in variances]
+    parts = [(own / error) ** 2 for own in errors]
     quantile = _student(1 / (parts[0] ** 2 / agent.freedom + parts[1] ** 2 / holdout.freedom))
     # A group that happens to see few rare rewards also looks steadier than it is, so the side of
     # the long tail gets the Cornish-Fisher term for skew. The other side is not narrowed to match:

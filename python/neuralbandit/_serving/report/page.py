@@ -9,13 +9,14 @@ from xml.etree.ElementTree import Element, tostring
 from neuralbandit._serving.report import charts, wording
 from neuralbandit._serving.report.markup import tag
 from neuralbandit._serving.report.summary import Summary
-from neuralbandit._serving.report.timeline import Timeline
+from neuralbandit._serving.report.timeline import Timeline, duration
 
 _FETCH_NOTHING = "default-src 'none'; style-src 'unsafe-inline'"
 _HOLDOUT = (
     "The hold-out is a share of visitors, drawn by lot, who get the old system's choice or a "
     "random one instead of the agent's. A decision is one thing shown to one visitor."
 )
+_PRICE = "The price is the extra reward that a unit of cost must bring to be worth spending now."
 
 
 def render(summary: Summary) -> str:
@@ -42,10 +43,14 @@ def render(summary: Summary) -> str:
 
 def _sections(summary: Summary) -> Iterator[Element]:
     if timeline := summary.timeline:
+        yield _section("Who gets what", *_segments(summary))
         yield _section("Reward over time", *_rewards(summary, timeline))
         if summary.arms:
             yield _section("What the agent showed", *_arms(summary, timeline))
         yield _section("Changes noticed", *_changes(summary))
+    if budgets := wording.budgets(summary):
+        table = _figures(["Budget", "Limit", "Spent", "Price"], budgets)
+        yield _section("Budgets", table, tag("p", _PRICE, class_="aside"))
     if decisions := wording.decisions(summary):
         yield _section("Decisions", _counts(decisions))
     yield _section("Late or lost rewards", _counts(wording.mishaps(summary)))
@@ -59,10 +64,26 @@ def _key(colour: str, name: str) -> Element:
     return tag("span", tag("i", class_=colour), tag("bdi", name), class_="key")
 
 
+def _segments(summary: Summary) -> Iterator[Element]:
+    yield tag("p", wording.differences(summary))
+    colours = {arm.name: f"arm{at}" for at, arm in enumerate(summary.arms[: charts.COLOURED_ARMS])}
+    rows: list[list[Element | str]] = [
+        [
+            tag("bdi", wording.plain(segment.rule, wording.MAX_RULE)),
+            f"{segment.share:.0%}",
+            _key(colours.get(segment.arm, "others"), wording.plain(segment.arm)),
+            f"{segment.arm_share:.0%}",
+        ]
+        for segment in summary.segments
+    ]
+    if rows:
+        yield _figures(["Visitors", "Share lately", "What they get", "How often"], rows)
+
+
 def _rewards(summary: Summary, timeline: Timeline) -> Iterator[Element]:
     yield tag(
         "p",
-        f"The average reward per decision, with a dot for every {timeline.period_length()}. "
+        f"The average reward per decision, with a dot for every {duration(timeline.step)}. "
         "The shading shows how far chance alone could have moved it.",
     )
     keys = [
@@ -77,22 +98,20 @@ def _rewards(summary: Summary, timeline: Timeline) -> Iterator[Element]:
 def _arms(summary: Summary, timeline: Timeline) -> Iterator[Element]:
     yield tag("p", "Each option's share of the agent's decisions. The hold-out is not included.")
     yield charts.shares_chart(summary, timeline)
-    total = sum(mean.rows for mean in summary.agent_by_period if mean)
     rows: list[list[Element | str]] = [
         [
-            _key(f"arm{at}" if at < charts.COLOURED_ARMS else "others", wording.arm_name(arm)),
-            f"{arm.decisions / total:.1%}",
+            _key(f"arm{at}" if at < charts.COLOURED_ARMS else "others", wording.arm_name(arm.name)),
+            f"{arm.share:.1%}",
             f"{arm.shares[-1]:.1%}",
-            wording.reward(summary, arm.mean_reward),
+            "" if arm.mean_reward is None else wording.reward(summary, arm.mean_reward),
         ]
         for at, arm in enumerate(summary.arms)
     ]
     if more := summary.n_arms - len(summary.arms):
-        share = 1 - sum(arm.decisions for arm in summary.arms) / total
+        share = 1 - sum(arm.share for arm in summary.arms)
         latest = max(1 - sum(arm.shares[-1] for arm in summary.arms), 0)
         rows.append([_key("others", f"{more:,} more"), f"{share:.1%}", f"{latest:.1%}", ""])
-    titles = ["Option", "Share overall", "Share in the last bar", "Average reward"]
-    yield _table([[tag("b", title) for title in titles], *rows], "arms")
+    yield _figures(["Option", "Share overall", "Share in the last bar", "Average reward"], rows)
     yield tag(
         "p",
         "Options are shown to different visitors, so their average rewards are not a fair contest.",
@@ -110,6 +129,10 @@ def _changes(summary: Summary) -> Iterator[Element]:
 
 def _counts(rows: list[tuple[str, int, str]]) -> Element:
     return _table(([title, f"{count:,}", meaning] for title, count, meaning in rows), "counts")
+
+
+def _figures(titles: list[str], rows: Iterable[Iterable[Element | str]]) -> Element:
+    return _table([[tag("b", title) for title in titles], *rows], "figures")
 
 
 def _table(rows: Iterable[Iterable[Element | str]], kind: str) -> Element:

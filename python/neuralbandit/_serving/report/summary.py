@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from neuralbandit._serving.report.lift import Mean, interval, mean_of, typical_reward
 from neuralbandit._serving.report.outcomes import Counts, Outcomes
+from neuralbandit._serving.report.segments import Segment, find_segments
 from neuralbandit._serving.report.timeline import Timeline
 
 MIN_PERIODS, MAX_PERIODS = 12, 72
@@ -21,9 +22,9 @@ LISTED_ARMS = 15
 @dataclass(frozen=True)
 class Arm:
     name: str | int | None  # None for nameless candidates
-    decisions: int
-    mean_reward: float
-    shares: NDArray[Any]  # of the agent's decisions in each period
+    share: float  # of the agent's decisions
+    mean_reward: float | None
+    shares: NDArray[Any]  # in each period
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Summary:
     counts: Counts
     open: int
     changes: list[float]
+    budgets: Mapping[str, Any]  # as in `Stats`
     timeline: Timeline | None = None  # None until a window has closed
     are_clicks: bool = False
     agent: Mean | None = None
@@ -39,53 +41,74 @@ class Summary:
     lift: float | None = None
     interval: tuple[float, float] | None = None
     uncompared: int = 0  # decisions made while nobody was held out
+    ungraded: int = 0  # the others that have no reward, not even a default
+    decisions_by_period: tuple[int, ...] = ()  # the agent's
     agent_by_period: tuple[Mean | None, ...] = ()
     holdout_by_period: tuple[Mean | None, ...] = ()
     arms: tuple[Arm, ...] = ()  # those shown most
     n_arms: int = 0
+    segments: list[Segment] = field(default_factory=list)
+    features: dict[str, float] = field(default_factory=dict)
 
 
-def summarise(outcomes: Outcomes, changes: Iterable[float], counts: Counts, name: str) -> Summary:
-    closed = ~np.asarray(outcomes.is_open, bool)
+def summarise(
+    outcomes: Outcomes,
+    changes: Iterable[float],
+    counts: Counts,
+    name: str,
+    budgets: Mapping[str, Any],
+) -> Summary:
+    closed = ~outcomes.is_open
     n_open, noticed = int((~closed).sum()), sorted(map(float, changes))
     if not closed.any():
-        return Summary(name, counts, n_open, noticed)
+        return Summary(name, counts, n_open, noticed, budgets)
     times, rewards = outcomes.times[closed], outcomes.rewards[closed].astype(float)
-    held, visitors = outcomes.held_out[closed].astype(bool), outcomes.visitors[closed]
-    clusters = np.where(visitors >= 0, visitors, -1 - outcomes.requests[closed].astype(np.int64))
+    held, arms, graded = outcomes.held_out[closed], outcomes.arms[closed] + 1, ~np.isnan(rewards)
+    clusters = np.where(outcomes.visitors >= 0, outcomes.visitors, -1 - outcomes.requests)
+    segments, features = find_segments(outcomes, clusters)
+    clusters = clusters[closed]
 
     # Weights make both groups stand for the same stretch of time, if the hold-out's share changed.
     weights, compared = np.ones(len(times)), np.ones(len(times), bool)
     if outcomes.holdout is not None and held.any():
         share = outcomes.holdout[closed]
         weights, compared = 1 / np.where(held, share, 1 - share), (share > 0) & (share < 1)
+    # And a graded decision stands for the ungraded ones of its arm, in its group.
+    cells = (arms * 2 + held) * 2 + compared
+    weights *= (np.bincount(cells) / np.bincount(cells, graded).clip(1))[cells]
 
     def mean(rows: NDArray[Any]) -> Mean | None:
+        rows = rows[graded[rows]]
         return mean_of(rewards[rows], weights[rows], clusters[rows])
 
-    agent, holdout = mean(compared & ~held), mean(compared & held)
-    smaller = int(held.sum()) or len(times)
+    agent, holdout = (mean(np.flatnonzero(compared & group)) for group in (~held, held))
+    smaller = int((held & graded).sum() or graded.sum())
     most_periods = min(max(smaller // ROWS_A_PERIOD, MIN_PERIODS), MAX_PERIODS)
     timeline = Timeline.spanning(float(times.min()), float(times.max()), most_periods)
     periods = timeline.period_of(times)
     by_period = np.split(np.argsort(periods, kind="stable"), np.bincount(periods).cumsum()[:-1])
-    arms = outcomes.arms[closed][~held].astype(np.intp)
+    known = rewards[graded]
     return Summary(
         name,
         counts,
         n_open,
         noticed,
+        budgets,
         timeline,
-        are_clicks=bool(((rewards == 0) | (rewards == 1)).all()),
+        are_clicks=bool(((known == 0) | (known == 1)).all()),
         agent=agent,
         holdout=holdout,
         lift=agent.value - holdout.value if agent and holdout else None,
-        interval=interval(agent, holdout, typical_reward(rewards)) if agent and holdout else None,
+        interval=interval(agent, holdout, typical_reward(known)) if agent and holdout else None,
         uncompared=int((~compared).sum()),
+        ungraded=int((compared & ~graded).sum()),
+        decisions_by_period=tuple(np.bincount(periods[~held]).tolist()),
         agent_by_period=tuple(mean(rows[~held[rows]]) for rows in by_period),
         holdout_by_period=tuple(mean(rows[held[rows]]) for rows in by_period),
-        arms=_most_shown([None, *outcomes.arm_names], arms + 1, rewards[~held], periods[~held]),
-        n_arms=int(np.count_nonzero(np.bincount(arms + 1))),
+        arms=_most_shown([None, *outcomes.arm_names], arms[~held], rewards[~held], periods[~held]),
+        n_arms=int(np.count_nonzero(np.bincount(arms[~held]))),
+        segments=segments,
+        features=features,
     )
 
 
@@ -102,5 +125,6 @@ def _most_shown(
     for arm in np.argsort(-standing, kind="stable")[: min(LISTED_ARMS, (decisions > 0).sum())]:
         rows = np.flatnonzero(arms == arm)
         shares = np.bincount(periods[rows], minlength=len(per_period)) / per_period.clip(1)
-        listed.append(Arm(names[arm], len(rows), float(rewards[rows].mean()), shares))
+        mean = None if np.isnan(rewards[rows]).all() else float(np.nanmean(rewards[rows]))
+        listed.append(Arm(names[arm], len(rows) / len(arms), mean, shares))
     return tuple(listed)

@@ -42,10 +42,6 @@ class Timeline:
         """From 0 to 1."""
         return min((time - self.start) / (self.step * self.periods), 1)
 
-    def period_length(self) -> str:
-        unit = next(unit for unit in _UNITS if self.step % unit == 0)
-        return _UNITS[unit] if unit == self.step else f"{self.step // unit:,} {_UNITS[unit]}s"
-
     def label(self, period: int) -> str:
         """Short, for an axis."""
         time, span = self.start + period * self.step, self.last - self.first
@@ -59,6 +55,12 @@ class Timeline:
             return datetime.fromtimestamp(time, timezone.utc).strftime(pattern)
         unit = next(unit for unit in _UNITS if unit <= min(self.step, DAY))
         return f"{_UNITS[unit]} {round((time - self.first) / unit, 1):,g}"
+
+
+def duration(seconds: float) -> str:
+    """To follow "every"."""
+    unit = next((unit for unit in _UNITS if seconds % unit == 0), 1)
+    return _UNITS[unit] if unit == seconds else f"{seconds / unit:,.10g} {_UNITS[unit]}s"
 
 
 def _is_calendar(first: float, last: float) -> bool:

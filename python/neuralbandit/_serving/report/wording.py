@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 
-from neuralbandit._serving.report.summary import Arm, Summary
+from neuralbandit._serving.report.summary import Summary
+from neuralbandit._serving.report.timeline import duration
 
-MAX_NAME = 80  # characters
+MAX_NAME, MAX_RULE = 80, 400  # characters
 LISTED_CHANGES = 10
 
 _MISHAPS = {
     "late": ("Late rewards", "They came after the waiting time had ended, and were not counted."),
     "lost": ("Lost decisions", "The agent was down while they waited, so their reward is unknown."),
     "unrecorded": ("Unrecorded decisions", "They were served while the database was unreachable."),
-    "skipped": ("Skipped lessons", "Learning fell behind and passed them over. They still count."),
+    "skipped": ("Skipped updates", "Learning fell behind and passed them over. They still count."),
     "clipped": ("Capped rewards", "Their parts added up to a sum outside the allowed range."),
 }
 
@@ -34,16 +35,16 @@ def difference(summary: Summary, value: float) -> str:
     return sign + (f"{number(100 * value)} points" if summary.are_clicks else number(value))
 
 
-def plain(name: object) -> str:
+def plain(name: object, longest: int = MAX_NAME) -> str:
     """A user's name for something, on one line and with nothing that a terminal would obey."""
     text = str(name)
     text = text if text.isprintable() and text.strip() else repr(text)
-    half = MAX_NAME // 2
-    return text if len(text) <= MAX_NAME else f"{text[:half]}…{text[1 - half :]}"
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
 
 
-def arm_name(arm: Arm) -> str:
-    return "(nameless candidates)" if arm.name is None else plain(arm.name)
+def arm_name(name: str | int | None) -> str:
+    return "(nameless candidates)" if name is None else plain(name)
 
 
 def period(summary: Summary) -> str:
@@ -59,7 +60,7 @@ def verdict(summary: Summary) -> str:
 
 
 def headline(summary: Summary) -> str:
-    if summary.timeline is None:
+    if summary.agent is None and summary.holdout is None:
         return "There are no results yet."
     if summary.agent is None:
         return "Only the hold-out has results so far."
@@ -75,6 +76,8 @@ def headline(summary: Summary) -> str:
 
 
 def explanation(summary: Summary) -> str:
+    if summary.agent is None and summary.ungraded:
+        return "A decision is counted only if a reward is reported for it."
     if summary.agent is None:
         return "A decision is counted once the waiting time for its reward has ended."
     if summary.holdout is None or summary.lift is None or summary.interval is None:
@@ -90,13 +93,33 @@ def explanation(summary: Summary) -> str:
     )
 
 
+def differences(summary: Summary) -> str:
+    if not summary.segments:
+        return "The results do not show that any group of visitors needs a different option."
+    keys = ", ".join(f"{plain(key)} ({share:.0%})" for key, share in summary.features.items())
+    return f"Different visitors do best with different options. What tells them apart: {keys}."
+
+
+def budgets(summary: Summary) -> list[tuple[str, str, str, str]]:
+    """Each one's name, limit, spending and price."""
+    rows = []
+    for name, budget in summary.budgets.items():
+        if budget.total is None:
+            limit = f"{budget.mean:,.10g} a decision"
+        else:
+            limit = f"{budget.total:,.10g} every {duration(budget.every)}"
+        rows.append((plain(name), limit, number(budget.spent), number(budget.price)))
+    return rows
+
+
 def decisions(summary: Summary) -> list[tuple[str, int, str]]:
     """Each kind of decision that there is, its count, and what it means."""
     agent, holdout = (mean.rows if mean else 0 for mean in (summary.agent, summary.holdout))
     rows = [
         ("Chosen by the agent", agent, "The agent picked what to show."),
-        ("Held out", holdout, "The agent had no say, and learnt nothing from them."),
+        ("Held out", holdout, "The agent did not choose, and learnt nothing from them."),
         ("Not compared", summary.uncompared, "Made while there was no other group to compare."),
+        ("Not graded", summary.ungraded, "No reward came. Graded ones of that option stand in."),
         ("Still waiting", summary.open, "Too recent to count, since rewards may yet come."),
     ]
     return [row for row in rows if row[1]]

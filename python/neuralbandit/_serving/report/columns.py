@@ -1,0 +1,122 @@
+"""Contexts as columns of bins, and a set of one column's bins as a condition in words."""
+
+from __future__ import annotations
+
+from calendar import day_name
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import chain, compress, islice, pairwise, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralbandit._data.encoding import load_context
+
+MIN_VISITORS = 100  # so that neither a rule nor a value in it can point at a person
+MAX_COLUMNS = 200  # of the most frequent keys
+MAX_ITEMS, MAX_VALUES, QUANTILES = 32, 60, 100  # of a list or a vector; a category; a number
+_SPELLINGS = {None: "missing", True: "true", False: "false"}
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    name: str  # the key, a part of it such as `taste[3]`, or a tag
+    kind: str  # "number", "category" or "tag"
+    bins: NDArray[Any]  # of each row; 0 for a missing number, or a value too rare to name
+    labels: list[str]  # from bin 1 on: its value, or the lowest number in it
+
+    def condition(self, allowed: NDArray[Any]) -> str:
+        inside = [label for label, is_in in zip(self.labels, allowed[1:], strict=True) if is_in]
+        outside = [label for label in self.labels if label not in inside]
+        has_unnamed = allowed[0] and not self.bins.all()
+        if self.kind == "tag":
+            return f"{self.key} {'has' if 'true' in inside else 'lacks'} {self.name}"
+        if self.kind == "category":
+            if has_unnamed or (self.bins.all() and len(inside) > 3 * len(outside)):
+                return f"{self.name} is not {' or '.join(outside)}"
+            return f"{self.name} is {' or '.join(inside)}"
+        if not inside or not outside:
+            return f"{self.name} is {'not ' if inside else ''}missing"
+        first, end = self.labels.index(inside[0]), self.labels.index(inside[-1]) + 1
+        bounds = [f">= {inside[0]}"][:first] + [f"< {edge}" for edge in self.labels[end:][:1]]
+        text = " and ".join(f"{self.name} {bound}" for bound in bounds)
+        return f"({text}, or is missing)" if has_unnamed else text
+
+
+def read_columns(contexts: Iterable[str], visitors: NDArray[Any]) -> list[Column]:
+    """`contexts` are JSON, and `visitors` has a code for each, from 0 up."""
+    columns = []
+    found = _series("", [load_context(text or "{}") for text in contexts])
+    for key, name, kind, values in islice(found, MAX_COLUMNS):
+        bins, labels = _ranges(values) if kind == "number" else _categories(values, visitors)
+        if labels:
+            columns.append(Column(key, name, kind, bins, labels))
+    return columns
+
+
+def _series(key: str, values: list[Any]) -> Iterator[tuple[str, str, str, list[Any]]]:
+    """The key, name, kind and values of each column in one key's values, whatever their types."""
+    types = set(map(type, values))
+
+    def only(*wanted: type, otherwise: Any = None) -> list[Any]:
+        if types.issubset(wanted):
+            return values
+        return [value if type(value) in wanted else otherwise for value in values]
+
+    if types & {str, bool}:
+        yield key, key, "category", only(str, bool)
+    if types & {int, float}:
+        yield key, key, "number", only(int, float)
+    if types & {date, datetime}:
+        days = only(date, datetime)
+        times = [
+            day.utctimetuple() if type(day) is datetime else day and day.timetuple() for day in days
+        ]
+        yield key, f"the hour of {key}", "number", [at and at.tm_hour for at in times]
+        yield key, f"the day of {key}", "category", [at and day_name[at.tm_wday] for at in times]
+    if list in types:
+        lists = only(list, otherwise=[])
+        for tag in _frequent(items for items in lists if items and type(items[0]) is str):
+            yield key, tag, "tag", [tag in items for items in lists]
+        vectors = [items[:0] if items and type(items[0]) is str else items for items in lists]
+        for at in range(min(max(map(len, vectors)), MAX_ITEMS)):
+            yield key, f"{key}[{at}]", "number", [v[at] if at < len(v) else None for v in vectors]
+    if dict in types:
+        dicts = only(dict, otherwise={})
+        for part in _frequent(dicts, MAX_COLUMNS):
+            yield from _series(f"{key}.{part}" if key else part, [each.get(part) for each in dicts])
+
+
+def _frequent(groups: Iterable[Iterable[Any]], most: int = MAX_ITEMS) -> list[Any]:
+    counts = Counter(chain.from_iterable(groups))
+    return [item for item, count in counts.most_common(most) if count >= MIN_VISITORS]
+
+
+def _categories(values: list[Any], visitors: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    names = _frequent([values], MAX_VALUES)
+    code_of = {name: code for code, name in enumerate(names, 1)}
+    codes = np.fromiter(map(code_of.get, values, repeat(0)), np.intp)
+    seen = np.zeros((len(names) + 1, visitors.max() + 1), bool)
+    seen[codes, visitors] = True
+    is_named = np.r_[False, seen[1:].sum(1) >= MIN_VISITORS]
+    labels = [_SPELLINGS.get(name, name) for name in compress(names, is_named[1:])]
+    return (is_named.cumsum() * is_named)[codes], labels
+
+
+def _ranges(numbers: list[float | None]) -> tuple[NDArray[Any], list[str]]:
+    values = np.array(numbers, float)
+    known = np.sort(values[~np.isnan(values)])
+    steps = np.unique(known[:: len(known) // QUANTILES + 1]).tolist()
+    edges = [-np.inf, *(_roundest(low, high) for low, high in pairwise(steps))]
+    bins = np.where(np.isnan(values), 0, np.searchsorted(edges, values, "right"))
+    return bins, [f"{edge:.15g}" for edge in edges]
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that is above `low`, and at most `high`."""
+    rounded = (float(f"{(low + 3 * high) / 4:.{digits}g}") for digits in range(1, 16))
+    return next((edge for edge in (0, *rounded) if low < edge <= high), high)
