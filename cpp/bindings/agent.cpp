@@ -122,11 +122,7 @@ py::list AgentEngine::commit_choice(const Visit& visit, std::uint64_t period, bo
     }
     py::list made = choices();
     for (Draft& draft : drafts_) {
-        if (is_snapshot) {
-            ledger_.note_vectors(draft.record);
-        } else {
-            ledger_.add_decision(std::move(draft.record));
-        }
+        if (!is_snapshot) ledger_.add_decision(std::move(draft.record));
     }
     drafts_.clear();
     report_refusal();

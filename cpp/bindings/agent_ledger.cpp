@@ -203,11 +203,6 @@ void bind_events(py::class_<AgentEngine>& engine) {
              })
         .def("remove_arm", [](AgentEngine& self,
                               py::handle name) { self.ledger().remove_arm(index_of(self, name)); })
-        .def("note_vectors",
-             [](AgentEngine& self, py::handle features) {
-                 if (const DescriptionPointer description = description_of(self, features))
-                     self.ledger().named().note_vectors(Space::kDescription, description->vectors);
-             })
         .def("set_rules",
              [](AgentEngine& self, double window, double default_reward, double holdout,
                 double taught_share) {

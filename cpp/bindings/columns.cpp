@@ -44,17 +44,18 @@ private:
     struct Categories {
         std::vector<std::int64_t> rows;
         std::vector<std::int64_t> codes;
+        std::vector<std::int64_t> last_rows;  // by level
         std::unordered_map<std::string, std::int64_t> levels;
     };
 
-    void on_categories(std::string_view key, Span<std::string_view> values) override {
+    void on_category(std::string_view key, std::string_view value) override {
         Categories& column = categories_[std::string(key)];
-        for (const std::string_view value : values) {
-            const auto next = static_cast<std::int64_t>(column.levels.size());
-            column.codes.push_back(
-                column.levels.try_emplace(std::string(value), next).first->second);
-            column.rows.push_back(row_);
-        }
+        const auto next = static_cast<std::int64_t>(column.levels.size());
+        const std::int64_t code = column.levels.try_emplace(std::string(value), next).first->second;
+        column.last_rows.resize(column.levels.size(), -1);
+        if (std::exchange(column.last_rows[code], row_) == row_) return;
+        column.codes.push_back(code);
+        column.rows.push_back(row_);
     }
     void on_number(std::string_view key, double value) override {
         add(numbers_[std::string(key)], value);
@@ -68,7 +69,6 @@ private:
     void on_date(std::string_view key, double seconds) override {
         add(dates_[std::string(key)], seconds);
     }
-    void on_missing(std::string_view /*key*/) override {}
 
     void add(Numbers& column, double value) const {
         // A key that is given both nested and with a dot.
@@ -87,10 +87,9 @@ private:
 
 py::list columns_of(const py::iterable& contexts) {
     ColumnSink sink;
-    std::string json;
-    DictWalker walker("a context", sink, json, false);
+    DictWalker walker("a context", false);
     for (const py::handle context : contexts) {
-        walker.walk(context);
+        flatten(walker.walk(context), sink);
         sink.next_row();
         if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "neuralbandit/named/json.hpp"
@@ -13,6 +12,7 @@ namespace {
 
 // Each nested key is hashed with all those around it, so their total has a limit of its own.
 constexpr std::size_t kMaxKeyBytes = 16 * kMaxContextLength;
+constexpr std::size_t kMaxContextDepth = 32;
 
 py::object from_contexts_py(const char* name) {
     return py::module_::import("neuralbandit._data.encoding.contexts").attr(name);
@@ -44,151 +44,51 @@ py::str from_utf8(std::string_view text) {
     return py::reinterpret_steal<py::str>(decoded);
 }
 
-void DictWalker::walk(py::handle features) {
-    json_.clear();
-    key_.clear();
-    non_ascii_bytes_ = key_bytes_ = 0;
-    if (PyDict_CheckExact(features.ptr())) return walk_dict(features, 0);
-    walk_dict(from_contexts_py("plain_dict")(what_, features), 0);
+DictWalker::DictWalker(std::string what, bool is_limited)
+    : what_(std::move(what)), is_limited_(is_limited) {
+    constexpr std::size_t kUsualSize = 16;
+    values_.reserve(kUsualSize);
+    texts_.reserve(2 * kUsualSize);
 }
 
-void DictWalker::walk_dict(py::handle dict, int depth) {
-    if (depth > kMaxContextDepth) {
-        reject(what_, " may be nested ", kMaxContextDepth, " deep, but ", in_quotes(key_),
-               " is deeper, or holds itself");
-    }
-    const auto n_keys = static_cast<std::size_t>(PyDict_GET_SIZE(dict.ptr()));
-    if (is_limited_ && n_keys > kMaxContextLength / 5) {
-        reject(what_, " may take 1,000,000 characters as JSON, but this one has ", n_keys, " keys");
-    }
-    const std::size_t prefix = key_.size();
-    bool looks_like_date = false;
-    char separator = '{';
-    PyObject* key = nullptr;
-    PyObject* item = nullptr;
-    for (Py_ssize_t next = 0; PyDict_Next(dict.ptr(), &next, &key, &item) != 0;) {
-        const py::object value = hold(item);  // Python code may yet change the dict
-        if (!PyUnicode_Check(key)) from_contexts_py("reject_key")(hold(key));
-        const Utf8 name(key);
-        non_ascii_bytes_ +=
-            name.view().size() - PyUnicode_GET_LENGTH(key) * PyUnicode_IS_ASCII(key);
-        key_.resize(prefix);
-        if (depth > 0) key_ += '.';
-        key_ += name.view();
-        key_bytes_ += key_.size();
-        require_room(name.view().size());
-        json_ += std::exchange(separator, ',');
-        append_json(json_, name.view());
-        json_ += ':';
-        if (!walk_plain(value, depth)) walk_other(value, depth);
-        require_room(0);
-        looks_like_date = name.view() == "date" || name.view() == "datetime";
-    }
-    if (separator == '{') json_ += '{';
-    if (depth > 0 && n_keys == 1 && looks_like_date) json_ += R"(,"":null)";
-    json_ += '}';
+const JsonValue& DictWalker::walk(py::handle features) {
+    values_.assign(1, {});
+    texts_.clear();
+    open_.clear();
+    characters_ = key_bytes_ = 0;
+    const bool is_plain = PyDict_CheckExact(features.ptr());
+    add_members(is_plain ? features : from_contexts_py("plain_dict")(what_, features));
+    return values_.front();
 }
 
-bool DictWalker::walk_plain(py::handle value, int depth) {
+void DictWalker::write(std::string& json) const {
+    json.clear();
+    append_json(json, values_.front());
+    if (is_limited_ && is_too_long(json))
+        reject(what_, " may take 1,000,000 characters as JSON, but this one takes more");
+}
+
+void DictWalker::add(py::handle value, std::string_view key) {
+    values_.emplace_back().key = key;
+    if (!add_plain(value)) add_other(value);
+}
+
+// These fill in the last value. They return false, and add nothing, if they cannot read it.
+bool DictWalker::add_plain(py::handle value) {
     PyObject* object = value.ptr();
-    double number = 0;
     if (PyUnicode_Check(object)) {
-        const Utf8 text(value);
-        const std::string_view category = text.view();
-        if (!PyUnicode_IS_ASCII(object)) non_ascii_bytes_ += category.size();
-        require_room(category.size());
-        append_json(json_, category);
-        sink_.on_categories(key_, {&category, 1});
-    } else if (write_number(value, number)) {
-        std::isnan(number) ? sink_.on_missing(key_) : sink_.on_number(key_, number);
-    } else if (PyDict_CheckExact(object)) {
-        walk_dict(value, depth + 1);
-    } else if (PyList_CheckExact(object) || PyTuple_CheckExact(object)) {
-        require_room(2 * PySequence_Fast_GET_SIZE(object));
-        return walk_categories(value) || walk_numbers(value);
-    } else {
-        return walk_array<double>(value) || walk_array<float>(value);
+        values_.back().kind = JsonValue::Kind::kText;
+        values_.back().text = keep(value);
+        return true;
     }
-    return true;
+    if (PyDict_CheckExact(object)) return add_members(value), true;
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object)) return add_list(value);
+    return add_number(object) || add_array<double>(value) || add_array<float>(value);
 }
 
-void DictWalker::walk_other(py::handle value, int depth) {
-    if (py::isinstance<py::array>(value))
-        require_room(2 * py::reinterpret_borrow<py::array>(value).size());
-    const py::object plain = from_contexts_py("plain_value")(from_utf8(key_), value);
-    if (PyTuple_CheckExact(plain.ptr())) {
-        const auto [json, seconds] = plain.cast<std::pair<std::string, double>>();
-        json_ += json;
-        sink_.on_date(key_, seconds);
-    } else if (!walk_plain(plain, depth)) {
-        reject("feature ", in_quotes(key_), " cannot be read");
-    }
-}
-
-bool DictWalker::walk_categories(py::handle list) {
-    PyObject** items = PySequence_Fast_ITEMS(list.ptr());
-    PyObject** end = items + PySequence_Fast_GET_SIZE(list.ptr());
-    if (!std::all_of(items, end, [](PyObject* item) { return PyUnicode_Check(item); }))
-        return false;
-    std::vector<py::object> held;
-    std::transform(items, end, std::back_inserter(held), hold);
-    std::vector<Utf8> texts;
-    std::vector<std::string_view> categories;
-    json_ += '[';
-    for (const py::object& item : held) {
-        if (!texts.empty()) json_ += ',';
-        categories.push_back(texts.emplace_back(item).view());
-        if (!PyUnicode_IS_ASCII(item.ptr())) non_ascii_bytes_ += categories.back().size();
-        require_room(categories.back().size());
-        append_json(json_, categories.back());
-    }
-    json_ += ']';
-    std::sort(categories.begin(), categories.end());
-    categories.erase(std::unique(categories.begin(), categories.end()), categories.end());
-    categories.empty() ? sink_.on_missing(key_) : sink_.on_categories(key_, categories);
-    return true;
-}
-
-bool DictWalker::walk_numbers(py::handle list) {
-    const std::size_t start = json_.size();
-    numbers_.resize(PySequence_Fast_GET_SIZE(list.ptr()));
-    for (std::size_t i = 0; i < numbers_.size(); ++i) {
-        json_ += i == 0 ? '[' : ',';
-        if (write_number(PySequence_Fast_GET_ITEM(list.ptr(), i), numbers_[i])) continue;
-        json_.resize(start);
-        return false;
-    }
-    json_ += ']';
-    sink_.on_vector(key_, numbers_);
-    return true;
-}
-
-template <typename T>
-bool DictWalker::walk_array(py::handle array) {
-    if (!Array<T>::check_(array) ||
-        std::string_view(Py_TYPE(array.ptr())->tp_name) != "numpy.ndarray")
-        return false;
-    const auto vector = py::reinterpret_borrow<Array<T>>(array);
-    if (vector.ndim() != 1 || vector.size() == 0) return false;
-    require_room(2 * vector.size());
-    const std::size_t start = json_.size();
-    numbers_.assign(vector.data(), vector.data() + vector.size());
-    for (const double number : numbers_) {
-        json_ += json_.size() == start ? '[' : ',';
-        if (write_real(number)) continue;
-        json_.resize(start);
-        return false;
-    }
-    json_ += ']';
-    sink_.on_vector(key_, numbers_);
-    return true;
-}
-
-bool DictWalker::write_number(py::handle value, double& number) {
-    PyObject* object = value.ptr();
+bool DictWalker::add_number(PyObject* object) {
     if (PyBool_Check(object)) {
-        number = object == Py_True;
-        json_ += object == Py_True ? "true" : "false";
+        values_.back().set_integer(object == Py_True, JsonValue::Form::kBoolean);
         return true;
     }
     if (PyLong_CheckExact(object)) {
@@ -196,31 +96,118 @@ bool DictWalker::write_number(py::handle value, double& number) {
         const std::int64_t integer = PyLong_AsLongLongAndOverflow(object, &overflows);
         constexpr auto kLargest = static_cast<std::int64_t>(kMaxMagnitude);
         if (overflows != 0 || integer > kLargest || integer < -kLargest) return false;
-        number = static_cast<double>(integer);
-        append_json(json_, integer);
+        values_.back().set_integer(integer);
         return true;
     }
-    if (object == Py_None) return write_real(number = std::numeric_limits<double>::quiet_NaN());
-    return PyFloat_Check(object) && write_real(number = PyFloat_AS_DOUBLE(object));
+    return object == Py_None || (PyFloat_Check(object) && add_real(PyFloat_AS_DOUBLE(object)));
 }
 
-bool DictWalker::write_real(double number) {
+bool DictWalker::add_real(double number) {
     if (std::abs(number) > kMaxMagnitude) return false;
-    if (std::isnan(number)) {
-        json_ += "null";
-    } else {
-        append_json(json_, number);
+    if (!std::isnan(number)) values_.back().kind = JsonValue::Kind::kNumber;
+    values_.back().number = number;
+    return true;
+}
+
+bool DictWalker::add_list(py::handle list) {
+    const std::size_t place = values_.size() - 1;
+    count(2 * PySequence_Fast_GET_SIZE(list.ptr()));
+    const py::tuple items(hold(list.ptr()));  // Python code may yet change a list
+    PyObject** first = PySequence_Fast_ITEMS(items.ptr());
+    PyObject** last = first + items.size();
+    if (std::all_of(first, last, [](PyObject* item) { return PyUnicode_Check(item); }) ||
+        std::all_of(first, last, [](PyObject* item) { return PyDict_CheckExact(item); })) {
+        open_.push_back(place);
+        for (const py::handle item : items) add(item, {});
+        open_.pop_back();
+    } else if (!std::all_of(first, last, [&](PyObject* item) {
+                   return values_.emplace_back(), add_number(item);
+               })) {
+        values_.resize(place + 1);
+        characters_ -= 2 * items.size();
+        return false;
+    }
+    values_[place].kind = JsonValue::Kind::kArray;
+    values_[place].extent = static_cast<std::uint32_t>(values_.size() - place);
+    return true;
+}
+
+template <typename T>
+bool DictWalker::add_array(py::handle array) {
+    if (!Array<T>::check_(array) ||
+        std::string_view(Py_TYPE(array.ptr())->tp_name) != "numpy.ndarray")
+        return false;
+    const auto vector = py::reinterpret_borrow<Array<T>>(array);
+    const T* last = vector.data() + vector.size();
+    const auto is_too_large = [](double number) { return std::abs(number) > kMaxMagnitude; };
+    if (vector.ndim() != 1 || std::any_of(vector.data(), last, is_too_large)) return false;
+    count(2 * vector.size());
+    values_.back().kind = JsonValue::Kind::kArray;
+    values_.back().extent = static_cast<std::uint32_t>(1 + vector.size());
+    for (const T* number = vector.data(); number != last; ++number) {
+        values_.emplace_back();
+        add_real(*number);
     }
     return true;
 }
 
-void DictWalker::require_room(std::size_t characters) {
-    const std::size_t bytes = json_.size() + characters;
-    if (!is_limited_ || (bytes <= kMaxContextLength && key_bytes_ <= kMaxKeyBytes)) return;
-    // Text that is not ASCII takes up to four bytes a character, and is given that much.
-    if (bytes <= kMaxContextLength + non_ascii_bytes_ * 3 / 4 && key_bytes_ <= kMaxKeyBytes) return;
+void DictWalker::add_members(py::handle dict) {
+    if (open_.size() > kMaxContextDepth) {
+        reject(what_, " may be nested ", kMaxContextDepth, " deep, but ", in_quotes(key()),
+               " is deeper, or holds itself");
+    }
+    const auto n_keys = static_cast<std::size_t>(PyDict_GET_SIZE(dict.ptr()));
+    if (is_limited_ && n_keys > kMaxContextLength / 5)
+        reject(what_, " may take 1,000,000 characters as JSON, but this one has ", n_keys, " keys");
+    const std::size_t place = values_.size() - 1;
+    open_.push_back(place);
+    for (const std::size_t outer : open_) key_bytes_ += n_keys * values_[outer].key.size();
+    PyObject* name = nullptr;
+    PyObject* item = nullptr;
+    std::string_view last_name;
+    for (Py_ssize_t next = 0; PyDict_Next(dict.ptr(), &next, &name, &item) != 0;) {
+        const py::object value = hold(item);  // Python code may yet change the dict
+        if (!PyUnicode_Check(name)) from_contexts_py("reject_key")(hold(name));
+        characters_ += 3;  // its colon, value and comma
+        add(value, last_name = keep(name));
+    }
+    open_.pop_back();
+    if (place > 0 && n_keys == 1 && (last_name == "date" || last_name == "datetime"))
+        values_.emplace_back();  // or it would be read as a date
+    values_[place].kind = JsonValue::Kind::kObject;
+    values_[place].extent = static_cast<std::uint32_t>(values_.size() - place);
+}
+
+void DictWalker::add_other(py::handle value) {
+    const std::size_t room = is_limited_ ? kMaxContextLength / 2 : SIZE_MAX;
+    const py::object plain = from_contexts_py("plain_value")(what_, from_utf8(key()), value, room);
+    if (PyTuple_CheckExact(plain.ptr())) {  // a date's one key, and its text
+        values_.back().kind = JsonValue::Kind::kObject;
+        values_.back().extent = 2;
+        add(PyTuple_GET_ITEM(plain.ptr(), 1), keep(PyTuple_GET_ITEM(plain.ptr(), 0)));
+    } else if (!add_plain(plain)) {
+        reject("feature ", in_quotes(key()), " cannot be read");
+    }
+}
+
+std::string_view DictWalker::keep(py::handle text) {
+    count(PyUnicode_GET_LENGTH(text.ptr()) + 2);
+    return texts_.emplace_back(text).view();
+}
+
+void DictWalker::count(std::size_t characters) {
+    characters_ += characters;
+    if (!is_limited_ || (characters_ <= kMaxContextLength && key_bytes_ <= kMaxKeyBytes)) return;
     reject(what_, " may take 1,000,000 characters as JSON, but this one has passed that at ",
-           in_quotes(key_));
+           in_quotes(key()));
+}
+
+std::string DictWalker::key() const {
+    std::string key;
+    for (const std::size_t place : open_) {
+        if (!values_[place].key.empty()) key.append(values_[place].key) += '.';
+    }
+    return key.append(values_.back().key);
 }
 
 NEURALBANDIT_END

@@ -49,7 +49,7 @@ void pin_descriptions(NamedEngine& self, const py::dict& encoder) {
 
 void add_arm(NamedEngine& self, py::handle name, py::handle features) {
     const Name checked = read_name(name);
-    DescriptionPointer description = self.reader.read_description(features);
+    DescriptionPointer description = self.reader.read_description(features, checked);
     const auto turn = self.engine.take_turn();
     self.named.add_arm(checked, std::move(description));
 }

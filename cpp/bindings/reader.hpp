@@ -26,15 +26,13 @@ public:
 
     // `is_limited` is as for a DictWalker.
     void read_context(py::handle context, Parsed& parsed, bool is_limited = true) const;
-    // Null for None, and for an empty dict.
-    DescriptionPointer read_description(py::handle features);
+    // Null for None, and for an empty dict. An error names the arm, if `name` is not empty.
+    DescriptionPointer read_description(py::handle features, const Name& name = {});
     // A dict of names and their features, or a list of features, whose names are left empty.
     void read_candidates(py::handle candidates, std::vector<Name>& names,
                          std::vector<DescriptionPointer>& descriptions);
 
 private:
-    DescriptionPointer read_description(py::handle features, DictWalker& walker, Parsed& parsed);
-
     struct Known {
         std::int64_t id;   // a hash of the text
         std::string text;  // its fingerprint, or failing that its JSON

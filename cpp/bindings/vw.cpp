@@ -1,4 +1,5 @@
 // Vowpal Wabbit's logs: lines in, arrays out.
+#include "bindings/dict_walker.hpp"
 #include "bindings/module.hpp"
 #include "neuralbandit/vw/log_reader.hpp"
 
@@ -19,7 +20,7 @@ py::array_t<T> moved(std::vector<T>& values) {
 py::list texts_of(const vw::Numbering& numbering) {
     py::list texts;
     for (std::int32_t number = 0; number < numbering.size(); ++number)
-        texts.append(numbering[number]);
+        texts.append(from_utf8(numbering[number]));
     return texts;
 }
 
@@ -29,8 +30,9 @@ py::list moved(vw::FeatureTable& table) {
         if (column.last_row < 0) continue;  // only unlabelled examples had it
         const auto values =
             column.is_category ? py::array(moved(column.codes)) : py::array(moved(column.numbers));
-        columns.append(py::make_tuple(column.key, column.is_category ? "category" : "number",
-                                      values, moved(column.rows), texts_of(column.levels)));
+        columns.append(py::make_tuple(from_utf8(column.key),
+                                      column.is_category ? "category" : "number", values,
+                                      moved(column.rows), texts_of(column.levels)));
     }
     return columns;
 }

@@ -36,8 +36,6 @@ Chooser::Chooser(Ledger& ledger, std::uint64_t salt)
 
 void Chooser::resolve(const Visit& visit) {
     const NamedPolicy& named = ledger_.named();
-    std::vector<VectorShape> vectors;
-    named.check_vectors(Space::kContext, visit.context.vectors, vectors);
     if (visit.offers != Visit::Offers::kEveryArm) {
         some_.arms.clear();
         some_.options.clear();
@@ -67,10 +65,8 @@ void Chooser::resolve_arms(const Visit& visit) {
 
 void Chooser::resolve_candidates(const Visit& visit) {
     const NamedPolicy& named = ledger_.named();
-    std::vector<VectorShape> vectors;
     for (std::size_t i = 0; i < visit.names.size(); ++i) {
         const DescriptionPointer& overlay = visit.overlays[i];
-        if (overlay) named.check_vectors(Space::kDescription, overlay->vectors, vectors);
         some_.options.push_back(named.option(visit.names[i], overlay));
         some_.arms.push_back(some_.options.back().arm);
         if (overlay || some_.arms.back() == kNoArm) named.require_descriptions();

@@ -73,13 +73,7 @@ void Ledger::add_decision(Record record) {
         roster.review(record.arm);
     }
     ++record.page->n_unreleased;
-    note_vectors(record);
     backlog.add(std::move(record));
-}
-
-void Ledger::note_vectors(const Record& record) {
-    named_->note_vectors(Space::kContext, record.page->context.vectors);
-    if (record.shown) named_->note_vectors(Space::kDescription, record.shown->vectors);
 }
 
 void Ledger::add_reward(Record& record, double value) {

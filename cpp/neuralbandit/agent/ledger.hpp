@@ -70,7 +70,6 @@ public:
     void add_other_event() { ++progress.number; }
 
     // Later visits are held to the lengths of its vectors.
-    void note_vectors(const Record& record);
     // The decision's reward if `value` were added to its parts, held to the range.
     double total_with(const Record& record, std::string_view part, double value) const;
     // The first pending decision that spent over half of its window in an outage, or 0.

@@ -9,16 +9,6 @@ std::int64_t id_of(std::string_view json, const FeatureHasher& hasher) {
     return static_cast<std::int64_t>(hasher.hash(json) >> 1U | 1U);
 }
 
-DescriptionPointer describe(const Parsed& parsed, std::int64_t id) {
-    auto description = std::make_shared<Description>();
-    description->id = id;
-    description->json = std::make_shared<std::string>(parsed.json);
-    description->features = parsed.features;
-    description->vectors = parsed.vectors;
-    description->missing_keys = parsed.missing_keys;
-    return description;
-}
-
 DescriptionPointer laid_over(const Description& top, const Description& base) {
     const auto base_id = static_cast<std::uint64_t>(base.id);
     if (top.completed && top.completed_with == base_id) return top.completed;
@@ -27,7 +17,6 @@ DescriptionPointer laid_over(const Description& top, const Description& base) {
     std::sort(given.begin(), given.end());
     auto both = std::make_shared<Description>();
     both->features = top.features;
-    both->vectors = top.vectors;
     for (const Feature& feature : base.features) {
         if (!std::binary_search(given.begin(), given.end(), std::uint32_t{feature.key}))
             both->features.push_back(feature);
@@ -45,7 +34,6 @@ DescriptionPointer with_name(const Description* description, const Feature& name
     if (description != nullptr) {
         named->features.reserve(description->features.size() + 1);
         named->features = description->features;
-        named->vectors = description->vectors;
         description->completed = named;
         description->completed_with = name.hash;
     }

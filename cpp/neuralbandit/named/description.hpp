@@ -11,24 +11,10 @@
 
 NEURALBANDIT_BEGIN
 
-struct VectorShape {
-    std::uint32_t key = 0;
-    int length = 0;
-    std::string quoted_key;  // for a message
-};
-
+// A context, as the policy reads it and as it is stored.
 struct Parsed {
     Features features;
     std::string json;
-    std::vector<VectorShape> vectors;
-    std::vector<std::uint32_t> missing_keys;  // given, but with no value
-
-    void clear() {
-        features.clear();
-        json.clear();
-        vectors.clear();
-        missing_keys.clear();
-    }
 };
 
 struct Description;
@@ -41,8 +27,7 @@ struct Description {
     std::int64_t id = 0;  // a keyed hash of the JSON, under which it is stored; never 0
     Json json;
     Features features;
-    std::vector<VectorShape> vectors;
-    std::vector<std::uint32_t> missing_keys;
+    std::vector<std::uint32_t> missing_keys;  // given, but with no value
 
     // Roughly, with the work below.
     std::size_t bytes() const {
@@ -59,7 +44,6 @@ struct Description {
 };
 
 std::int64_t id_of(std::string_view json, const FeatureHasher& hasher);
-DescriptionPointer describe(const Parsed& parsed, std::int64_t id);
 
 // The features of `top`, and those of `base` whose keys it does not give.
 DescriptionPointer laid_over(const Description& top, const Description& base);

@@ -49,16 +49,17 @@ Feature FeatureHasher::number(const Key& key, double value) const {
         int index = -1;
         std::from_chars(digits.data(), digits.data() + digits.size(), index);
         if (index >= 0 && std::to_string(index) == digits)
-            return element(this->key(text.substr(0, open)), index, value);
+            return element(this->key(text.substr(0, open)), index, 0, value);
     }
     return {key.hash, value, spread(key.hash, text, ""), key.id(), kNumber};
 }
 
-Feature FeatureHasher::element(const Key& key, int index, double value) const {
+Feature FeatureHasher::element(const Key& key, int index, int length, double value) const {
     const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
     const std::string text =
         spreads_by_crc_ ? std::string(key.text) + '[' + std::to_string(index) + ']' : "";
-    return {hash, value, spread(hash, text, ""), key.id(), index == 0 ? kNumber : kLaterElement};
+    return {hash,  value, spread(hash, text, ""), key.id(), index == 0 ? kNumber : kLaterElement,
+            length};
 }
 
 void FeatureHasher::add_date(const Key& key, double seconds, Features& features) const {

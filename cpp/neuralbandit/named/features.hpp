@@ -19,6 +19,7 @@ struct Feature {
     std::uint32_t spread;    // places it among the shared positions
     std::uint32_t key : 30;  // the same for all the features that one key gives
     std::uint32_t kind : 2;
+    std::int32_t length = 0;  // of the vector that it is an element of, if that is known
 };
 
 using Features = std::vector<Feature>;
@@ -44,7 +45,7 @@ public:
     Feature category(const Key& key, std::string_view value) const;
     // The key "k[3]" gives element 3 of the vector "k".
     Feature number(const Key& key, double value) const;
-    Feature element(const Key& key, int index, double value) const;
+    Feature element(const Key& key, int index, int length, double value) const;
     // Its Unix time, and its hour and weekday in UTC as the categories of "k.hour" and "k.weekday".
     void add_date(const Key& key, double seconds, Features& features) const;
     // The name of a candidate that is not an arm, by which it earns a reputation.

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/named/names.hpp"
 
 NEURALBANDIT_BEGIN
@@ -49,6 +50,29 @@ inline void append_json(std::string& json, std::string_view text) {
         copied = i + 1;
     }
     json.append(text, copied) += '"';
+}
+
+inline void append_json(std::string& json, const JsonValue& value) {
+    if (value.kind == JsonValue::Kind::kText) return append_json(json, value.text);
+    if (value.kind == JsonValue::Kind::kNull) {
+        json += "null";
+    } else if (value.kind == JsonValue::Kind::kNumber) {
+        if (value.form == JsonValue::Form::kReal) return append_json(json, value.number);
+        if (value.form == JsonValue::Form::kInteger) return append_json(json, value.integer);
+        json += value.integer != 0 ? "true" : "false";
+    } else {
+        const bool is_object = value.kind == JsonValue::Kind::kObject;
+        json += is_object ? '{' : '[';
+        for (const JsonValue& member : value) {
+            if (&member != &value + 1) json += ',';
+            if (is_object) {
+                append_json(json, member.key);
+                json += ':';
+            }
+            append_json(json, member);
+        }
+        json += is_object ? '}' : ']';
+    }
 }
 
 inline void append_json_name(std::string& json, const Name& name) {

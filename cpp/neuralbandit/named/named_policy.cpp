@@ -1,36 +1,29 @@
 #include "neuralbandit/named/named_policy.hpp"
 
 #include <algorithm>
-#include <map>
 #include <utility>
+
+#include "neuralbandit/named/context_json.hpp"
 
 NEURALBANDIT_BEGIN
 
 namespace {
 
-constexpr std::size_t kMaxVectorKeys = 4096;  // lengths are checked for this many
+constexpr std::size_t kMaxVectorKeys = 4096;  // in format 1
 
-std::uint32_t key_in(Space space, const VectorShape& vector) {
-    return 2 * vector.key + (space == Space::kDescription);
-}
-
-void transfer_description(Archive& archive, Description& description) {
-    archive.values(&description.id, 1);
-    std::string json = archive.loading() ? "" : *description.json;
+void transfer_description(Archive& archive, std::uint32_t version, const FeatureHasher& hasher,
+                          DescriptionPointer& description) {
+    std::int64_t id = 0;  // format 1 also holds the id and the features, which the JSON gives
+    if (version == 1) archive.values(&id, 1);
+    std::string json = archive.loading() ? "" : *description->json;
     archive.text(json);
-    if (archive.loading()) description.json = std::make_shared<std::string>(std::move(json));
-    Features& features = description.features;
-    features.resize(archive.length(features.size(), INT32_MAX, sizeof(Feature)));
-    for (Feature& feature : features) {
-        std::uint32_t key_and_kind = feature.key << 2U | feature.kind;
-        archive.values(&feature.hash, 1);
-        archive.value(feature.value, -kMaxMagnitude, kMaxMagnitude);
-        archive.values(&feature.spread, 1);
-        archive.values(&key_and_kind, 1);
-        if (!archive.loading()) continue;
-        feature.key = key_and_kind >> 2U;
-        feature.kind = key_and_kind & 3U;
+    if (version == 1) {
+        constexpr std::size_t kFeatureBytes = 24;
+        std::vector<char> features(kFeatureBytes * archive.length(0, INT32_MAX, kFeatureBytes));
+        archive.values(features.data(), features.size());
     }
+    if (archive.loading()) description = parse_description(json, hasher);
+    archive.require(description != nullptr);
 }
 
 }  // namespace
@@ -71,10 +64,7 @@ void NamedPolicy::require_descriptions() const {
 }
 
 void NamedPolicy::check_description(const DescriptionPointer& description) const {
-    if (!description) return;
-    require_descriptions();
-    std::vector<VectorShape> so_far;
-    check_vectors(Space::kDescription, description->vectors, so_far);
+    if (description) require_descriptions();
 }
 
 int NamedPolicy::add_arm(const Name& name, DescriptionPointer description) {
@@ -108,7 +98,6 @@ void NamedPolicy::adopt_arm(const Name& name, int index) {
 
 void NamedPolicy::describe_arm(int index, DescriptionPointer description) {
     check_description(description);
-    if (description) note_vectors(Space::kDescription, description->vectors);
     n_described_ += (description != nullptr) - (arms_[index].description != nullptr);
     arms_[index].description = std::move(description);
 }
@@ -191,35 +180,8 @@ void NamedPolicy::learn(const Features& context, const Features* description,
     policy_.learn(row, described, decision, {(reward - range_.low) / (range_.high - range_.low)});
 }
 
-void NamedPolicy::check_vectors(Space space, const std::vector<VectorShape>& vectors,
-                                std::vector<VectorShape>& so_far) const {
-    for (const VectorShape& vector : vectors) {
-        const auto is_same = [&](const VectorShape& other) { return other.key == vector.key; };
-        int length = vector.length;
-        if (const auto noted = vector_lengths_.find(key_in(space, vector));
-            noted != vector_lengths_.end()) {
-            length = noted->second;
-        } else if (const auto met = std::find_if(so_far.begin(), so_far.end(), is_same);
-                   met != so_far.end()) {
-            length = met->length;
-        } else if (so_far.size() < kMaxVectorKeys) {
-            so_far.push_back(vector);
-        }
-        if (length == vector.length) continue;
-        reject("the vector ", vector.quoted_key, " has length ", vector.length, ", but had length ",
-               length, " before; give a new kind of vector a new key, and pass ids as strings");
-    }
-}
-
-void NamedPolicy::note_vectors(Space space, const std::vector<VectorShape>& vectors) {
-    for (const VectorShape& vector : vectors) {
-        if (vector_lengths_.size() < kMaxVectorKeys)
-            vector_lengths_.try_emplace(key_in(space, vector), vector.length);
-    }
-}
-
 void NamedPolicy::transfer(Archive& archive) {
-    archive.section("names", 1, [&](std::uint32_t /*version*/) {
+    archive.section("names", 2, [&](std::uint32_t version) {
         std::uint64_t seed = hasher_.seed();
         std::uint8_t spreads_by_crc = hasher_.spreads_by_crc();
         archive.values(&seed, 1);
@@ -230,18 +192,19 @@ void NamedPolicy::transfer(Archive& archive) {
         archive.require(range_.low < range_.high);
         contexts_.transfer(archive);
         descriptions_.transfer(archive);
-        transfer_arms(archive);
-
-        std::vector<std::uint32_t> lengths;  // each after its key
-        for (const auto& [key, length] : std::map(vector_lengths_.begin(), vector_lengths_.end()))
-            lengths.insert(lengths.end(), {key, static_cast<std::uint32_t>(length)});
+        transfer_arms(archive, version);
+        if (version > 1) return;
+        std::vector<std::uint32_t>
+            lengths;  // of vectors, each after its doubled key plus its space
         archive.resizable(lengths, 2 * kMaxVectorKeys);
-        for (std::size_t i = 1; i < lengths.size(); i += 2)
-            vector_lengths_[lengths[i - 1]] = static_cast<int>(lengths[i]);
+        for (std::size_t i = 1; i < lengths.size(); i += 2) {
+            Vocabulary& vocabulary = lengths[i - 1] % 2 == 0 ? contexts_ : descriptions_;
+            vocabulary.set_vector_length(lengths[i - 1] / 2, static_cast<int>(lengths[i]));
+        }
     });
 }
 
-void NamedPolicy::transfer_arms(Archive& archive) {
+void NamedPolicy::transfer_arms(Archive& archive, std::uint32_t version) {
     arms_.resize(archive.length(arms_.size(), policy_.n_arms(), sizeof(std::int64_t)));
     births_.resize(arms_.size());
     archive.count(n_births_);
@@ -251,11 +214,7 @@ void NamedPolicy::transfer_arms(Archive& archive) {
         archive.text(arm.name);
         archive.count(births_[index]);
         archive.value(is_described, 0, !arm.name.empty());
-        if (is_described != 0) {
-            if (archive.loading()) arm.description = std::make_shared<Description>();
-            // NOLINTNEXTLINE(*-const-cast): it is new, or else is only read
-            transfer_description(archive, const_cast<Description&>(*arm.description));
-        }
+        if (is_described != 0) transfer_description(archive, version, hasher_, arm.description);
         if (!archive.loading() || arm.name.empty()) continue;
         arm.index = index;
         n_described_ += is_described;

@@ -78,24 +78,18 @@ public:
     void learn(const Features& context, const Features* description, const Decision& decision,
                double reward);
 
-    // A key's vectors keep one length. Those that are noted set it.
-    void check_vectors(Space space, const std::vector<VectorShape>& vectors,
-                       std::vector<VectorShape>& so_far) const;
-    void note_vectors(Space space, const std::vector<VectorShape>& vectors);
-
     // All but the policy. Load only into one without arms.
     void transfer(Archive& archive);
 
 private:
     Offer offer(const Features& context, Span<Option> options, std::int64_t number);
-    void transfer_arms(Archive& archive);
+    void transfer_arms(Archive& archive, std::uint32_t version);
 
     Policy& policy_;
     FeatureHasher hasher_;
     Vocabulary contexts_;
     Vocabulary descriptions_;
     RewardRange range_;
-    std::unordered_map<std::uint32_t, int> vector_lengths_;  // by key, doubled, plus the space
 
     std::vector<NamedArm> arms_;  // by index; nameless where there is none
     std::vector<std::int64_t> births_;

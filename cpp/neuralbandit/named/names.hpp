@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "neuralbandit/base/variant.hpp"
+#include "neuralbandit/base/text.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -21,21 +21,6 @@ inline std::int64_t integer_of(const Name& name) {
     std::int64_t number = 0;
     std::from_chars(name.data() + 1, name.data() + name.size(), number);
     return number;
-}
-
-// For a message: at most a short line of the user's text, cut between characters.
-inline std::string in_quotes(std::string_view text) {
-    constexpr std::size_t kShown = 60;
-    std::size_t size = 0;
-    const auto byte = [&] { return static_cast<unsigned char>(text[size]); };
-    const auto is_surrogate = [&] {
-        return byte() == 0xED && static_cast<unsigned char>(text[size + 1]) >= 0xA0;
-    };
-    while (size < text.size() && byte() >= ' ' && !is_surrogate() &&
-           (size < kShown || (byte() & 0xC0U) == 0x80)) {
-        ++size;
-    }
-    return "'" + std::string(text.substr(0, size)) + (size < text.size() ? "...'" : "'");
 }
 
 inline std::string shown(const Name& name) {

@@ -50,19 +50,33 @@ void Vocabulary::pin(const Feature& feature, int position, double centre, double
         reject("the encoder is damaged");
     }
     entries_.resize(std::max(n_owned(), position + 1));
-    entries_[position] = {feature.hash,
-                          centre,
-                          scale,
-                          0,
-                          0,
-                          kMinSightings,
-                          feature.key,
-                          missing_flag,
-                          static_cast<std::uint8_t>(feature.kind),
-                          kPinned};
+    entries_[position] = {
+        feature.hash,  centre,      scale,        0, 0,
+        kMinSightings, feature.key, missing_flag, 0, static_cast<std::uint8_t>(feature.kind),
+        kPinned};
     positions_.insert(feature.hash, position);
     if (missing_flag >= 0) missing_flags_.push_back(missing_flag);
     new_edition();
+}
+
+void Vocabulary::set_vector_length(std::uint32_t key, int length) {
+    for (Entry& entry : entries_) {
+        if (entry.key == key) entry.length = length;
+    }
+}
+
+// A position belongs to the vectors of one length, and an element of any other is another feature.
+// The length is not simply part of every hash, since a table's column "k[3]" does not know it.
+inline Feature Vocabulary::resolved(const Feature& feature, int& position) const {
+    position = positions_.find(feature.hash);
+    if (feature.length == 0 || position == HashIndex::kAbsent) return feature;
+    const int length = entries_[position].length;
+    if (length == 0 || length == feature.length) return feature;
+    Feature other = feature;
+    other.hash = scramble(feature.hash + feature.length);
+    other.spread = static_cast<std::uint32_t>(other.hash);
+    position = positions_.find(other.hash);
+    return other;
 }
 
 Context Vocabulary::encode(const Features& features, ContextBuilder& row) const {
@@ -73,8 +87,9 @@ Context Vocabulary::encode(const Features& features, ContextBuilder& row) const 
 Context Vocabulary::fill(const Features& features, bool shares_numbers, ContextBuilder& row) const {
     row.clear();
     for (const int flag : missing_flags_) row.add(flag, 1);
-    for (const Feature& feature : features) {
-        const int position = positions_.find(feature.hash);
+    for (const Feature& given : features) {
+        int position = 0;
+        const Feature feature = resolved(given, position);
         if (position == HashIndex::kAbsent) {
             if (n_shared_ == 0 || !(shares() || (shares_numbers && feature.value != 1))) continue;
             const auto offset = static_cast<int>(std::uint64_t{feature.spread} * n_shared_ >> 32U);
@@ -105,10 +120,15 @@ Context Vocabulary::learn(const Features& features, const Forget& forget, Contex
     return fill(features, false, row);
 }
 
-void Vocabulary::observe(const Feature& feature) {
-    const int position = positions_.find(feature.hash);
+void Vocabulary::observe(const Feature& given) {
+    int position = 0;
+    const Feature feature = resolved(given, position);
     if (position == HashIndex::kAbsent) return unknown_.push_back(feature);
     Entry& entry = entries_[position];
+    if (entry.length == 0 && feature.length != 0) {
+        entry.length = feature.length;
+        new_edition();
+    }
     if (entry.uses++ == 1)
         on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), position), on_trial_.end());
     const bool was_missing = std::exchange(entry.last_round, round_) + 1 < round_;
@@ -172,6 +192,7 @@ void Vocabulary::admit(const Feature& feature, int position,
     entry.hash = feature.hash;
     entry.key = feature.key;
     entry.kind = feature.kind;
+    entry.length = feature.length;
     entry.traits = feature.kind == kNumber && feature.value != 1 ? kVaries : 0;
     entry.uses = sightings.count;
     entry.last_round = round_;
@@ -197,7 +218,7 @@ void Vocabulary::new_edition() {
 }
 
 void Vocabulary::transfer(Archive& archive) {
-    archive.section("vocabulary", 1, [&](std::uint32_t /*version*/) {
+    archive.section("vocabulary", 2, [&](std::uint32_t version) {
         auto mode = static_cast<std::uint8_t>(mode_);
         archive.value(mode, 0, static_cast<std::uint8_t>(Mode::kFixed));
         mode_ = static_cast<Mode>(mode);
@@ -207,7 +228,7 @@ void Vocabulary::transfer(Archive& archive) {
         archive.count(crowded_until_);
         archive.count(n_turned_away_);
         entries_.resize(archive.length(entries_.size(), capacity(), sizeof(std::uint64_t)));
-        for (Entry& entry : entries_) transfer_entry(archive, entry);
+        for (Entry& entry : entries_) transfer_entry(archive, entry, version);
         if (!archive.is_snapshot()) {
             archive.value(hand_, 0, n_owned());
             archive.resizable(on_trial_, kMaxOnTrial);
@@ -226,11 +247,12 @@ void Vocabulary::transfer(Archive& archive) {
     new_edition();
 }
 
-void Vocabulary::transfer_entry(Archive& archive, Entry& entry) const {
+void Vocabulary::transfer_entry(Archive& archive, Entry& entry, std::uint32_t version) const {
     archive.values(&entry.hash, 1);
     archive.values(&entry.key, 1);
     archive.value(entry.kind, kCategory, kLaterElement);
     archive.value(entry.traits, 0, kVacant);
+    if (version >= 2) archive.value(entry.length, 0, INT32_MAX);
     if ((entry.traits & kPinned) != 0) {
         archive.real(entry.centre);
         archive.real(entry.scale);

@@ -32,6 +32,9 @@ public:
     // when the number is absent, or -1.
     void pin(const Feature& feature, int position, double centre, double scale, int missing_flag);
 
+    // For a vocabulary of format 1, whose entries do not say how long their vectors are.
+    void set_vector_length(std::uint32_t key, int length);
+
     // Each result lives in `row`.
     Context encode(const Features& features, ContextBuilder& row) const;
     Context learn(const Features& features, const Forget& forget, ContextBuilder& row);
@@ -61,6 +64,7 @@ private:
         std::int64_t uses = 0;
         std::uint32_t key = 0;
         int missing_flag = -1;
+        std::int32_t length = 0;  // as in a Feature
         std::uint8_t kind = kCategory;
         std::uint8_t traits = kVacant;
 
@@ -71,13 +75,14 @@ private:
     bool is_crowded() const { return round_ < crowded_until_; }
     bool shares() const { return mode_ != Mode::kGrowing || is_crowded(); }
 
+    Feature resolved(const Feature& feature, int& position) const;
     Context fill(const Features& features, bool shares_numbers, ContextBuilder& row) const;
-    void observe(const Feature& feature);
+    void observe(const Feature& given);
     void consider(const Feature& stranger, const Forget& forget);
     bool takes_on_sight(const Feature& stranger) const;
     int reclaim(double newcomers_gap, const Forget& forget);
     void admit(const Feature& feature, int position, const Strangers::Sightings& sightings);
-    void transfer_entry(Archive& archive, Entry& entry) const;
+    void transfer_entry(Archive& archive, Entry& entry, std::uint32_t version) const;
     void new_edition();
 
     int n_features_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <ctime>
 
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/vw/words.hpp"
@@ -13,7 +11,7 @@ namespace vw {
 
 namespace {
 
-using Kind = Json::Kind;
+using Kind = JsonValue::Kind;
 
 void refuse_other_formats(std::string_view key) {
     constexpr std::pair<std::string_view, const char*> others[] = {
@@ -31,44 +29,27 @@ void refuse_other_formats(std::string_view key) {
     }
 }
 
-void expect(const Json& value, Kind kind, const char* what) {
-    if (value.kind != kind) reject(excerpt(value.key), " must be ", what);
+void expect(const JsonValue& value, Kind kind, const char* what) {
+    if (value.kind != kind) reject(in_quotes(value.key), " must be ", what);
 }
 
-double number_of(const Json& value) {
-    expect(value, Kind::number, "a number");
+double number_of(const JsonValue& value) {
+    expect(value, Kind::kNumber, "a number");
     return value.number;
 }
 
-std::string_view text_of(const Json& value) {
-    expect(value, Kind::text, "text");
+std::string_view text_of(const JsonValue& value) {
+    expect(value, Kind::kText, "text");
     return value.text;
 }
 
-std::size_t index_of(const Json& value, double first, double last) {
+std::size_t index_of(const JsonValue& value, double first, double last) {
     const double number = number_of(value);
     if (!(number >= first && number <= last && number == std::floor(number))) {
-        reject(excerpt(value.key), " must be a whole number from ", first, " to ", last, ", got ",
+        reject(in_quotes(value.key), " must be a whole number from ", first, " to ", last, ", got ",
                number);
     }
     return static_cast<std::size_t>(number);
-}
-
-// Unix seconds, or NaN: VW takes any text for a timestamp, so another form is no error.
-double time_of(std::string_view written) {
-    std::string text(written);
-    std::replace(text.begin(), text.end(), ' ', 'T');
-    std::tm day{}, zone{};
-    const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &day);
-    if (rest == nullptr) return NAN;
-    auto seconds = static_cast<double>(timegm(&day));
-    if (*rest == '.') {
-        const std::string_view fraction(rest, 1 + std::strspn(rest + 1, "0123456789"));
-        seconds += number_in(fraction).value_or(0);
-        rest += fraction.size();
-    }
-    if (*rest != '\0') rest = strptime(rest, "%z", &zone);
-    return rest != nullptr && *rest == '\0' ? seconds - static_cast<double>(zone.tm_gmtoff) : NAN;
 }
 
 // Gives a value's features the keys that they have in a nested dict.
@@ -76,7 +57,7 @@ class Flattener {
 public:
     Flattener(FeatureTable& table, Features& features) : table_(table), features_(features) {}
 
-    void add_member(const Json& member) {
+    void add_member(const JsonValue& member) {
         const std::size_t outer = key_.size();
         if (member.key.substr(0, 1) != "_") {
             check_key(key_.append(member.key));
@@ -87,7 +68,7 @@ public:
         } else {
             refuse_other_formats(member.key);
             if (member.key.substr(0, 6) == "_label")
-                reject(excerpt(member.key), " must be outside \"c\"");
+                reject(in_quotes(member.key), " must be outside \"c\"");
         }
     }
 
@@ -99,23 +80,24 @@ private:
         }
     }
 
-    void add_value(const Json& value) {
-        if (value.kind == Kind::number) table_.note_number(key_, value.number, features_);
-        if (value.kind == Kind::text) table_.note_category(key_, value.text, features_);
-        if (value.kind == Kind::array) add_array(value);
-        if (value.kind == Kind::object) {
+    void add_value(const JsonValue& value) {
+        if (value.kind == Kind::kNumber) table_.note_number(key_, value.number, features_);
+        if (value.kind == Kind::kText) table_.note_category(key_, value.text, features_);
+        if (value.kind == Kind::kArray) add_array(value);
+        if (value.kind == Kind::kObject) {
             key_.push_back('.');
-            for (const Json& member : value) add_member(member);
+            for (const JsonValue& member : value) add_member(member);
             key_.pop_back();
         }
     }
 
-    void add_array(const Json& array) {
+    void add_array(const JsonValue& array) {
         const std::size_t outer = key_.size();
         std::size_t at = 0;
-        for (const Json& item : array) {
-            if (item.kind == Kind::array) reject(excerpt(key_), " holds an array within an array");
-            if (item.kind == Kind::number) key_.append("[").append(std::to_string(at)).append("]");
+        for (const JsonValue& item : array) {
+            if (item.kind == Kind::kArray)
+                reject(in_quotes(key_), " holds an array within an array");
+            if (item.kind == Kind::kNumber) key_.append("[").append(std::to_string(at)).append("]");
             add_value(item);
             key_.resize(outer);
             ++at;
@@ -127,15 +109,15 @@ private:
     std::string key_;
 };
 
-std::vector<Action> actions_of(const Json& multi, FeatureTable& descriptions) {
+std::vector<Action> actions_of(const JsonValue& multi, FeatureTable& descriptions) {
     std::vector<Action> actions;
-    expect(multi, Kind::array, "an array of objects");
-    for (const Json& item : multi) {
-        if (item.kind != Kind::object) reject("'_multi' must be an array of objects");
+    expect(multi, Kind::kArray, "an array of objects");
+    for (const JsonValue& item : multi) {
+        if (item.kind != Kind::kObject) reject("'_multi' must be an array of objects");
         Action& action = actions.emplace_back();
         action.features.reserve(item.extent);
         Flattener flattener(descriptions, action.features);
-        for (const Json& member : item) {
+        for (const JsonValue& member : item) {
             if (member.key == "_tag") action.tag = text_of(member);
             flattener.add_member(member);
         }
@@ -145,12 +127,12 @@ std::vector<Action> actions_of(const Json& multi, FeatureTable& descriptions) {
 
 // The members of an event that matter, or null.
 struct Event {
-    const Json *cost = nullptr, *probability = nullptr, *action = nullptr, *index = nullptr;
-    const Json *context = nullptr, *pdrop = nullptr, *timestamp = nullptr, *skip = nullptr;
+    const JsonValue *cost = nullptr, *probability = nullptr, *action = nullptr, *index = nullptr;
+    const JsonValue *context = nullptr, *pdrop = nullptr, *timestamp = nullptr, *skip = nullptr;
 
-    explicit Event(const Json& event) {
-        if (event.kind != Kind::object) reject("a dsjson event must be a JSON object");
-        const std::pair<std::string_view, const Json**> wanted[] = {
+    explicit Event(const JsonValue& event) {
+        if (event.kind != Kind::kObject) reject("a dsjson event must be a JSON object");
+        const std::pair<std::string_view, const JsonValue**> wanted[] = {
             {"_label_cost", &cost},
             {"_label_probability", &probability},
             {"_label_Action", &action},
@@ -159,10 +141,10 @@ struct Event {
             {"pdrop", &pdrop},
             {"Timestamp", &timestamp},
             {"_skipLearn", &skip}};
-        for (const Json& member : event) {
+        for (const JsonValue& member : event) {
             refuse_other_formats(member.key);
             for (const auto& [key, found] : wanted) {
-                if (member.kind != Kind::null && is_key(member.key, key)) *found = &member;
+                if (member.kind != Kind::kNull && is_key(member.key, key)) *found = &member;
             }
         }
     }
@@ -187,14 +169,15 @@ struct Event {
         if (!(dropped >= 0 && dropped < 1))
             reject("'pdrop' must be from 0 to under 1, got ", dropped);
         outcome.weight = 1 / (1 - dropped);
-        if (timestamp) outcome.time = time_of(timestamp->text);
+        // VW takes any text for a timestamp, so another form is no error.
+        if (timestamp) outcome.time = time_in(timestamp->text).value_or(NAN);
         return outcome;
     }
 };
 
 }  // namespace
 
-void read_event(const Json& json, std::int64_t line, LogBuilder& builder) {
+void read_event(const JsonValue& json, std::int64_t line, LogBuilder& builder) {
     const Event event(json);
     auto outcome = event.outcome();
     if (!outcome) {
@@ -205,9 +188,9 @@ void read_event(const Json& json, std::int64_t line, LogBuilder& builder) {
     if (!event.context) reject("a dsjson event keeps its features under \"c\", which is missing");
     Features context;
     Flattener flattener(builder.log.contexts, context);
-    const Json* multi = nullptr;
-    expect(*event.context, Kind::object, "an object");
-    for (const Json& member : *event.context) {
+    const JsonValue* multi = nullptr;
+    expect(*event.context, Kind::kObject, "an object");
+    for (const JsonValue& member : *event.context) {
         if (member.key == "_multi" && !multi) {
             multi = &member;
         } else {

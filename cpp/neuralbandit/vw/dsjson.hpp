@@ -1,13 +1,13 @@
 // One event of VW's dsjson format.
 #pragma once
 
-#include "neuralbandit/vw/json.hpp"
+#include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/vw/log_builder.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
 
-void read_event(const Json& json, std::int64_t line, LogBuilder& builder);
+void read_event(const JsonValue& json, std::int64_t line, LogBuilder& builder);
 
 }  // namespace vw
 NEURALBANDIT_END

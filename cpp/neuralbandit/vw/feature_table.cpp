@@ -17,7 +17,7 @@ constexpr double max_magnitude = 1e16;  // the most that a policy accepts
 
 void check_size(std::string_view key, double value) {
     if (std::abs(value) > max_magnitude) {
-        reject("feature ", excerpt(key), " must be at most ", max_magnitude, " in size, got ",
+        reject("feature ", in_quotes(key), " must be at most ", max_magnitude, " in size, got ",
                value);
     }
 }
@@ -26,7 +26,7 @@ void check_size(std::string_view key, double value) {
 
 void check_key(std::string_view key) {
     if (key.size() > max_key_bytes) {
-        reject("the name of feature ", excerpt(key), " is over ", max_key_bytes, " bytes long");
+        reject("the name of feature ", in_quotes(key), " is over ", max_key_bytes, " bytes long");
     }
 }
 
@@ -62,7 +62,7 @@ std::int64_t FeatureTable::look_up(std::string_view key, bool is_category) {
         column.key = key;
         check_key(key);
         if (columns_.size() > max_keys) {
-            reject("there are over ", max_keys, " names of features, ", excerpt(key),
+            reject("there are over ", max_keys, " names of features, ", in_quotes(key),
                    " among them; write an id as a value, such as user=u42");
         }
     }

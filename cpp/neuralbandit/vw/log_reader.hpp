@@ -1,7 +1,7 @@
 // Reads a Vowpal Wabbit log, as text or as dsjson: its first line that is not blank says which.
 #pragma once
 
-#include "neuralbandit/vw/json.hpp"
+#include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/vw/text_reader.hpp"
 
 NEURALBANDIT_BEGIN

@@ -44,7 +44,7 @@ bool looks_like_label(std::string_view word) {
     for (const auto& [keyword, format] : others) {
         if (word == keyword) reject("this is VW's format for ", format, ", which is not read");
     }
-    reject(excerpt(word),
+    reject(in_quotes(word),
            " is not a contextual-bandit label, which is action:cost:probability "
            "with a whole number for the action, or 'shared'");
 }
@@ -63,7 +63,7 @@ void parse_entry(std::string_view word, TextLine& line) {
 
     const auto cost = number_in(take_until(':', rest));
     if (cost && rest.empty()) {
-        reject(excerpt(word),
+        reject(in_quotes(word),
                " has a cost but no probability, as in cost-sensitive data or a "
                "label with several costs, which are not read; a label is action:cost:probability");
     }
@@ -83,7 +83,7 @@ void parse_head(std::string_view head, TextLine& line) {
     if (head.find('\t') != nowhere) {
         std::string_view dropped = take_until('\t', head);
         if (const auto word = take_word(dropped); looks_like_label(word)) {
-            reject("VW ignores ", excerpt(word), " since a tab follows it; use a space");
+            reject("VW ignores ", in_quotes(word), " since a tab follows it; use a space");
         }
     }
     for (auto word = take_word(head); !word.empty(); word = take_word(head)) {
@@ -91,7 +91,7 @@ void parse_head(std::string_view head, TextLine& line) {
         if (is_quoted || head.empty()) {
             line.tag = word.substr(is_quoted ? 1 : 0);
             if (!line.is_labelled && !line.is_shared && looks_like_label(word)) {
-                reject("VW takes ", excerpt(word),
+                reject("VW takes ", in_quotes(word),
                        " for a tag since it touches the bar; put a "
                        "space between them");
             }
@@ -113,7 +113,7 @@ public:
         if (name_.size() < heading.size()) {
             scale_ = number_in(scale).value_or(NAN);
             if (name_.empty() || !std::isfinite(scale_)) {
-                reject(excerpt(heading), " is not a namespace, which is a name or name:number");
+                reject(in_quotes(heading), " is not a namespace, which is a name or name:number");
             }
         }
         key_.assign(name_).push_back('.');
@@ -129,7 +129,7 @@ public:
             return table_.note_number(key(name), *number * scale_, features_);
         }
         if (value.empty() || starts_like_number(value)) {
-            reject("the value of feature ", excerpt(word),
+            reject("the value of feature ", in_quotes(word),
                    " is not a number; for a category, "
                    "write name=value with no colon");
         }
@@ -175,7 +175,7 @@ void parse_line(std::string_view text, TextLine& line) {
     if (line.is_blank) return;
     const std::size_t bar = text.find('|');
     if (bar == nowhere) {
-        reject(excerpt(text), " is not a VW example, since it has no '|' before its features");
+        reject(in_quotes(text), " is not a VW example, since it has no '|' before its features");
     }
     line.namespaces = text.substr(bar + 1);
     parse_head(text.substr(0, bar), line);

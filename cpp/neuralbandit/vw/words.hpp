@@ -1,11 +1,9 @@
 // Pieces of text, as both of VW's formats need them.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <string_view>
 
-#include "neuralbandit/base/variant.hpp"
+#include "neuralbandit/base/text.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
@@ -22,12 +20,6 @@ inline std::string_view take_word(std::string_view& text) {
     text.remove_prefix(stop);
     return word;
 }
-
-// The number that the whole word writes, whatever the process's locale.
-std::optional<double> number_in(std::string_view word);
-
-// At most the first few words of a user's text, in quotes, for a message.
-std::string excerpt(std::string_view text);
 
 }  // namespace vw
 NEURALBANDIT_END

@@ -7,7 +7,7 @@ import numbers
 import reprlib
 import sys
 from collections.abc import Mapping
-from datetime import date, datetime, timezone
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NoReturn
@@ -24,7 +24,7 @@ _MAX_KEYS = 1_000_000  # more than fit in a context
 
 def plain_dict(what: str, features: Any) -> dict[Any, Any]:
     if not _has_items(features):
-        is_name = what == "a description" and isinstance(features, (str, int))
+        is_name = what != "a context" and isinstance(features, (str, int))
         advice = "; to offer arms by name, pass available=" if is_name else ""
         raise TypeError(f"{what} must be a dict of features, got {type(features).__name__}{advice}")
     return dict(islice(features.items(), _MAX_KEYS))
@@ -34,8 +34,13 @@ def reject_key(key: Any) -> NoReturn:
     raise TypeError(f"feature names must be strings, got {reprlib.repr(key)}")
 
 
-def plain_value(key: str, value: Any) -> Any:
-    """A value of a built-in type. A date becomes a tuple: its JSON, and its Unix time."""
+def plain_value(what: str, key: str, value: Any, max_size: int) -> Any:
+    """A value of a built-in type. A date becomes a tuple: its key in JSON, and its text."""
+    name = f"feature {key!r:.80}" if what == "a context" else f"in {what}, feature {key!r:.80}"
+    if isinstance(value, np.ndarray) and value.size > max_size:
+        raise ValueError(
+            f"{what} may take 1,000,000 characters as JSON, but {key!r:.80} takes more"
+        )
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if _is_missing(value):
@@ -43,9 +48,9 @@ def plain_value(key: str, value: Any) -> Any:
     if isinstance(value, str):
         return value
     if _is_number(value):
-        return _number(key, value)
+        return _number(name, value)
     if isinstance(value, (date, np.datetime64)):
-        return _date(key, value)
+        return _date(name, value)
     if _has_items(value) and (isinstance(value, Mapping) or value.index.inferred_type == "string"):
         return plain_dict(key, value)
     if isinstance(value, (set, frozenset)):
@@ -55,33 +60,33 @@ def plain_value(key: str, value: Any) -> Any:
         items = list(value)
         if all(isinstance(item, str) for item in items):
             return items
+        if all(isinstance(item, Mapping) for item in items):
+            return [plain_dict(key, item) for item in items]
         if all(_is_number(item) or _is_missing(item) for item in items):
-            return [None if _is_missing(item) else _number(key, item) for item in items]
+            return [None if _is_missing(item) else _number(name, item) for item in items]
     raise TypeError(
-        f"feature {key!r:.80} must be a number, a string, a boolean, a date, None, a dict, a list "
-        f"of strings or a vector of numbers, got {describe(value):.80}"
+        f"{name} must be a number, a string, a boolean, a date, None, a dict, a list "
+        f"of strings or of dicts, or a vector of numbers, got {describe(value):.80}"
     )
 
 
 def load_context(text: str) -> dict[str, Any]:
     """The dict that the core wrote as this JSON. It encodes exactly as the original did."""
-    context: dict[str, Any] = json.loads(text)
-    return _with_dates(context) if ':{"date' in text else context
+    if '{"date' not in text:
+        return dict(json.loads(text))
+    return {key: _with_dates(value) for key, value in json.loads(text).items()}
 
 
-def _with_dates(context: dict[str, Any]) -> dict[str, Any]:
-    for key, value in context.items():
-        if type(value) is not dict:
-            continue
-        if list(value) in (["date"], ["datetime"]):
-            ((kind, written),) = value.items()
-            context[key] = (date if kind == "date" else datetime).fromisoformat(written)
-            continue
-        # A user's own dict of that shape is written with an empty key added.
-        if list(value) in (["date", ""], ["datetime", ""]) and value[""] is None:
-            del value[""]
-        _with_dates(value)
-    return context
+def _with_dates(value: Any) -> Any:
+    if type(value) is not dict:
+        return [_with_dates(item) for item in value] if type(value) is list else value
+    if list(value) in (["date"], ["datetime"]):
+        ((kind, written),) = value.items()
+        return (date if kind == "date" else datetime).fromisoformat(written)
+    # A user's own dict of that shape is written with an empty key added.
+    if list(value) in (["date", ""], ["datetime", ""]) and value[""] is None:
+        del value[""]
+    return {key: _with_dates(item) for key, item in value.items()}
 
 
 def _has_items(value: Any) -> bool:
@@ -102,29 +107,24 @@ def _is_number(value: Any) -> bool:
     return is_real and not isinstance(value, np.timedelta64)  # NumPy calls its durations real too
 
 
-def _number(key: str, value: Any) -> float:
+def _number(name: str, value: Any) -> float:
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
     number = int(value) if isinstance(value, numbers.Integral) else float(value)
     if abs(number) > MAX_MAGNITUDE:
         shown = number if abs(number) < 1e30 or isinstance(number, float) else "far more"
         raise ValueError(
-            f"feature {key!r:.80} must be at most {MAX_MAGNITUDE:g} in size, got {shown}; if it "
+            f"{name} must be at most {MAX_MAGNITUDE:g} in size, got {shown}; if it "
             "is an id, pass it as a string"
         )
     return number
 
 
-def _date(key: str, value: Any) -> tuple[str, float]:
+def _date(name: str, value: Any) -> tuple[str, str]:
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
         if not isinstance(value, datetime):
-            raise ValueError(f"feature {key!r:.80} is a date outside the years 1 to 9999")
+            raise ValueError(f"{name} is a date outside the years 1 to 9999")
     if isinstance(value, datetime):
-        kind, written = "datetime", datetime.isoformat(value)  # without pandas' nanoseconds
-    else:
-        kind, written = "date", value.isoformat()
-    moment = datetime.fromisoformat(written)
-    # A time without a zone is read as UTC, so that the machine's own zone changes nothing.
-    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
-    return f'{{"{kind}":"{written}"}}', seconds
+        return "datetime", datetime.isoformat(value)  # without pandas' nanoseconds
+    return "date", value.isoformat()

@@ -103,7 +103,6 @@ class Worker(session.Session):
             has_changed = self._write(inbox.post_arm, self.read_clock(), kind, name, description)
             if has_changed:
                 self._arms_request = self._follower.ask()
-                engine.note_vectors(description.features if description else None)
             return has_changed
 
         if self.call(post):

@@ -240,7 +240,6 @@ def test_losses_get_a_range_that_ends_at_zero(read):
         (DSJSON, event(_multi=[]), "--json"),
         (DSJSON, event(c={"a": 1}), "others only number them"),
         (DSJSON, event(c={"a": [[1]]}), "array within an array"),
-        (DSJSON, event(c={"a": "\ud800"}), "surrogate"),
         (DSJSON, '{"c":' * 70 + "1" + "}" * 70, "nested"),
         (DSJSON, '{"c":' * 100_000, "nested"),
     ],

@@ -1,19 +1,22 @@
-#include "neuralbandit/vw/json.hpp"
+#include "neuralbandit/base/json_parser.hpp"
 
 #include <charconv>
 
 #include "neuralbandit/base/errors.hpp"
-#include "neuralbandit/vw/words.hpp"
+#include "neuralbandit/base/text.hpp"
 
 NEURALBANDIT_BEGIN
-namespace vw {
 
 namespace {
 
-constexpr int max_depth = 64;
+constexpr int kMaxJsonDepth = 64;
+
+bool is_blank(char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\n' || letter == '\r';
+}
 
 bool ends_literal(char letter) {
-    return letter == ',' || letter == '}' || letter == ']' || is_space(letter);
+    return letter == ',' || letter == '}' || letter == ']' || is_blank(letter);
 }
 
 void append_utf8(unsigned code, std::string& text) {
@@ -27,7 +30,7 @@ void append_utf8(unsigned code, std::string& text) {
 
 }  // namespace
 
-const Json& JsonParser::parse(std::string_view line) {
+const JsonValue& JsonParser::parse(std::string_view line) {
     line_ = line;
     at_ = 0;
     values_.clear();
@@ -40,16 +43,16 @@ const Json& JsonParser::parse(std::string_view line) {
 }
 
 void JsonParser::parse_value(std::string_view key, int depth) {
-    if (depth > max_depth) reject("the JSON is nested over ", max_depth, " deep");
+    if (depth > kMaxJsonDepth) reject("the JSON is nested over ", kMaxJsonDepth, " deep");
     const std::size_t place = values_.size();
-    Json& value = values_.emplace_back();
+    JsonValue& value = values_.emplace_back();
     value.key = key;
     const char first = peek();
     if (first == '"') {
-        value.kind = Json::Kind::text;
+        value.kind = JsonValue::Kind::kText;
         value.text = parse_text();
     } else if (take('{') || take('[')) {
-        value.kind = first == '{' ? Json::Kind::object : Json::Kind::array;
+        value.kind = first == '{' ? JsonValue::Kind::kObject : JsonValue::Kind::kArray;
         parse_members(first == '{' ? '}' : ']', depth + 1);
         values_[place].extent = static_cast<std::uint32_t>(values_.size() - place);
     } else {
@@ -71,14 +74,20 @@ void JsonParser::parse_members(char closer, int depth) {
     if (!take(closer)) fail("a comma or a closing bracket");
 }
 
-void JsonParser::parse_literal(Json& value) {
+void JsonParser::parse_literal(JsonValue& value) {
     std::size_t stop = at_;
     while (stop < line_.size() && !ends_literal(line_[stop])) ++stop;
     const std::string_view word = line_.substr(at_, stop - at_);
-    if (word != "null") {
-        const auto number = word == "true" ? 1 : word == "false" ? 0 : number_in(word);
+    std::int64_t integer = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), integer);
+    if (error == std::errc() && end == word.data() + word.size()) {
+        value.set_integer(integer);
+    } else if (word == "true" || word == "false") {
+        value.set_integer(word == "true", JsonValue::Form::kBoolean);
+    } else if (word != "null") {
+        const auto number = number_in(word);
         if (!number) fail("a value");
-        value.kind = Json::Kind::number;
+        value.kind = JsonValue::Kind::kNumber;
         value.number = *number;
     }
     at_ = stop;
@@ -106,12 +115,14 @@ void JsonParser::parse_escape() {
     ++at_;
     if (which < meant.size()) return unescaped_.push_back(meant[which]);
     unsigned code = parse_hex();
-    if (code >= 0xD800 && code < 0xE000) {
-        const bool has_more = code < 0xDC00 && line_.substr(at_, 2) == "\\u";
-        at_ += has_more ? 2 : 0;
-        const unsigned low = has_more ? parse_hex() : 0;
-        if (low < 0xDC00 || low >= 0xE000) fail("both halves of a surrogate pair");
-        code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
+    if (code >= 0xD800 && code < 0xDC00 && line_.substr(at_, 2) == "\\u") {
+        at_ += 2;
+        const unsigned low = parse_hex();
+        if (low >= 0xDC00 && low < 0xE000) {
+            code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
+        } else {
+            at_ -= 6;
+        }
     }
     append_utf8(code, unescaped_);
 }
@@ -126,7 +137,7 @@ unsigned JsonParser::parse_hex() {
 }
 
 char JsonParser::peek() {
-    while (at_ < line_.size() && is_space(line_[at_])) ++at_;
+    while (at_ < line_.size() && is_blank(line_[at_])) ++at_;
     return at_ < line_.size() ? line_[at_] : '\0';
 }
 
@@ -137,9 +148,8 @@ bool JsonParser::take(char mark) {
 }
 
 void JsonParser::fail(const char* expected) const {
-    reject("each line of dsjson must be one JSON object: expected ", expected, " at byte ", at_ + 1,
-           ", got ", at_ < line_.size() ? excerpt(line_.substr(at_)) : "the end of the line");
+    reject("this is not one JSON object: expected ", expected, " at byte ", at_ + 1, ", got ",
+           at_ < line_.size() ? in_quotes(line_.substr(at_)) : "the end of the line");
 }
 
-}  // namespace vw
 NEURALBANDIT_END
