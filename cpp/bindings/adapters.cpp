@@ -81,7 +81,7 @@ void learn(NamedEngine& self, py::handle context, py::handle played, double prob
     unpack_memo(memo, decision);
     const FlushDenormals flush(self.engine.policy().is_native());
     self.named.learn(round.context(), option.description ? &option.description->features : nullptr,
-                     decision, reward);
+                     decision, {reward});
 }
 
 }  // namespace

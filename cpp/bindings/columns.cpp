@@ -1,103 +1,164 @@
-// Many dicts of features, stored by feature: the arrays of an _encoding.Columns.
-#include <cmath>
-#include <unordered_map>
+// Dicts as columns, and both as rows of numbers.
+#include "bindings/columns.hpp"
 
-#include "bindings/dict_walker.hpp"
 #include "bindings/module.hpp"
+#include "bindings/reader.hpp"
+#include "neuralbandit/named/vocabulary.hpp"
 
 NEURALBANDIT_BEGIN
 
 namespace {
 
-template <typename T>
-Array<T> to_array(const std::vector<T>& values) {
-    return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
-class ColumnSink final : public FeatureSink {
-public:
-    void next_row() { ++row_; }
-
-    // Each is (key, kind, values, rows, levels).
-    py::list columns() const {
-        py::list columns;
-        for (const auto& [kinds, kind] : {std::pair{&numbers_, "number"}, {&dates_, "date"}}) {
-            for (const auto& [key, column] : *kinds) {
-                columns.append(py::make_tuple(from_utf8(key), kind, to_array(column.values),
-                                              to_array(column.rows), py::list()));
-            }
-        }
-        for (const auto& [key, column] : categories_) {
-            py::list levels(column.levels.size());
-            for (const auto& [level, code] : column.levels) levels[code] = from_utf8(level);
-            columns.append(py::make_tuple(from_utf8(key), "category", to_array(column.codes),
-                                          to_array(column.rows), levels));
-        }
-        return columns;
-    }
-
-private:
-    struct Numbers {
-        std::vector<std::int64_t> rows;
-        std::vector<double> values;
-    };
-    struct Categories {
-        std::vector<std::int64_t> rows;
-        std::vector<std::int64_t> codes;
-        std::vector<std::int64_t> last_rows;  // by level
-        std::unordered_map<std::string, std::int64_t> levels;
-    };
-
-    void on_category(std::string_view key, std::string_view value) override {
-        Categories& column = categories_[std::string(key)];
-        const auto next = static_cast<std::int64_t>(column.levels.size());
-        const std::int64_t code = column.levels.try_emplace(std::string(value), next).first->second;
-        column.last_rows.resize(column.levels.size(), -1);
-        if (std::exchange(column.last_rows[code], row_) == row_) return;
-        column.codes.push_back(code);
-        column.rows.push_back(row_);
-    }
-    void on_number(std::string_view key, double value) override {
-        add(numbers_[std::string(key)], value);
-    }
-    void on_vector(std::string_view key, Span<double> values) override {
-        for (int i = 0; i < values.size(); ++i) {
-            if (!std::isnan(values[i]))
-                add(numbers_[std::string(key) + '[' + std::to_string(i) + ']'], values[i]);
-        }
-    }
-    void on_date(std::string_view key, double seconds) override {
-        add(dates_[std::string(key)], seconds);
-    }
-
-    void add(Numbers& column, double value) const {
-        // A key that is given both nested and with a dot.
-        if (!column.rows.empty() && column.rows.back() == row_) {
-            column.values.back() += value;
-            return;
-        }
-        column.rows.push_back(row_);
-        column.values.push_back(value);
-    }
-
-    std::int64_t row_ = 0;
-    std::unordered_map<std::string, Numbers> numbers_, dates_;
-    std::unordered_map<std::string, Categories> categories_;
-};
-
-py::list columns_of(const py::iterable& contexts) {
-    ColumnSink sink;
-    DictWalker walker("a context", false);
+py::tuple columns_of(const py::iterable& contexts) {
+    FeatureTable table;
+    DictWalker walker([&] { return message("row ", table.n_rows() + 1); }, false);
     for (const py::handle context : contexts) {
-        flatten(walker.walk(context), sink);
-        sink.next_row();
+        table.append(walker.walk(context));
         if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     }
-    return sink.columns();
+    return moved(table);
+}
+
+// `encoder` is what Encoder.to_data() returns.
+Vocabulary pinned(const py::dict& encoder, std::uint64_t seed, bool grows) {
+    const FeatureHasher hasher(seed, true);
+    Vocabulary vocabulary(hasher, encoder["n_features"].cast<int>(),
+                          encoder["n_shared"].cast<int>(),
+                          grows ? Vocabulary::Mode::kInherited : Vocabulary::Mode::kFixed);
+    const py::dict flags = encoder["missing"];
+    for (const auto& [key, place] : py::dict(encoder["numbers"])) {
+        const auto [position, centre, scale] = place.cast<std::tuple<int, double, double>>();
+        vocabulary.pin(hasher.number(hasher.key(Utf8(key).view()), 0), position, centre, scale,
+                       flags.contains(key) ? flags[key].cast<int>() : -1);
+    }
+    for (const auto& [key, levels] : py::dict(encoder["categories"])) {
+        for (const auto& [level, position] : levels.cast<py::dict>()) {
+            vocabulary.pin(hasher.category(hasher.key(Utf8(key).view()), Utf8(level).view()),
+                           position.cast<int>(), 0, 1, -1);
+        }
+    }
+    return vocabulary;
+}
+
+Array<double> encode(const Vocabulary& vocabulary, py::handle context) {
+    Features features;
+    hash_features(DictWalker(a_context, false).walk(context), vocabulary.hasher(), features);
+    std::vector<double> row(vocabulary.n_features());
+    vocabulary.add_to(features, row.data());
+    return moved(row);
+}
+
+// Columns whose keys and levels have been hashed, so that any of their rows is quick to encode.
+struct EncodedColumns {
+    EncodedColumns(Vocabulary vocabulary, py::tuple parts)
+        : vocabulary(std::move(vocabulary)),
+          parts(std::move(parts)),
+          columns(view_columns(this->parts, this->vocabulary.hasher())) {}
+
+    template <typename T>
+    void add_to(const Array<std::int64_t>& rows, Array<T>& matrix) const {
+        T* cells = borrow<T>(matrix, rows.size() * vocabulary.n_features()).mutable_data();
+        Features features;
+        for (py::ssize_t i = 0; i < rows.size(); ++i) {
+            columns.read(rows.data()[i], features);
+            vocabulary.add_to(features, cells + i * vocabulary.n_features());
+        }
+    }
+
+    // The values, their positions and each row's start.
+    py::tuple sparse() const {
+        std::vector<double> values;
+        std::vector<std::int64_t> starts{0};
+        std::vector<int> positions;
+        Features features;
+        ContextBuilder builder;
+        for (std::int64_t i = 0; i < columns.n_rows(); ++i) {
+            columns.read(i, features);
+            const Context row = vocabulary.encode(features, builder);
+            values.insert(values.end(), row.exact, row.exact + row.size);
+            positions.insert(positions.end(), row.indices, row.indices + row.size);
+            starts.push_back(static_cast<std::int64_t>(values.size()));
+        }
+        return py::make_tuple(moved(values), moved(positions), moved(starts));
+    }
+
+    Vocabulary vocabulary;
+    py::tuple parts;
+    FeatureColumns columns;
+};
+
+std::int64_t key_of(const Vocabulary& vocabulary, const py::str& key, py::handle value) {
+    const FeatureHasher& hasher = vocabulary.hasher();
+    const Utf8 text(key);
+    const Key hashed = hasher.key(text.view());
+    return vocabulary.key_of(py::isinstance<py::str>(value)
+                                 ? hasher.category(hashed, Utf8(value).view())
+                                 : hasher.number(hashed, value.cast<double>()));
 }
 
 }  // namespace
 
-void bind_columns(py::module_& module) { module.def("columns_of", columns_of); }
+py::list texts_of(const Numbering& numbering) {
+    py::list texts;
+    for (std::int32_t number = 0; number < numbering.size(); ++number)
+        texts.append(from_utf8(numbering[number]));
+    return texts;
+}
+
+py::tuple moved(FeatureTable& table) {
+    constexpr const char* kKinds[] = {"number", "category", "date"};
+    py::list columns;
+    for (auto& column : table.columns()) {
+        if (column.last_row < 0) continue;  // only unlabelled examples had it
+        const auto values = column.kind == FeatureTable::kCategories
+                                ? py::array(moved(column.codes))
+                                : py::array(moved(column.numbers));
+        columns.append(py::make_tuple(from_utf8(column.key), kKinds[column.kind], values,
+                                      moved(column.rows), texts_of(column.levels)));
+    }
+    return py::make_tuple(table.n_rows(), columns);
+}
+
+FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher) {
+    const auto n_rows = parts[0].cast<std::int64_t>();
+    std::vector<FeatureColumn> columns;
+    for (const py::handle listed : parts[1]) {
+        const auto [key, owner, values, rows, levels] =
+            listed.cast<std::tuple<py::str, py::str, py::array, py::object, py::object>>();
+        const Utf8 text(key);
+        const Key hashed = hasher.key(text.view());
+        FeatureColumn& column = columns.emplace_back();
+        column.size = rows.is_none() ? n_rows : values.size();
+        column.rows = data_or_null<std::int64_t>(rows, column.size);
+        if (levels.is_none()) {
+            column.numbers = borrow<double>(values, column.size).data();
+            column.features = {hasher.number(hashed, 0)};
+            continue;
+        }
+        column.codes = borrow<std::int32_t>(values, column.size).data();
+        const Key date = hasher.key(Utf8(owner).view());
+        for (const py::handle level : levels) {
+            const Utf8 value(level);
+            column.features.push_back(date.hash == hashed.hash
+                                          ? hasher.category(hashed, value.view())
+                                          : hasher.part_of(date, hashed, value.view()));
+        }
+    }
+    return {n_rows, std::move(columns)};
+}
+
+void bind_columns(py::module_& module) {
+    module.def("columns_of", columns_of);
+    py::class_<Vocabulary>(module, "Vocabulary")
+        .def(py::init(&pinned))
+        .def("encode", encode)
+        .def("keys", &Vocabulary::keys)
+        .def("key_of", key_of);
+    py::class_<EncodedColumns>(module, "EncodedColumns")
+        .def(py::init<Vocabulary, py::tuple>())
+        .def("add_to", &EncodedColumns::add_to<float>, py::arg(), py::arg().noconvert())
+        .def("add_to", &EncodedColumns::add_to<double>, py::arg(), py::arg().noconvert())
+        .def("sparse", &EncodedColumns::sparse);
+}
 
 NEURALBANDIT_END

@@ -44,28 +44,39 @@ py::str from_utf8(std::string_view text) {
     return py::reinterpret_steal<py::str>(decoded);
 }
 
-DictWalker::DictWalker(std::string what, bool is_limited)
+DictWalker::DictWalker(std::function<std::string()> what, bool is_limited)
     : what_(std::move(what)), is_limited_(is_limited) {
     constexpr std::size_t kUsualSize = 16;
     values_.reserve(kUsualSize);
     texts_.reserve(2 * kUsualSize);
 }
 
-const JsonValue& DictWalker::walk(py::handle features) {
+void DictWalker::clear() {
     values_.assign(1, {});
     texts_.clear();
     open_.clear();
     characters_ = key_bytes_ = 0;
+}
+
+const JsonValue& DictWalker::walk(py::handle features, py::handle left_out) {
+    clear();
     const bool is_plain = PyDict_CheckExact(features.ptr());
-    add_members(is_plain ? features : from_contexts_py("plain_dict")(what_, features));
+    add_members(is_plain ? features : from_contexts_py("plain_dict")(what_(), features), left_out);
     return values_.front();
+}
+
+void DictWalker::write_value(std::string_view key, py::handle value, std::string& json) {
+    clear();
+    add(value, key);
+    json.clear();
+    append_json(json, values_[1]);
 }
 
 void DictWalker::write(std::string& json) const {
     json.clear();
     append_json(json, values_.front());
     if (is_limited_ && is_too_long(json))
-        reject(what_, " may take 1,000,000 characters as JSON, but this one takes more");
+        reject(what_(), " may take 1,000,000 characters as JSON, but this one takes more");
 }
 
 void DictWalker::add(py::handle value, std::string_view key) {
@@ -83,7 +94,10 @@ bool DictWalker::add_plain(py::handle value) {
     }
     if (PyDict_CheckExact(object)) return add_members(value), true;
     if (PyList_CheckExact(object) || PyTuple_CheckExact(object)) return add_list(value);
-    return add_number(object) || add_array<double>(value) || add_array<float>(value);
+    if (add_number(object)) return true;
+    if (std::string_view(Py_TYPE(object)->tp_name) == "datetime.datetime")
+        return add_date("datetime", value.attr("isoformat")()), true;
+    return add_array<double>(value) || add_array<float>(value);
 }
 
 bool DictWalker::add_number(PyObject* object) {
@@ -151,14 +165,15 @@ bool DictWalker::add_array(py::handle array) {
     return true;
 }
 
-void DictWalker::add_members(py::handle dict) {
+void DictWalker::add_members(py::handle dict, py::handle left_out) {
     if (open_.size() > kMaxContextDepth) {
-        reject(what_, " may be nested ", kMaxContextDepth, " deep, but ", in_quotes(key()),
+        reject(what_(), " may be nested ", kMaxContextDepth, " deep, but ", in_quotes(key()),
                " is deeper, or holds itself");
     }
     const auto n_keys = static_cast<std::size_t>(PyDict_GET_SIZE(dict.ptr()));
     if (is_limited_ && n_keys > kMaxContextLength / 5)
-        reject(what_, " may take 1,000,000 characters as JSON, but this one has ", n_keys, " keys");
+        reject(what_(), " may take 1,000,000 characters as JSON, but this one has ", n_keys,
+               " keys");
     const std::size_t place = values_.size() - 1;
     open_.push_back(place);
     for (const std::size_t outer : open_) key_bytes_ += n_keys * values_[outer].key.size();
@@ -167,7 +182,8 @@ void DictWalker::add_members(py::handle dict) {
     std::string_view last_name;
     for (Py_ssize_t next = 0; PyDict_Next(dict.ptr(), &next, &name, &item) != 0;) {
         const py::object value = hold(item);  // Python code may yet change the dict
-        if (!PyUnicode_Check(name)) from_contexts_py("reject_key")(hold(name));
+        if (!PyUnicode_Check(name)) from_contexts_py("reject_key")(what_(), hold(name));
+        if (!left_out.is_none() && PyUnicode_Compare(name, left_out.ptr()) == 0) continue;
         characters_ += 3;  // its colon, value and comma
         add(value, last_name = keep(name));
     }
@@ -178,13 +194,18 @@ void DictWalker::add_members(py::handle dict) {
     values_[place].extent = static_cast<std::uint32_t>(values_.size() - place);
 }
 
+void DictWalker::add_date(std::string_view kind, py::handle text) {
+    values_.back().kind = JsonValue::Kind::kObject;
+    values_.back().extent = 2;
+    add(text, kind);
+}
+
 void DictWalker::add_other(py::handle value) {
     const std::size_t room = is_limited_ ? kMaxContextLength / 2 : SIZE_MAX;
-    const py::object plain = from_contexts_py("plain_value")(what_, from_utf8(key()), value, room);
+    const py::object plain =
+        from_contexts_py("plain_value")(what_(), from_utf8(key()), value, room);
     if (PyTuple_CheckExact(plain.ptr())) {  // a date's one key, and its text
-        values_.back().kind = JsonValue::Kind::kObject;
-        values_.back().extent = 2;
-        add(PyTuple_GET_ITEM(plain.ptr(), 1), keep(PyTuple_GET_ITEM(plain.ptr(), 0)));
+        add_date(keep(PyTuple_GET_ITEM(plain.ptr(), 0)), PyTuple_GET_ITEM(plain.ptr(), 1));
     } else if (!add_plain(plain)) {
         reject("feature ", in_quotes(key()), " cannot be read");
     }
@@ -198,7 +219,7 @@ std::string_view DictWalker::keep(py::handle text) {
 void DictWalker::count(std::size_t characters) {
     characters_ += characters;
     if (!is_limited_ || (characters_ <= kMaxContextLength && key_bytes_ <= kMaxKeyBytes)) return;
-    reject(what_, " may take 1,000,000 characters as JSON, but this one has passed that at ",
+    reject(what_(), " may take 1,000,000 characters as JSON, but this one has passed that at ",
            in_quotes(key()));
 }
 

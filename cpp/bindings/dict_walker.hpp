@@ -2,6 +2,7 @@
 // Plain values are read here. Any other is first made plain by _data.encoding.contexts.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,17 +25,21 @@ private:
 
 py::str from_utf8(std::string_view text);
 
+inline std::string a_context() { return "a context"; }
+
 class DictWalker {
 public:
-    // `what` is "a context", say, for messages. Without `is_limited`, any length is taken.
-    explicit DictWalker(std::string what, bool is_limited = true);
+    // `what` names the dict in a message. Without `is_limited`, any length is taken.
+    explicit DictWalker(std::function<std::string()> what, bool is_limited = true);
 
-    // Valid until the next walk.
-    const JsonValue& walk(py::handle features);
-    // Overwrites `json` with what was walked.
+    // Valid until the next walk. The key `left_out`, if there is one, is passed over.
+    const JsonValue& walk(py::handle features, py::handle left_out = py::none());
+    // Each overwrites `json`: with what was walked, or with one key's value.
     void write(std::string& json) const;
+    void write_value(std::string_view key, py::handle value, std::string& json);
 
 private:
+    void clear();
     void add(py::handle value, std::string_view key);
     bool add_plain(py::handle value);
     bool add_number(PyObject* object);
@@ -42,13 +47,14 @@ private:
     bool add_list(py::handle list);
     template <typename T>
     bool add_array(py::handle array);
-    void add_members(py::handle dict);
+    void add_members(py::handle dict, py::handle left_out = py::none());
+    void add_date(std::string_view kind, py::handle text);
     void add_other(py::handle value);
     std::string_view keep(py::handle text);
     void count(std::size_t characters);
     std::string key() const;
 
-    std::string what_;
+    std::function<std::string()> what_;
     bool is_limited_;
     std::vector<JsonValue> values_;
     std::vector<Utf8> texts_;

@@ -2,6 +2,7 @@
 #include <memory>
 #include <utility>
 
+#include "bindings/columns.hpp"
 #include "bindings/module.hpp"
 #include "bindings/named.hpp"
 #include "neuralbandit/simulation/log_loop.hpp"
@@ -10,64 +11,38 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-// `parts` is from Columns.for_core().
-FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher) {
-    const auto n_rows = parts[0].cast<std::int64_t>();
-    std::vector<FeatureColumn> columns;
-    for (const py::handle listed : parts[1]) {
-        const auto [key, owner, values, rows, levels] =
-            listed.cast<std::tuple<py::str, py::str, py::array, py::object, py::object>>();
-        const Utf8 text(key);
-        const Key hashed = hasher.key(text.view());
-        FeatureColumn& column = columns.emplace_back();
-        column.size = rows.is_none() ? n_rows : values.size();
-        column.rows = data_or_null<std::int64_t>(rows, column.size);
-        if (levels.is_none()) {
-            column.numbers = borrow<double>(values, column.size).data();
-            column.features = {hasher.number(hashed, 0)};
-            continue;
-        }
-        column.codes = borrow<std::int32_t>(values, column.size).data();
-        const std::uint32_t owners_id = hasher.key(Utf8(owner).view()).id();
-        for (const py::handle level : levels)
-            column.features.emplace_back(hasher.category(hashed, Utf8(level).view())).key =
-                owners_id;
-    }
-    return {n_rows, std::move(columns)};
-}
-
-LoggedRounds view_rounds(py::handle rounds) {
+LoggedRounds view_rounds(const py::dict& rounds) {
     const auto integers = [&](const char* name, py::ssize_t size) {
-        return data_or_null<std::int64_t>(rounds.attr(name), size);
+        return data_or_null<std::int64_t>(rounds[name], size);
     };
-    const auto n_rows = py::tuple(rounds.attr("contexts"))[0].cast<py::ssize_t>();
-    const auto n_candidates = py::tuple(rounds.attr("descriptions"))[0].cast<py::ssize_t>();
+    const auto n_rows = py::tuple(rounds["contexts"])[0].cast<py::ssize_t>();
+    const auto n_candidates = py::tuple(rounds["descriptions"])[0].cast<py::ssize_t>();
     LoggedRounds log;
     log.arms = integers("arms", n_candidates);
     log.named = integers("named", n_candidates);
-    for (const py::handle name : rounds.attr("names")) log.names.push_back(read_name(name));
+    for (const py::handle name : rounds["names"]) log.names.push_back(read_name(name));
     log.offer_starts = integers("offer_starts", -1);
-    log.members = borrow<std::int32_t>(rounds.attr("members"), -1).data();
+    log.members = borrow<std::int32_t>(rounds["members"], -1).data();
     log.offered = integers("offered", n_rows);
     log.played = integers("played", n_rows);
-    log.rewards = borrow<double>(rounds.attr("rewards"), n_rows).data();
-    log.probabilities = borrow<double>(rounds.attr("probabilities"), n_rows).data();
+    log.rewards = borrow<double>(rounds["rewards"], n_rows).data();
+    log.probabilities = borrow<double>(rounds["probabilities"], n_rows).data();
     log.positions = integers("positions", n_rows);
-    log.taken = data_or_null<std::int32_t>(rounds.attr("taken"), -1);
+    log.taken = data_or_null<std::int32_t>(rounds["taken"], -1);
     log.taken_starts = integers("taken_starts", n_rows);
     return log;
 }
 
-// A LogLoop, with the objects that it points into. `rounds` is an _offline.rounds.Rounds.
+// A LogLoop, with the objects that it points into. `rounds` has the fields of a LoggedRounds.
 class HeldLogLoop {
 public:
-    HeldLogLoop(py::object owner, py::object rounds, std::int64_t number, std::uint64_t seed)
+    HeldLogLoop(py::object owner, py::dict rounds, std::int64_t number, std::uint64_t seed)
         : owner_(std::move(owner)),
           rounds_(std::move(rounds)),
           named_(owner_.cast<NamedEngine&>()),
           loop_(named_.named, view_rounds(rounds_),
-                view_columns(rounds_.attr("contexts"), named_.named.hasher()),
-                view_columns(rounds_.attr("descriptions"), named_.named.hasher()), number, seed) {}
+                view_columns(rounds_["contexts"], named_.named.hasher()),
+                view_columns(rounds_["descriptions"], named_.named.hasher()), number, seed) {}
 
     void teach() { play(0, loop_.n_rows(), nullptr); }
 
@@ -90,7 +65,7 @@ private:
     }
 
     py::object owner_;
-    py::object rounds_;
+    py::dict rounds_;
     NamedEngine& named_;
     LogLoop loop_;
 };
@@ -99,7 +74,7 @@ private:
 
 void bind_logs(py::module_& module) {
     py::class_<HeldLogLoop>(module, "LogLoop")
-        .def(py::init<py::object, py::object, std::int64_t, std::uint64_t>())
+        .def(py::init<py::object, py::dict, std::int64_t, std::uint64_t>())
         .def("teach", &HeldLogLoop::teach)
         .def("score", &HeldLogLoop::score);
 }

@@ -10,39 +10,20 @@ using Range = std::pair<double, double>;
 
 std::unique_ptr<NamedEngine> make_growing(const py::object& engine, std::uint64_t seed,
                                           Range range) {
-    Vocabulary contexts(engine.cast<Engine&>().policy().n_features());
-    return std::make_unique<NamedEngine>(engine, FeatureHasher(seed, false), std::move(contexts),
+    Vocabulary contexts({seed, false}, engine.cast<Engine&>().policy().n_features());
+    return std::make_unique<NamedEngine>(engine, std::move(contexts),
                                          RewardRange{range.first, range.second});
 }
 
-// `encoder` is what Encoder.to_data() returns.
-Vocabulary pinned(const FeatureHasher& hasher, const py::dict& encoder, bool grows) {
-    Vocabulary vocabulary(encoder["n_features"].cast<int>(), encoder["n_shared"].cast<int>(),
-                          grows ? Vocabulary::Mode::kInherited : Vocabulary::Mode::kFixed);
-    const py::dict flags = encoder["missing"];
-    for (const auto& [key, place] : py::dict(encoder["numbers"])) {
-        const auto [position, centre, scale] = place.cast<std::tuple<int, double, double>>();
-        vocabulary.pin(hasher.number(hasher.key(Utf8(key).view()), 0), position, centre, scale,
-                       flags.contains(key) ? flags[key].cast<int>() : -1);
-    }
-    for (const auto& [key, levels] : py::dict(encoder["categories"])) {
-        for (const auto& [level, position] : levels.cast<py::dict>()) {
-            vocabulary.pin(hasher.category(hasher.key(Utf8(key).view()), Utf8(level).view()),
-                           position.cast<int>(), 0, 1, -1);
-        }
-    }
-    return vocabulary;
+std::unique_ptr<NamedEngine> make_pinned(const py::object& engine, Vocabulary contexts,
+                                         Range range) {
+    const RewardRange unit{range.first, range.second};
+    auto self = std::make_unique<NamedEngine>(engine, std::move(contexts), unit);
+    self->named.set_reward_unit(unit);
+    return self;
 }
 
-std::unique_ptr<NamedEngine> make_pinned(const py::object& engine, std::uint64_t seed, Range range,
-                                         const py::dict& encoder, bool grows) {
-    const FeatureHasher hasher(seed, true);
-    return std::make_unique<NamedEngine>(engine, hasher, pinned(hasher, encoder, grows),
-                                         RewardRange{range.first, range.second});
-}
-
-void pin_descriptions(NamedEngine& self, const py::dict& encoder) {
-    Vocabulary descriptions = pinned(self.named.hasher(), encoder, false);
+void pin_descriptions(NamedEngine& self, Vocabulary descriptions) {
     const auto turn = self.engine.take_turn();
     self.named.pin_descriptions(std::move(descriptions));
 }
@@ -66,40 +47,6 @@ py::dict arms(NamedEngine& self) {
     for (const NamedArm* arm : self.named.arms()) arms[name_object(arm->name)] = arm->index;
     return arms;
 }
-
-Array<double> dense_row(const Vocabulary& vocabulary, const Features& features) {
-    ContextBuilder row;
-    const Context sparse = vocabulary.encode(features, row);
-    Array<double> dense(vocabulary.n_features());
-    std::fill_n(dense.mutable_data(), dense.size(), 0.0);
-    for (int i = 0; i < sparse.size; ++i) dense.mutable_data()[sparse.indices[i]] = sparse.exact[i];
-    return dense;
-}
-
-Array<double> encode(NamedEngine& self, py::handle context) {
-    Parsed parsed;
-    self.reader.read_context(context, parsed, false);
-    const auto turn = self.engine.take_turn();
-    return dense_row(self.named.vocabulary(Space::kContext), parsed.features);
-}
-
-// An Encoder's positions, without a policy.
-class FixedVocabulary {
-public:
-    explicit FixedVocabulary(const py::dict& encoder)
-        : reader_(hasher_), vocabulary_(pinned(hasher_, encoder, false)) {}
-
-    Array<double> encode(py::handle context) const {
-        Parsed parsed;
-        reader_.read_context(context, parsed, false);
-        return dense_row(vocabulary_, parsed.features);
-    }
-
-private:
-    FeatureHasher hasher_{0, true};
-    Reader reader_;
-    Vocabulary vocabulary_;
-};
 
 py::bytes save_names(NamedEngine& self, bool snapshot) {
     const auto turn = self.engine.take_turn();
@@ -128,6 +75,13 @@ void bind_named(py::module_& module) {
         .def("pin_descriptions", pin_descriptions)
         .def("takes_descriptions",
              [](const NamedEngine& self) { return self.named.policy().takes_descriptions(); })
+        .def("takes_any_reward",
+             [](const NamedEngine& self) { return self.named.policy().takes_any_reward(); })
+        .def("set_reward_range",
+             [](NamedEngine& self, Range range) {
+                 const auto turn = self.engine.take_turn();
+                 self.named.set_reward_range({range.first, range.second});
+             })
         .def("add_arm", add_arm)
         .def("adopt_arm", adopt_arm)
         .def("arms", arms)
@@ -135,24 +89,13 @@ void bind_named(py::module_& module) {
              [](const NamedEngine& self) {
                  return Range{self.named.reward_range().low, self.named.reward_range().high};
              })
-        .def("encode", encode)
-        .def("known_keys",
+        .def("vocabulary",
              [](NamedEngine& self) {
                  const auto turn = self.engine.take_turn();
-                 return self.named.vocabulary(Space::kContext).keys();
-             })
-        .def("key_id",
-             [](const NamedEngine& self, const py::str& key, bool is_number) {
-                 const FeatureHasher& hasher = self.named.hasher();
-                 const Utf8 text(key);
-                 const Key hashed = hasher.key(text.view());
-                 return is_number ? 2U * hasher.number(hashed, 0).key + 1 : 2 * hashed.id();
+                 return self.named.vocabulary(Space::kContext);
              })
         .def("write", save_names)
         .def("read", load_names);
-    py::class_<FixedVocabulary>(module, "FixedVocabulary")
-        .def(py::init<const py::dict&>())
-        .def("encode", &FixedVocabulary::encode);
     module.def("context_json", [](py::handle context) {
         Parsed parsed;
         Reader({0, false}).read_context(context, parsed);

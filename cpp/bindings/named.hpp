@@ -8,12 +8,11 @@ NEURALBANDIT_BEGIN
 
 // A NamedPolicy as Python holds it. Use `named` only while holding the engine's turn.
 struct NamedEngine {
-    NamedEngine(const py::object& owner, const FeatureHasher& hasher, Vocabulary contexts,
-                RewardRange range)
+    NamedEngine(const py::object& owner, Vocabulary contexts, RewardRange range)
         : owner(owner),
           engine(owner.cast<Engine&>()),
-          named(engine.policy(), hasher, std::move(contexts), range),
-          reader(hasher) {}
+          named(engine.policy(), std::move(contexts), range),
+          reader(named.hasher()) {}
 
     py::object owner;  // keeps the engine alive
     Engine& engine;

@@ -56,7 +56,7 @@ Reader::Reader(const FeatureHasher& hasher)
     : hasher_(hasher), descriptions_(kRecentDescriptionBytes) {}
 
 void Reader::read_context(py::handle context, Parsed& parsed, bool is_limited) const {
-    DictWalker walker("a context", is_limited);
+    DictWalker walker(a_context, is_limited);
     const JsonValue& walked = walker.walk(context);
     static std::string json;  // guarded by the GIL; the copy takes no more memory than it needs
     walker.write(json);
@@ -69,7 +69,8 @@ DescriptionPointer Reader::read_description(py::handle features, const Name& nam
     const std::string_view fingerprint = fingerprint_.of(features);
     if (DescriptionPointer known = find(fingerprint)) return known;
     std::string text(fingerprint);  // before the walk, in which Python code may come here again
-    DictWalker walker(name.empty() ? "a description" : "the description of " + shown(name));
+    DictWalker walker(
+        [&] { return name.empty() ? "a description" : "the description of " + shown(name); });
     const JsonValue& walked = walker.walk(features);
     if (walked.extent == 1) return nullptr;
     std::string json;

@@ -1,11 +1,12 @@
 import functools
+import pickle
 
 import numpy as np
 import pytest
 
 import neuralbandit as nb
 from neuralbandit.baselines import LinUCB
-from support import problem, run_python
+from support import FIXTURES, problem, run_python
 
 coba = pytest.importorskip("coba")
 quick = functools.partial(nb.NeuralBandit1, learning_rate=1.0, gamma=0.1, bias=True)
@@ -95,3 +96,10 @@ def test_a_python_policy_gets_a_row_of_numbers_as_it_is_and_one_hot_actions_as_a
     assert seen == [[0.1, 0, -3]]
     with pytest.raises(ValueError, match="row of 3 numbers"):
         learner.predict([1, 2], [(1, 0), (0, 1)])
+
+
+def test_a_learner_that_a_release_pickled_knows_what_it_had_learnt():
+    learner = pickle.loads((FIXTURES / "coba_v2.pickle").read_bytes())
+    assert [learner.predict({"from": arm}, ["FR", "US"])[0] for arm in ("US", "FR")] == ["US", "FR"]
+    with pytest.raises(ValueError, match=r"reward_range=\(0, 50\)"):
+        learner.learn({"from": "FR"}, "FR", 51, 0.5)

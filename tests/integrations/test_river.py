@@ -54,8 +54,9 @@ def test_arms_may_come_and_go():
     assert pickle.loads(pickle.dumps(policy)).pull(["b", "c"], {"y": "new"}) in ("b", "c")
 
 
-def test_a_policy_pickled_by_the_first_release_knows_what_it_had_learnt():
-    policy = pickle.loads((FIXTURES / "river_v1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_policy_that_a_release_pickled_knows_what_it_had_learnt(version):
+    policy = pickle.loads((FIXTURES / f"river_v{version}.pickle").read_bytes())
     for _ in range(2):  # and then as this release pickles it
         assert [policy.pull(["FR", "US"], {"from": arm}) for arm in ("US", "FR")] == ["US", "FR"]
         policy.update("DE", {"from": "DE"}, 1.0)

@@ -160,7 +160,7 @@ void Ledger::teach(const Record& record) {
     try {
         unpack_memo(record.memo, decision_);
         named_->learn(record.page->context.features,
-                      record.shown ? &record.shown->features : nullptr, decision_, record.reward);
+                      record.shown ? &record.shown->features : nullptr, decision_, {record.reward});
     } catch (const std::exception& error) {
         // A full table of counts, say. The caller of the moment did nothing wrong.
         if (refusal.empty()) refusal = error.what();

@@ -47,6 +47,8 @@ public:
     // Valid as long as `line` is, and until the next call. NaN is allowed, since Python writes it,
     // and so is half of a surrogate pair.
     const JsonValue& parse(std::string_view line);
+    // After an error: whether it lay in the last value, as it does in text that was cut short.
+    bool has_run_out() const { return line_.find_first_of(",}", at_) == line_.npos; }
 
 private:
     void parse_value(std::string_view key, int depth);

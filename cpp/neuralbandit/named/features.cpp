@@ -1,5 +1,6 @@
 #include "neuralbandit/named/features.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <string>
@@ -38,7 +39,17 @@ FeatureHasher::FeatureHasher(std::uint64_t seed, bool spreads_by_crc)
 
 Feature FeatureHasher::category(const Key& key, std::string_view value) const {
     const std::uint64_t hash = keyed_hash({key.hash, key_[1]}, value);
-    return {hash, 1, spread(hash, key.text, value), key.id(), kCategory};
+    Feature feature{hash, 1, spread(hash, key.text, value), key.id(), kCategory};
+    std::int32_t number = -1;
+    const char* end = value.data() + value.size();
+    if (std::from_chars(value.data(), end, number).ptr == end) feature.digits = number;
+    return feature;
+}
+
+Feature FeatureHasher::as_category(const Feature& number, std::size_t width) const {
+    std::string digits = std::to_string(static_cast<std::int64_t>(number.value));
+    digits.insert(0, width - std::min(width, digits.size()), '0');
+    return category({"", number.hash}, digits);
 }
 
 Feature FeatureHasher::number(const Key& key, double value) const {
@@ -62,11 +73,17 @@ Feature FeatureHasher::element(const Key& key, int index, int length, double val
             length};
 }
 
+Feature FeatureHasher::part_of(const Key& date, const Key& part, std::string_view value) const {
+    Feature feature = category(part, value);
+    feature.key = date.id();
+    feature.digits = -1;  // an hour is never the date's number
+    return feature;
+}
+
 void FeatureHasher::add_date(const Key& key, double seconds, Features& features) const {
     const auto add_part = [&](const char* suffix, const std::string& value) {
         const std::string text = std::string(key.text) + suffix;
-        features.push_back(category(this->key(text), value));
-        features.back().key = key.id();
+        features.push_back(part_of(key, this->key(text), value));
     };
     features.push_back(number(key, seconds));
     add_part(".hour", two_digits(std::floor(seconds / 3600), 24));

@@ -19,7 +19,11 @@ struct Feature {
     std::uint32_t spread;    // places it among the shared positions
     std::uint32_t key : 30;  // the same for all the features that one key gives
     std::uint32_t kind : 2;
-    std::int32_t length = 0;  // of the vector that it is an element of, if that is known
+    std::int32_t length = 0;   // of the vector that it is an element of, if that is known
+    std::int32_t digits = -1;  // the whole number that a category's text writes, if any
+
+    // Whether it is the one number of its key, and no element of a vector.
+    bool is_scalar() const { return kind == kNumber && hash >> 34U == key; }
 };
 
 using Features = std::vector<Feature>;
@@ -43,11 +47,14 @@ public:
 
     Key key(std::string_view text) const { return {text, hash(text)}; }
     Feature category(const Key& key, std::string_view value) const;
+    // The category that writes this whole number in at least `width` digits.
+    Feature as_category(const Feature& number, std::size_t width) const;
     // The key "k[3]" gives element 3 of the vector "k".
     Feature number(const Key& key, double value) const;
     Feature element(const Key& key, int index, int length, double value) const;
     // Its Unix time, and its hour and weekday in UTC as the categories of "k.hour" and "k.weekday".
     void add_date(const Key& key, double seconds, Features& features) const;
+    Feature part_of(const Key& date, const Key& part, std::string_view value) const;
     // The name of a candidate that is not an arm, by which it earns a reputation.
     Feature name(std::string_view name) const;
 

@@ -1,6 +1,8 @@
 #include "neuralbandit/named/named_policy.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "neuralbandit/named/context_json.hpp"
@@ -10,6 +12,14 @@ NEURALBANDIT_BEGIN
 namespace {
 
 constexpr std::size_t kMaxVectorKeys = 4096;  // in format 1
+
+// An archive holds only finite numbers, so the largest stands for infinity.
+void transfer_end(Archive& archive, double& end) {
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    double stored = std::clamp(end, -kLargest, kLargest);
+    archive.values(&stored, 1);
+    if (archive.loading()) end = std::abs(stored) == kLargest ? stored * HUGE_VAL : stored;
+}
 
 void transfer_description(Archive& archive, std::uint32_t version, const FeatureHasher& hasher,
                           DescriptionPointer& description) {
@@ -28,17 +38,27 @@ void transfer_description(Archive& archive, std::uint32_t version, const Feature
 
 }  // namespace
 
-NamedPolicy::NamedPolicy(Policy& policy, const FeatureHasher& hasher, Vocabulary contexts,
-                         RewardRange range)
+NamedPolicy::NamedPolicy(Policy& policy, Vocabulary contexts, RewardRange range)
     : policy_(policy),
-      hasher_(hasher),
       contexts_(std::move(contexts)),
-      descriptions_(std::clamp(policy.n_features(), 512, kMaxDescriptionFeatures)),
-      range_(range) {
+      descriptions_(hasher(), std::clamp(policy.n_features(), 512, kMaxDescriptionFeatures)) {
     if (contexts_.n_features() != policy.n_features()) {
         reject("contexts are encoded as ", contexts_.n_features(),
                " features, but this policy was built for ", policy.n_features());
     }
+    if (!policy.takes_any_reward()) unit_ = range;
+    set_reward_range(range);
+}
+
+void NamedPolicy::set_reward_range(RewardRange range) {
+    if (!(range.low < range.high)) reject("reward_range must run from low to high");
+    if (!policy_.takes_any_reward()) {
+        if (!std::isfinite(range.width()))
+            reject("this policy needs a finite reward_range; AdaptiveBandit takes any reward");
+        // Within the old range, all that it has learnt still holds exactly.
+        if (range.low < unit_.low || range.high > unit_.high) unit_ = range;
+    }
+    range_ = range;
 }
 
 const NamedArm* NamedPolicy::find(const Name& name) const {
@@ -116,16 +136,16 @@ Option NamedPolicy::option(const Name& name, const DescriptionPointer& features)
 Option NamedPolicy::option(const NamedArm* arm, const Name& name,
                            const DescriptionPointer& features) const {
     if (arm == nullptr)
-        return {kNoArm, name.empty() ? features : with_name(features.get(), hasher_.name(name))};
+        return {kNoArm, name.empty() ? features : with_name(features.get(), hasher().name(name))};
     if (features && arm->description) return {arm->index, laid_over(*features, *arm->description)};
     return {arm->index, features ? features : arm->description};
 }
 
 Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int64_t number) {
     candidates_.clear();
-    for (const auto& [arm, description] : options) {
+    for (const auto& [arm, description, pending, penalty] : options) {
         if (!description) {
-            candidates_.push_back({arm, {}, 0});
+            candidates_.push_back({arm, {}, 0, pending, penalty / unit_.width()});
             continue;
         }
         if (description->vocabulary_edition != descriptions_.edition()) {
@@ -135,7 +155,8 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
             description->edition = hash_of(row) | 1U;
             description->vocabulary_edition = descriptions_.edition();
         }
-        candidates_.push_back({arm, description->row.view(), description->edition});
+        candidates_.push_back(
+            {arm, description->row.view(), description->edition, pending, penalty / unit_.width()});
     }
     return {contexts_.encode(context, context_row_), candidates_, true, number};
 }
@@ -153,8 +174,18 @@ void NamedPolicy::rank(const Features& context, Span<Option> options, std::int64
 
 void NamedPolicy::scores(const Features& context, Span<Option> options, double* scores) {
     policy_.scores(offer(context, options, 0), scores);
-    for (int i = 0; i < options.size(); ++i)
-        scores[i] = range_.low + scores[i] * (range_.high - range_.low);
+    to_users_unit(scores, options.size());
+}
+
+void NamedPolicy::intervals(const Features& context, Span<Option> options, double* low,
+                            double* high) {
+    policy_.intervals(offer(context, options, 0), low, high);
+    to_users_unit(low, options.size());
+    to_users_unit(high, options.size());
+}
+
+void NamedPolicy::to_users_unit(double* rewards, int count) const {
+    for (int i = 0; i < count; ++i) rewards[i] = unit_.low + rewards[i] * unit_.width();
 }
 
 void NamedPolicy::probabilities(const Features& context, Span<Option> options,
@@ -163,35 +194,42 @@ void NamedPolicy::probabilities(const Features& context, Span<Option> options,
 }
 
 void NamedPolicy::learn(const Features& context, const Features* description,
-                        const Decision& decision, double reward) {
-    if (!(reward >= range_.low && reward <= range_.high)) {
-        reject("the reward ", reward, " is outside reward_range=(", range_.low, ", ", range_.high,
-               "); pass a range that holds every reward");
-    }
-    const auto forget_in = [this](Space space) {
-        return [this, space](int position) { return policy_.forget_feature(space, position); };
+                        const Decision& decision, Feedback feedback) {
+    if (!std::isfinite(feedback.reward)) reject("a reward must be finite, got ", feedback.reward);
+    feedback.reward = (feedback.reward - unit_.low * feedback.exposure) / unit_.width();
+    if (!policy_.takes_any_reward()) feedback.reward = std::clamp(feedback.reward, 0.0, 1.0);
+    const auto row_of = [&](Space space, const Features& features, ContextBuilder& row) {
+        Vocabulary& vocabulary = space == Space::kContext ? contexts_ : descriptions_;
+        // A decision counts once, or an id would seem to recur.
+        if (feedback.exposure == 0) return vocabulary.encode(features, row, false);
+        const auto forget = [this, space](int at) { return policy_.forget_feature(space, at); };
+        return vocabulary.learn(features, forget, row);
     };
-    const Context row = contexts_.learn(context, forget_in(Space::kContext), context_row_);
+    const Context row = row_of(Space::kContext, context, context_row_);
     Context described;
-    if (description != nullptr) {
-        described =
-            descriptions_.learn(*description, forget_in(Space::kDescription), description_row_);
-    }
-    policy_.learn(row, described, decision, {(reward - range_.low) / (range_.high - range_.low)});
+    if (description != nullptr)
+        described = row_of(Space::kDescription, *description, description_row_);
+    policy_.learn(row, described, decision, feedback);
 }
 
 void NamedPolicy::transfer(Archive& archive) {
     archive.section("names", 2, [&](std::uint32_t version) {
-        std::uint64_t seed = hasher_.seed();
-        std::uint8_t spreads_by_crc = hasher_.spreads_by_crc();
+        std::uint64_t seed = hasher().seed();
+        std::uint8_t spreads_by_crc = hasher().spreads_by_crc();
         archive.values(&seed, 1);
         archive.value(spreads_by_crc, 0, 1);
-        hasher_ = {seed, spreads_by_crc != 0};
-        archive.values(&range_.low, 1);
-        archive.values(&range_.high, 1);
-        archive.require(range_.low < range_.high);
-        contexts_.transfer(archive);
-        descriptions_.transfer(archive);
+        const FeatureHasher stored(seed, spreads_by_crc != 0);
+        archive.values(&unit_.low, 1);
+        archive.values(&unit_.high, 1);
+        if (version == 1) {
+            range_ = unit_;
+        } else {
+            transfer_end(archive, range_.low);
+            transfer_end(archive, range_.high);
+        }
+        archive.require(range_.low < range_.high && unit_.low < unit_.high);
+        contexts_.transfer(archive, stored);
+        descriptions_.transfer(archive, stored);
         transfer_arms(archive, version);
         if (version > 1) return;
         std::vector<std::uint32_t>
@@ -214,7 +252,7 @@ void NamedPolicy::transfer_arms(Archive& archive, std::uint32_t version) {
         archive.text(arm.name);
         archive.count(births_[index]);
         archive.value(is_described, 0, !arm.name.empty());
-        if (is_described != 0) transfer_description(archive, version, hasher_, arm.description);
+        if (is_described != 0) transfer_description(archive, version, hasher(), arm.description);
         if (!archive.loading() || arm.name.empty()) continue;
         arm.index = index;
         n_described_ += is_described;

@@ -24,27 +24,37 @@ struct NamedArm {
 struct Option {
     int arm = kNoArm;
     DescriptionPointer description;  // may be null
+    float pending = 0;               // as in a Candidate
+    double penalty = 0;              // in the user's unit of reward
 };
 
+// Either end may be infinite.
 struct RewardRange {
     double low = 0;
     double high = 1;
+
+    double width() const { return high - low; }
 };
 
 class NamedPolicy {
 public:
     // The policy must outlive this. Its arms are handed out in order as names are added.
-    NamedPolicy(Policy& policy, const FeatureHasher& hasher, Vocabulary contexts,
-                RewardRange range);
+    NamedPolicy(Policy& policy, Vocabulary contexts, RewardRange range);
 
     Policy& policy() const { return policy_; }
-    const FeatureHasher& hasher() const { return hasher_; }
+    const FeatureHasher& hasher() const { return contexts_.hasher(); }
     const Vocabulary& vocabulary(Space space) const {
         return space == Space::kContext ? contexts_ : descriptions_;
     }
     // Before any description is met. One that is pinned so cannot be saved.
     void pin_descriptions(Vocabulary descriptions) { descriptions_ = std::move(descriptions); }
+
+    // The rewards that callers should accept. Changing it forgets nothing. Only a policy that takes
+    // any reward can do without ends.
     RewardRange reward_range() const { return range_; }
+    void set_reward_range(RewardRange range);
+    // For a policy that was taught elsewhere: the rewards that it knows as 0 and 1.
+    void set_reward_unit(RewardRange unit) { unit_ = unit; }
 
     // Arms. A removed arm's index is reused, so the policy does not keep growing.
     const NamedArm* find(const Name& name) const;
@@ -70,26 +80,30 @@ public:
     void choose(const Features& context, Arms available, std::int64_t number, Decision& decision);
     void rank(const Features& context, Span<Option> options, std::int64_t number, int n_slots,
               Decision* decisions);
-    // A value for each option. Scores are in the units of rewards.
+    // A value for each option. Scores and intervals are in the user's unit of reward.
     void scores(const Features& context, Span<Option> options, double* scores);
     void probabilities(const Features& context, Span<Option> options, double* probabilities);
+    void intervals(const Features& context, Span<Option> options, double* low, double* high);
 
-    // The one call that changes the vocabularies. `description` may be null.
+    // The one call that changes the vocabularies. `description` may be null. A policy that needs a
+    // range gets the nearest reward within it, since the range may have changed since the decision.
     void learn(const Features& context, const Features* description, const Decision& decision,
-               double reward);
+               Feedback feedback);
 
     // All but the policy. Load only into one without arms.
     void transfer(Archive& archive);
 
 private:
     Offer offer(const Features& context, Span<Option> options, std::int64_t number);
+    void to_users_unit(double* rewards, int count) const;
     void transfer_arms(Archive& archive, std::uint32_t version);
 
     Policy& policy_;
-    FeatureHasher hasher_;
     Vocabulary contexts_;
     Vocabulary descriptions_;
     RewardRange range_;
+    // The rewards that the policy is given as 0 and 1. If it takes any reward, this never changes.
+    RewardRange unit_;
 
     std::vector<NamedArm> arms_;  // by index; nameless where there is none
     std::vector<std::int64_t> births_;

@@ -11,7 +11,7 @@ namespace {
 constexpr int kSharedFraction = 8;
 constexpr int kMaxShared = 256;  // a policy pays for each, and learns little from any
 
-// Small problems lose no lesson, since the first features get positions on sight. Ids use up this
+// Small problems lose no update, since the first features get positions on sight. Ids use up this
 // allowance, and no more.
 constexpr std::size_t kMaxOnTrial = 64;
 constexpr int kMaxOnTrialPerKey = 16;
@@ -27,6 +27,10 @@ constexpr double kRarityToYield = 32;
 constexpr int kPositionsSearched = 16;
 constexpr std::int64_t kCrowdedRounds = 10000;
 
+constexpr int kUsualUses = 10;
+constexpr std::size_t kMaxCodeWidth =
+    12;  // of the codes whose leading zeros a number may have lost
+
 Feature companion_of(const Feature& number) {
     const std::uint64_t hash = scramble(~number.hash);
     return {hash, 1, static_cast<std::uint32_t>(hash), number.key, kLaterElement};
@@ -34,11 +38,16 @@ Feature companion_of(const Feature& number) {
 
 }  // namespace
 
-Vocabulary::Vocabulary(int n_features)
-    : Vocabulary(n_features, std::min(n_features / kSharedFraction, kMaxShared), Mode::kGrowing) {}
+Vocabulary::Vocabulary(const FeatureHasher& hasher, int n_features)
+    : Vocabulary(hasher, n_features, std::min(n_features / kSharedFraction, kMaxShared),
+                 Mode::kGrowing) {}
 
-Vocabulary::Vocabulary(int n_features, int n_shared, Mode mode)
-    : n_features_(n_features), n_shared_(n_shared), mode_(mode), strangers_(n_features) {
+Vocabulary::Vocabulary(const FeatureHasher& hasher, int n_features, int n_shared, Mode mode)
+    : hasher_(hasher),
+      n_features_(n_features),
+      n_shared_(n_shared),
+      mode_(mode),
+      sightings_(n_features) {
     if (n_shared < 0 || n_features < std::max(n_shared, 1)) reject("the encoder is damaged");
     new_edition();
 }
@@ -54,7 +63,7 @@ void Vocabulary::pin(const Feature& feature, int position, double centre, double
         feature.hash,  centre,      scale,        0, 0,
         kMinSightings, feature.key, missing_flag, 0, static_cast<std::uint8_t>(feature.kind),
         kPinned};
-    positions_.insert(feature.hash, position);
+    index(position, 1);
     if (missing_flag >= 0) missing_flags_.push_back(missing_flag);
     new_edition();
 }
@@ -65,64 +74,118 @@ void Vocabulary::set_vector_length(std::uint32_t key, int length) {
     }
 }
 
-// A position belongs to the vectors of one length, and an element of any other is another feature.
-// The length is not simply part of every hash, since a table's column "k[3]" does not know it.
-inline Feature Vocabulary::resolved(const Feature& feature, int& position) const {
-    position = positions_.find(feature.hash);
-    if (feature.length == 0 || position == HashIndex::kAbsent) return feature;
-    const int length = entries_[position].length;
-    if (length == 0 || length == feature.length) return feature;
-    Feature other = feature;
-    other.hash = scramble(feature.hash + feature.length);
-    other.spread = static_cast<std::uint32_t>(other.hash);
+// Makes an entry one that lookups find, or with a change of -1 one that they do not.
+void Vocabulary::index(int position, int change) {
+    const Entry& entry = entries_[position];
+    if (entry.traits == kVacant) return;
+    change > 0 ? positions_.insert(entry.hash, position) : positions_.erase(entry.hash);
+    const bool is_scalar = Feature{entry.hash, 0, 0, entry.key, entry.kind}.is_scalar();
+    if (entry.kind != kCategory && !is_scalar) return;
+    KeyUse& use = uses_by_key_[entry.key];
+    if (is_scalar) use.number = change > 0 ? position : HashIndex::kAbsent;
+    if (!is_scalar) use.n_categories += change;
+    if (use.n_categories == 0 && use.number == HashIndex::kAbsent) uses_by_key_.erase(entry.key);
+}
+
+// The feature that `given` stands for here, which may lie in `other`, and its position.
+inline const Feature& Vocabulary::resolved(const Feature& given, Feature& other,
+                                           int& position) const {
+    position = positions_.find(given.hash);
+    if (position == HashIndex::kAbsent) {
+        if (!read_as_other_kind(given, other)) return given;
+    } else {
+        // A position belongs to the vectors of one length, and any other is another feature. The
+        // length is not part of every hash, since a table's column "k[3]" does not know it.
+        if (given.length == 0) return given;
+        const int length = entries_[position].length;
+        if (length == 0 || length == given.length) return given;
+        other = given;
+        other.hash = scramble(given.hash + given.length);
+        other.spread = static_cast<std::uint32_t>(other.hash);
+    }
     position = positions_.find(other.hash);
     return other;
 }
 
-Context Vocabulary::encode(const Features& features, ContextBuilder& row) const {
-    // A policy that cannot take numbers must see the first one, and refuse the decision.
-    return fill(features, true, row);
+// Files, forms and JSON disagree on whether 10115 is a number or text, so a key keeps the kind that
+// it is known by. One category alone, such as "unknown", does not make a key one of text.
+bool Vocabulary::read_as_other_kind(const Feature& given, Feature& other) const {
+    const bool is_whole = given.is_scalar() && given.value == std::floor(given.value);
+    if (!is_whole && given.digits < 0) return false;
+    const auto found = uses_by_key_.find(given.key);
+    if (found == uses_by_key_.end()) return false;
+    const auto [n_categories, number] = found->second;
+    if (!is_whole) {
+        if (n_categories > 1 || number == HashIndex::kAbsent) return false;
+        const Entry& entry = entries_[number];
+        other = {entry.hash, static_cast<double>(given.digits), given.spread, given.key, kNumber};
+        return (entry.traits & (kUsual | kPinned)) != 0;
+    }
+    for (std::size_t width = 1; width <= kMaxCodeWidth; ++width) {
+        other = hasher_.as_category(given, width);
+        if (positions_.find(other.hash) != HashIndex::kAbsent) return true;
+    }
+    other = hasher_.as_category(given, 1);
+    return n_categories > 1;
 }
 
-Context Vocabulary::fill(const Features& features, bool shares_numbers, ContextBuilder& row) const {
-    row.clear();
-    for (const int flag : missing_flags_) row.add(flag, 1);
+// Calls add(position, value) for all that the features set.
+template <typename Add>
+void Vocabulary::place(const Features& features, bool shares_numbers, const Add& add) const {
+    for (const int flag : missing_flags_) add(flag, 1);
+    Feature other{};
     for (const Feature& given : features) {
         int position = 0;
-        const Feature feature = resolved(given, position);
+        const Feature& feature = resolved(given, other, position);
         if (position == HashIndex::kAbsent) {
             if (n_shared_ == 0 || !(shares() || (shares_numbers && feature.value != 1))) continue;
             const auto offset = static_cast<int>(std::uint64_t{feature.spread} * n_shared_ >> 32U);
-            row.add(n_features_ - 1 - offset, feature.value);
+            add(n_features_ - 1 - offset, feature.value);
         } else if (feature.kind == kCategory) {
-            row.add(position, 1);
+            add(position, 1);
         } else {
             const Entry& entry = entries_[position];
-            row.add(position, (feature.value - entry.centre) / entry.scale);
-            if (entry.missing_flag >= 0) row.add(entry.missing_flag, -1);
+            add(position, (feature.value - entry.centre) / entry.scale);
+            if (entry.missing_flag >= 0) add(entry.missing_flag, -1);
             if (!entry.has_companion()) continue;
             const int companion = positions_.find(companion_of(feature).hash);
-            if (companion != HashIndex::kAbsent) row.add(companion, 1);
+            if (companion != HashIndex::kAbsent) add(companion, 1);
         }
     }
+}
+
+Context Vocabulary::encode(const Features& features, ContextBuilder& row,
+                           bool shares_numbers) const {
+    row.clear();
+    place(features, shares_numbers, [&](int position, double value) { row.add(position, value); });
     return row.finish();
 }
 
+template <typename T>
+void Vocabulary::add_to(const Features& features, T* row) const {
+    place(features, true,
+          [&](int position, double value) { row[position] += static_cast<T>(value); });
+}
+
+template void Vocabulary::add_to(const Features&, float*) const;
+template void Vocabulary::add_to(const Features&, double*) const;
+
 Context Vocabulary::learn(const Features& features, const Forget& forget, ContextBuilder& row) {
-    if (mode_ == Mode::kFixed) return fill(features, false, row);
+    if (mode_ == Mode::kFixed) return encode(features, row, false);
     if (++round_ == crowded_until_) new_edition();
     unknown_.clear();
     for (const Feature& feature : features) observe(feature);
     // So that the order of a dict changes nothing.
     std::sort(unknown_.begin(), unknown_.end(),
               [](const Feature& a, const Feature& b) { return a.hash < b.hash; });
-    for (const Feature& stranger : unknown_) consider(stranger, forget);
-    return fill(features, false, row);
+    for (const Feature& feature : unknown_) consider(feature, forget);
+    return encode(features, row, false);
 }
 
 void Vocabulary::observe(const Feature& given) {
     int position = 0;
-    const Feature feature = resolved(given, position);
+    Feature other{};
+    const Feature& feature = resolved(given, other, position);
     if (position == HashIndex::kAbsent) return unknown_.push_back(feature);
     Entry& entry = entries_[position];
     if (entry.length == 0 && feature.length != 0) {
@@ -133,24 +196,28 @@ void Vocabulary::observe(const Feature& given) {
         on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), position), on_trial_.end());
     const bool was_missing = std::exchange(entry.last_round, round_) + 1 < round_;
     if (feature.kind != kNumber) return;
+    if (entry.uses >= kUsualUses && (entry.traits & kUsual) == 0) {
+        entry.traits |= kUsual;
+        new_edition();
+    }
     if (was_missing) entry.traits |= kWasMissing;
     if (feature.value != 1) entry.traits |= kVaries;
     if (entry.has_companion()) observe(companion_of(feature));
 }
 
-void Vocabulary::consider(const Feature& stranger, const Forget& forget) {
-    if (positions_.find(stranger.hash) != HashIndex::kAbsent) return;  // twice in one row
-    if (takes_on_sight(stranger)) {
+void Vocabulary::consider(const Feature& feature, const Forget& forget) {
+    if (positions_.find(feature.hash) != HashIndex::kAbsent) return;  // twice in one row
+    if (takes_on_sight(feature)) {
         on_trial_.push_back(n_owned());
-        return admit(stranger, n_owned(), {});
+        return admit(feature, n_owned(), {});
     }
-    const Strangers::Sightings sightings = strangers_.observe(stranger, round_);
+    const SightingCounter::Sightings sightings = sightings_.observe(feature, round_);
     const int needed = kMinSightings + kExtraSightings * n_owned() / std::max(capacity(), 1);
     if (sightings.count < needed) return;
     const int position = n_owned() < capacity() ? n_owned() : reclaim(sightings.mean_gap, forget);
     if (position >= 0) {
-        strangers_.remove(stranger);
-        return admit(stranger, position, sightings);
+        sightings_.remove(feature);
+        return admit(feature, position, sightings);
     }
     if (!is_crowded()) {
         n_turned_away_ = 0;
@@ -160,9 +227,9 @@ void Vocabulary::consider(const Feature& stranger, const Forget& forget) {
     crowded_until_ = round_ + kCrowdedRounds;
 }
 
-bool Vocabulary::takes_on_sight(const Feature& stranger) const {
+bool Vocabulary::takes_on_sight(const Feature& feature) const {
     if (on_trial_.size() >= kMaxOnTrial || 2 * n_owned() >= capacity()) return false;
-    const auto is_sibling = [&](int position) { return entries_[position].key == stranger.key; };
+    const auto is_sibling = [&](int position) { return entries_[position].key == feature.key; };
     return std::count_if(on_trial_.begin(), on_trial_.end(), is_sibling) < kMaxOnTrialPerKey;
 }
 
@@ -178,7 +245,7 @@ int Vocabulary::reclaim(double newcomers_gap, const Forget& forget) {
         const bool is_rarer = silence > 0 && gap > kRarityToYield * newcomers;
         if (!has_gone && !is_rarer) continue;
         if (!forget(hand_)) break;
-        if (entry.traits != kVacant) positions_.erase(entry.hash);
+        index(hand_, -1);
         on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), hand_), on_trial_.end());
         return hand_;
     }
@@ -186,7 +253,7 @@ int Vocabulary::reclaim(double newcomers_gap, const Forget& forget) {
 }
 
 void Vocabulary::admit(const Feature& feature, int position,
-                       const Strangers::Sightings& sightings) {
+                       const SightingCounter::Sightings& sightings) {
     if (position == n_owned()) entries_.emplace_back();
     Entry& entry = entries_[position] = {};
     entry.hash = feature.hash;
@@ -198,18 +265,29 @@ void Vocabulary::admit(const Feature& feature, int position,
     entry.last_round = round_;
     const auto age = static_cast<std::int64_t>(sightings.mean_gap * (sightings.count - 1));
     entry.first_round = std::max<std::int64_t>(round_ - age, 0);
-    positions_.insert(feature.hash, position);
+    index(position, 1);
     new_edition();
 }
 
 std::vector<std::uint32_t> Vocabulary::keys() const {
     std::vector<std::uint32_t> keys;
     for (const Entry& entry : entries_) {
-        if (entry.traits != kVacant) keys.push_back(2 * entry.key + (entry.kind != kCategory));
+        if (entry.traits != kVacant) keys.push_back(entry.key);
     }
     std::sort(keys.begin(), keys.end());
     keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
     return keys;
+}
+
+std::int64_t Vocabulary::key_of(const Feature& feature) const {
+    int position = 0;
+    Feature other{};
+    resolved(feature, other, position);
+    if (position != HashIndex::kAbsent) return entries_[position].key;
+    const auto found = uses_by_key_.find(feature.key);
+    const bool is_known =
+        feature.kind == kCategory && found != uses_by_key_.end() && found->second.n_categories > 0;
+    return is_known ? std::int64_t{feature.key} : -1;
 }
 
 void Vocabulary::new_edition() {
@@ -217,7 +295,7 @@ void Vocabulary::new_edition() {
     edition_ = ++editions;
 }
 
-void Vocabulary::transfer(Archive& archive) {
+void Vocabulary::transfer(Archive& archive, const FeatureHasher& hasher) {
     archive.section("vocabulary", 2, [&](std::uint32_t version) {
         auto mode = static_cast<std::uint8_t>(mode_);
         archive.value(mode, 0, static_cast<std::uint8_t>(Mode::kFixed));
@@ -233,15 +311,17 @@ void Vocabulary::transfer(Archive& archive) {
             archive.value(hand_, 0, n_owned());
             archive.resizable(on_trial_, kMaxOnTrial);
             archive.require_within(on_trial_, 0, n_owned() - 1);
-            strangers_.transfer(archive);
+            sightings_.transfer(archive);
         }
     });
     if (!archive.loading()) return;
+    hasher_ = hasher;
     positions_ = {};
+    uses_by_key_.clear();
     missing_flags_.clear();
     for (int position = 0; position < n_owned(); ++position) {
         const Entry& entry = entries_[position];
-        if (entry.traits != kVacant) positions_.insert(entry.hash, position);
+        index(position, 1);
         if (entry.missing_flag >= 0) missing_flags_.push_back(entry.missing_flag);
     }
     new_edition();
@@ -251,7 +331,7 @@ void Vocabulary::transfer_entry(Archive& archive, Entry& entry, std::uint32_t ve
     archive.values(&entry.hash, 1);
     archive.values(&entry.key, 1);
     archive.value(entry.kind, kCategory, kLaterElement);
-    archive.value(entry.traits, 0, kVacant);
+    archive.value(entry.traits, 0, 2 * kUsual - 1);
     if (version >= 2) archive.value(entry.length, 0, INT32_MAX);
     if ((entry.traits & kPinned) != 0) {
         archive.real(entry.centre);

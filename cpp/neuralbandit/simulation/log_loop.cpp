@@ -76,14 +76,14 @@ void LogLoop::score(std::int64_t row, double* chances) {
 void LogLoop::learn(std::int64_t row) {
     const std::int64_t candidate = offer_of(row)[static_cast<int>(log_.played[row])];
     if (log_.arms[candidate] == kLeftOut) return;
-    const auto& [arm, description] = option_of(candidate);
+    const Option& option = option_of(candidate);
     Decision decision;
-    decision.arm = arm;
+    decision.arm = option.arm;
     decision.probability = log_.probabilities[row];
     decision.number = number_;
     if (log_.positions != nullptr) decision.position = static_cast<int>(log_.positions[row]);
-    named_.learn(context_, description ? &description->features : nullptr, decision,
-                 log_.rewards[row]);
+    named_.learn(context_, option.description ? &option.description->features : nullptr, decision,
+                 {log_.rewards[row]});
 }
 
 void LogLoop::list_options(std::int64_t row) {

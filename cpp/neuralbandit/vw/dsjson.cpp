@@ -129,6 +129,7 @@ std::vector<Action> actions_of(const JsonValue& multi, FeatureTable& description
 struct Event {
     const JsonValue *cost = nullptr, *probability = nullptr, *action = nullptr, *index = nullptr;
     const JsonValue *context = nullptr, *pdrop = nullptr, *timestamp = nullptr, *skip = nullptr;
+    const JsonValue* original_cost = nullptr;
 
     explicit Event(const JsonValue& event) {
         if (event.kind != Kind::kObject) reject("a dsjson event must be a JSON object");
@@ -137,6 +138,7 @@ struct Event {
             {"_label_probability", &probability},
             {"_label_Action", &action},
             {"_labelIndex", &index},
+            {"_original_label_cost", &original_cost},
             {"c", &context},
             {"pdrop", &pdrop},
             {"Timestamp", &timestamp},
@@ -165,6 +167,13 @@ struct Event {
         }
         Outcome outcome{number_of(*cost), number_of(*probability)};
         if (!is_label(outcome) || (skip && number_of(*skip) != 0)) return std::nullopt;
+        if (original_cost && number_of(*original_cost) != outcome.cost) {
+            reject(
+                "_label_cost is not _original_label_cost, as in Personalizer's apprentice mode, "
+                "where "
+                "the label only says whether the baseline action was matched; keep only the events "
+                "from online mode");
+        }
         const double dropped = pdrop ? number_of(*pdrop) : 0;
         if (!(dropped >= 0 && dropped < 1))
             reject("'pdrop' must be from 0 to under 1, got ", dropped);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "neuralbandit/base/errors.hpp"
+#include "neuralbandit/base/text.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
@@ -11,6 +12,8 @@ namespace vw {
 namespace {
 
 constexpr double rounding = 1e-6;  // VW's probabilities are sums of 32-bit floats
+constexpr std::size_t max_key_bytes = 1000;
+constexpr std::size_t max_keys = 1'000'000;
 
 template <typename T>
 std::string_view bytes_of(const std::vector<T>& values) {
@@ -18,6 +21,11 @@ std::string_view bytes_of(const std::vector<T>& values) {
 }
 
 }  // namespace
+
+void check_key(std::string_view key) {
+    if (key.size() > max_key_bytes)
+        reject("the name of feature ", in_quotes(key), " is over ", max_key_bytes, " bytes long");
+}
 
 bool is_label(const Outcome& outcome) {
     if (!(outcome.probability >= 0 && outcome.probability <= 1 + rounding)) {
@@ -71,6 +79,12 @@ void LogBuilder::add(bool are_numbered, const Features& context,
         reject(
             "some examples describe their actions and others only number them; give each kind "
             "a file of its own");
+    }
+    for (FeatureTable* table : {&log.contexts, &log.descriptions}) {
+        if (table->columns().size() <= max_keys) continue;
+        reject("there are over ", max_keys, " names of features, ",
+               in_quotes(table->columns().back().key),
+               " among them; write an id as a value, such as user=u42");
     }
     log.are_numbered = are_numbered;
     const auto [offered, is_new] = offers_.add(bytes_of(offer));

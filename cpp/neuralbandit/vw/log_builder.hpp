@@ -4,10 +4,15 @@
 #include <limits>
 #include <optional>
 
-#include "neuralbandit/vw/feature_table.hpp"
+#include "neuralbandit/named/feature_table.hpp"
 
 NEURALBANDIT_BEGIN
 namespace vw {
+
+using Features = FeatureTable::Row;
+
+// A name comes with those of its namespaces, so a long one would be copied for each feature.
+void check_key(std::string_view key);
 
 constexpr int max_action = 10'000;
 
@@ -30,6 +35,8 @@ bool is_label(const Outcome& outcome);
 struct LogArrays {
     std::optional<bool> are_numbered;  // the actions; otherwise they are described
     std::int64_t n_unlabelled = 0;
+    std::int64_t n_checkpoints = 0;  // lines of dsjson that say how far an export had got
+    bool is_cut = false;             // in the middle of its last line
 
     FeatureTable contexts;
     std::vector<std::int64_t> offered;

@@ -9,7 +9,7 @@ namespace vw {
 
 class LogReader {
 public:
-    // Whole lines of valid UTF-8.
+    // Valid UTF-8, in whole lines but for the end of the file.
     void read(std::string_view lines);
     LogArrays& finish();
 
@@ -18,7 +18,7 @@ public:
     std::int64_t line_number() const { return text_.line_number() + n_json_lines_; }
 
 private:
-    void read_line(std::string_view line);
+    void read_line(std::string_view line, bool is_ended);
 
     std::optional<bool> is_json_;
     std::int64_t n_json_lines_ = 0;

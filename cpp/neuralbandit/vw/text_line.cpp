@@ -116,6 +116,7 @@ public:
                 reject(in_quotes(heading), " is not a namespace, which is a name or name:number");
             }
         }
+        check_key(name_);
         key_.assign(name_).push_back('.');
     }
 
@@ -147,9 +148,10 @@ private:
     }
 
     std::string_view key(std::string_view name) {
-        if (name_.empty()) return name;
         key_.resize(name_.size() + 1);
-        return key_.append(name);
+        const std::string_view key = name_.empty() ? name : key_.append(name);
+        check_key(key);
+        return key;
     }
 
     std::string next_element() {

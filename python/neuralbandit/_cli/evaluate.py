@@ -13,7 +13,7 @@ from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._data.logs.estimates import METHODS
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.readers.table import Roles, read_log
-from neuralbandit._data.logs.readers.vw import looks_like_vw, range_of_costs, read_vw
+from neuralbandit._data.logs.readers.vw import looks_like_vw, read_vw
 from neuralbandit._data.logs.scoreboard import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
 
@@ -86,12 +86,11 @@ def _read(arguments: argparse.Namespace) -> Log:
                 "Wabbit log; leave it out, or pass --format table"
             )
         decisions, description, notes = read_vw(path)
-        log = Log._of(decisions, range_of_costs(decisions))
     else:
         if re.fullmatch(r"\d*\.\d+", arguments.probability):
             roles = roles._replace(probability=float(arguments.probability))
         decisions, description, notes = read_log(path, roles, options, **others)
-        log = Log._of(decisions)
+    log = Log._of(decisions)
     description += f"; encoded as {counted(log.n_features, 'feature')}"
     tables.report(path, description + f"; {log.n_arms} arms" * bool(log.n_arms), notes)
     return log

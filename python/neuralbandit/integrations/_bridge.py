@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 from neuralbandit._base import checks
@@ -21,6 +23,14 @@ _PICKLE_VERSION = 2
 _ROW = "x"  # the key under which a row of numbers goes, as a vector
 
 
+class _EncoderV1:
+    """Holds the state of the encoder in a pickle of version 1."""
+
+
+# Such a pickle names an adapter, and so loads this module, before it names that encoder.
+sys.modules["neuralbandit._encoding.encoder"] = SimpleNamespace(Encoder=_EncoderV1)  # type: ignore[assignment]
+
+
 class Bridge:
     """An action has a name, which may be anything hashable, and perhaps features."""
 
@@ -28,7 +38,7 @@ class Bridge:
         self,
         make_policy: Callable[..., Policy],
         n_features: int,
-        reward_range: tuple[float, float],
+        reward_range: tuple[float, float] | None,
         seed: int | None,
     ) -> None:
         if not callable(make_policy):
@@ -37,7 +47,7 @@ class Bridge:
                 f"seed=...), got {make_policy!r:.80}"
             )
         self._make_policy, self._seed = make_policy, seed
-        self._reward_range = checks.check_reward_range(reward_range)
+        self._reward_range = reward_range and checks.check_reward_range(reward_range)
         self._width = checks.integer("n_features", n_features, MIN_WIDTH, MAX_FEATURES)
         self._is_dense: bool | None = None
         self._named: NamedPolicy | None = None
@@ -87,13 +97,13 @@ class Bridge:
         actions: Sequence[Any] = (),
     ) -> None:
         """Without a decision of ours the row is someone else's, and unweighted if need be."""
-        low, high = self._reward_range
+        engine, offer = self._offer([name], actions)
+        low, high = engine.reward_range()
         if not low <= reward <= high:
             raise ValueError(
                 f"the reward {reward!r} is outside reward_range=({low:g}, {high:g}); pass a range "
                 "that holds every reward"
             )
-        engine, offer = self._offer([name], actions)
         decision = decision or Decision(0, probability or 1.0)
         core.named_learn(
             engine, features, offer[name], decision.probability, decision._memo, float(reward)
@@ -132,11 +142,13 @@ class Bridge:
             numbers = {f"{_ROW}[{at}]": (at, 0.0, 1.0) for at in range(self._width)}
             encoder = {"n_features": self._width, "n_shared": 0, "numbers": numbers}
             encoder |= {"categories": {}, "missing": {}}
-        self._named = (
-            NamedPolicy.growing(policy, self._reward_range)
-            if encoder is None
-            else NamedPolicy.pinned(policy, self._reward_range, encoder, grows=not self._is_dense)
-        )
+        stated = self._reward_range or (0.0, 1.0)
+        if encoder is None:
+            self._named = NamedPolicy.growing(policy, stated)
+        else:
+            self._named = NamedPolicy.pinned(policy, stated, encoder, grows=not self._is_dense)
+        if self._reward_range is None:
+            self._named.take_any_reward()
 
     def __getstate__(self) -> dict[str, Any]:
         named = self._named and (self._named.policy, self._named.engine.write(False))
@@ -151,12 +163,15 @@ class Bridge:
         vars(self).update(state, _named=state["_named"] and NamedPolicy.loaded(*state["_named"]))
 
     def _migrate(self, old: dict[str, Any]) -> None:
-        policy, encoder, reward_range = old["_policy"], old["_encoder"], (old["_low"], old["_high"])
-        Bridge.__init__(self, old["_make_policy"], encoder.n_features, reward_range, old["_seed"])
+        policy, reward_range = old["_policy"], (old["_low"], old["_high"])
+        encoder = {name.lstrip("_"): value for name, value in vars(old["_encoder"]).items()}
+        Bridge.__init__(
+            self, old["_make_policy"], encoder["n_features"], reward_range, old["_seed"]
+        )
         if policy is None:
             return
         self._is_dense, self._width, self._arms = old["_is_dense"], policy.n_features, old["_arms"]
-        self._hold(policy, encoder.to_data())
+        self._hold(policy, encoder)
         assert self._named is not None
         for index in range(len(self._arms)):
             self._named.engine.adopt_arm(index, index)

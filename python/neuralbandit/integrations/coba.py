@@ -32,7 +32,7 @@ class Learner(primitives.Learner):  # type: ignore[misc]
         make_policy: Callable[..., Policy],
         *,
         n_features: int = DEFAULT_WIDTH,
-        reward_range: tuple[float, float] = (0.0, 1.0),
+        reward_range: tuple[float, float] | None = None,
         seed: int | None = None,
     ) -> None:
         self._bridge = Bridge(make_policy, n_features, reward_range, seed)

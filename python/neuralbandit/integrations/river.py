@@ -33,7 +33,7 @@ class Policy(ContextualPolicy):
         make_policy: Callable[..., base.Policy],
         *,
         n_features: int = DEFAULT_WIDTH,
-        reward_range: tuple[float, float] = (0.0, 1.0),
+        reward_range: tuple[float, float] | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()

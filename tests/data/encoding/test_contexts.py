@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from types import MappingProxyType
 
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import neuralbandit as nb
 from neuralbandit._core import core
-from neuralbandit._data.encoding import load_context
+from neuralbandit._data.encoding import Columns, load_context
 
 words = st.sampled_from(["", "a", "date", "datetime", 'é\0"\\', "😀", "\ud800"])
 numbers = st.one_of(st.booleans(), st.integers(-(10**16), 10**16), st.floats(-1e16, 1e16))
@@ -23,7 +23,8 @@ leaves = st.one_of(
     st.none(), numbers, words, st.lists(words), st.lists(numbers), st.dates(), moments
 )
 keys = words.filter(bool)
-contexts = st.dictionaries(keys, leaves | st.dictionaries(keys, leaves, max_size=2), max_size=4)
+dicts = st.dictionaries(keys, leaves, max_size=2)
+contexts = st.dictionaries(keys, leaves | dicts | st.lists(dicts, max_size=2), max_size=4)
 
 
 @given(contexts)
@@ -31,10 +32,24 @@ def test_the_json_reads_back_as_the_same_context(context):
     assert repr(load_context(core.context_json(context))) == repr(context)
 
 
+zones = st.timedeltas(-timedelta(hours=23), timedelta(hours=23)).map(timezone)
+
+
+@given(st.datetimes(datetime(2, 1, 1), datetime(9998, 1, 1), timezones=zones))
+def test_a_date_is_the_unix_time_that_python_gives_it(moment):
+    (column,) = Columns.from_contexts([{"t": moment}]).columns
+    assert column.values[0] == pytest.approx(moment.timestamp(), rel=1e-15)
+
+
+def test_a_bad_description_names_its_candidate_and_its_feature():
+    with pytest.raises(ValueError, match="'b', feature 'price'"):
+        nb.Agent().choose({}, candidates={"a": {"price": 3}, "b": {"price": math.inf}})
+
+
 def encoded(context, known):
     agent = nb.Agent(["a"], seed=0, n_features=64)
     agent.reward(agent.choose(known).id, 1)
-    return agent._copy_policy().engine.encode(context).tolist()
+    return agent._copy_policy().engine.vocabulary().encode(context).tolist()
 
 
 NOON = datetime(2024, 3, 1, 12)
@@ -45,6 +60,11 @@ NOON = datetime(2024, 3, 1, 12)
     [
         ({"user": {"home": {"country": "FR"}}}, {"user.home.country": "FR"}),
         ({"v": np.float32([0.5, 2])}, {"v[0]": 0.5, "v[1]": 2}),
+        (
+            {"from": [{"sky": "sun", "n": 1}, {"sky": "sun", "n": 2}]},
+            {"from.sky": "sun", "from.n": 3},
+        ),
+        ({"from": (MappingProxyType({"date": "x"}),)}, {"from.date": "x"}),
         ({"v": np.arange(6)[1::3]}, {"v": [1, 4]}),
         ({"v": pd.Series([1, pd.NA, 3])}, {"v": [1, None, 3]}),
         ({"tags": np.array(["b", "a", "b"])}, {"tags": {"a", "b"}}),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_matrix
 
 from neuralbandit._core import core
 from neuralbandit._data.encoding import Columns, Encoder, load_context
@@ -34,11 +35,11 @@ def fitted(*contexts, scale=False):
 @given(histories, st.booleans())
 def test_the_matrix_holds_what_the_core_makes_of_each_row(contexts, scale):
     columns, encoder = Columns.from_contexts(contexts), fitted(*contexts, scale=scale)
-    reloaded = Encoder.from_data(json.loads(json.dumps(encoder.to_data())))
-    rows = np.array([reloaded.encode(context) for context in contexts])
+    reloaded = Encoder(json.loads(json.dumps(encoder.data)))
+    rows = np.array([reloaded.vocabulary.encode(context) for context in contexts])
     np.testing.assert_allclose(encoder.matrix(columns), rows, atol=1e-6)
-    if columns.columns:
-        np.testing.assert_allclose(encoder.sparse_matrix(columns).toarray(), rows, atol=1e-6)
+    sparse = csr_matrix(encoder.view(columns).sparse(), rows.shape)
+    np.testing.assert_allclose(sparse.toarray(), rows, atol=1e-6)
 
 
 @quick
@@ -55,7 +56,9 @@ def test_rare_levels_share_the_same_positions_in_the_matrix_and_in_the_core():
     matrix = encoder.matrix(Columns.from_contexts(contexts))
     assert encoder.n_features == 1 + 128 + 64
     assert (matrix[:, 0] == 0.25).all()
-    np.testing.assert_array_equal(matrix, [encoder.encode(context) for context in contexts])
+    np.testing.assert_array_equal(
+        matrix, [encoder.vocabulary.encode(context) for context in contexts]
+    )
 
 
 def test_numpy_values_and_time_zones_encode_as_plain_ones():
@@ -66,8 +69,10 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
     fancy["t"] = paris
     encoder = fitted(plain)
     for context in (fancy, load_context(core.context_json(fancy))):
-        np.testing.assert_array_equal(encoder.encode(context), encoder.encode(plain))
-    levels = {key: list(own) for key, own in encoder.to_data()["categories"].items()}
+        np.testing.assert_array_equal(
+            encoder.vocabulary.encode(context), encoder.vocabulary.encode(plain)
+        )
+    levels = {key: list(own) for key, own in encoder.data["categories"].items()}
     assert (levels["t.hour"], levels["t.weekday"]) == (["12"], ["04"])
 
 
@@ -79,13 +84,13 @@ def test_numpy_values_and_time_zones_encode_as_plain_ones():
 )
 def test_a_bad_value_is_named(value, error):
     with pytest.raises(error, match="'price'"):
-        fitted({"price": 1.0}).encode({"new": "x", "price": value})
+        fitted({"price": 1.0}).vocabulary.encode({"new": "x", "price": value})
 
 
 @pytest.mark.parametrize("context", [{3: 1.0}, {3: None}, [1.0], None])
 def test_a_context_is_a_dict_with_string_keys(context):
     with pytest.raises(TypeError, match=r"strings|dict"):
-        fitted({"price": 1.0}).encode(context)
+        fitted({"price": 1.0}).vocabulary.encode(context)
 
 
 def test_an_encoder_standardises_and_flags_missing_numbers():
@@ -103,13 +108,16 @@ def test_many_rare_numbers_leave_a_logs_rows_sparse():
 
 def test_one_that_has_been_used_can_be_pickled():
     encoder = fitted({"a": 1}, {"b": "x"})
-    x = encoder.encode({"a": 3, "b": "x"})
-    assert pickle.loads(pickle.dumps(encoder)).encode({"a": 3, "b": "x"}).tolist() == x.tolist()
+    x = encoder.vocabulary.encode({"a": 3, "b": "x"})
+    assert (
+        pickle.loads(pickle.dumps(encoder)).vocabulary.encode({"a": 3, "b": "x"}).tolist()
+        == x.tolist()
+    )
 
 
 def test_format_1_still_loads_and_hashes_as_it_did():
     saved = json.loads((FIXTURES / "encoder_v1.json").read_text())
-    x = Encoder.from_data(saved["encoder"]).encode(saved["context"])
+    x = Encoder(saved["encoder"]).vocabulary.encode(saved["context"])
     assert x.tolist() == saved["vector"]
     with pytest.raises(ValueError, match="format 2"):
-        Encoder.from_data({**saved["encoder"], "version": 2})
+        Encoder({**saved["encoder"], "version": 2})

@@ -1,8 +1,10 @@
 """Positions go to what recurs, and come back from what has gone."""
 
 import numpy as np
+import pytest
 
 import neuralbandit as nb
+from neuralbandit._data.encoding import NamedPolicy
 
 
 def teach(agent, contexts):
@@ -12,7 +14,7 @@ def teach(agent, contexts):
 
 
 def positions(engine, contexts):
-    return [tuple(np.flatnonzero(engine.encode(context))) for context in contexts]
+    return [tuple(np.flatnonzero(engine.vocabulary().encode(context))) for context in contexts]
 
 
 def agent_of(n_features):
@@ -46,6 +48,43 @@ def test_stats_say_when_values_share_weights():
 def test_a_missing_number_is_told_from_zero():
     engine = teach(agent_of(64), [{"age": 0}, {"age": None}, {"age": 30}] * 5)
     assert positions(engine, [{"age": 0}]) != positions(engine, [{"age": float("nan")}])
+
+
+def test_a_vector_of_another_length_is_another_feature():
+    short, usual = {"taste": [0.5]}, {"taste": [0.5] * 8}
+    engine = teach(agent_of(64), [short] + [usual] * 3)
+    for reloaded in (
+        engine,
+        NamedPolicy.loaded(agent_of(64)._copy_policy().policy, engine.write(False)).engine,
+    ):
+        one, eight = positions(reloaded, [short, usual])
+        assert (len(one), len(eight), len({*one, *eight})) == (1, 8, 9)
+
+
+@pytest.mark.parametrize(
+    ("taught", "served", "same_as"),
+    [
+        (["10115", "A1"], 10115, "10115"),
+        (["10115", "A1"], 10115.0, "10115"),
+        (["01067"], 1067, "01067"),
+        ([10115, 20095] * 5, "20095", 20095),
+        (["A1", "B2", 7, 7], "7", 7),
+    ],
+)
+def test_a_key_keeps_the_kind_that_it_is_known_by(taught, served, same_as):
+    vocabulary = teach(agent_of(64), [{"code": one} for one in taught]).vocabulary()
+    expected = vocabulary.encode({"code": same_as})
+    assert vocabulary.encode({"code": served}).tolist() == expected.tolist()
+    assert expected[:56].any()
+
+
+@pytest.mark.parametrize(
+    ("slips", "usual", "largest"),
+    [([10115], ["10115", "20095"], 1), (["unknown"] * 20, [31, 45], 45)],
+)
+def test_a_slip_at_the_start_does_not_decide_a_keys_kind(slips, usual, largest):
+    engine = teach(agent_of(64), [{"key": one} for one in slips + usual * 20])
+    assert engine.vocabulary().encode({"key": usual[1]}).max() == largest
 
 
 def test_only_learning_changes_it_and_it_holds_no_text():

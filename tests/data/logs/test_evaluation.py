@@ -8,6 +8,7 @@ import neuralbandit as nb
 from neuralbandit._data.logs import blocks
 from neuralbandit._data.logs.blocks import offer_blocks
 from neuralbandit._data.logs.reward_model import RewardModel
+from records import log_of
 from support import future
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,7 +25,7 @@ def best_arms(frame):
 
 
 def records(contexts, actions, rewards, chances, **options):
-    return nb.Log._from_records(contexts, actions, rewards, chances, arms=range(3), **options)
+    return log_of(contexts, actions, rewards, chances, arms=range(3), **options)
 
 
 def test_the_propensity_estimates_equal_their_formulas(logged):
@@ -76,7 +77,7 @@ def test_a_learning_policy_is_scored_on_each_row_before_it_learns_it():
     played = np.random.default_rng(1).integers(0, 4, 300)
     rewards = 1.0 * (played == X[:, 0])
     contexts = [dict(zip("abcdef", x, strict=True)) for x in X]
-    log = nb.Log._from_records(contexts, played, rewards, [0.25] * 300, arms=range(4))
+    log = log_of(contexts, played, rewards, [0.25] * 300, arms=range(4))
     policy, twin, earned = fresh(log), fresh(log), []
     for x, arm, reward in zip(X, played, rewards, strict=True):
         earned.append(twin.probabilities(x)[arm] / 0.25 * reward)
@@ -130,7 +131,7 @@ def test_an_arm_that_was_never_logged_may_pay_anything_in_the_declared_range(met
 
 def test_arms_that_a_short_log_missed_by_chance_widen_nothing():
     played = np.random.default_rng(0).integers(1000, size=1000)
-    log = nb.Log._from_records([{}] * 1000, played, [0, 1] * 500, [0.001] * 1000, arms=range(1000))
+    log = log_of([{}] * 1000, played, [0, 1] * 500, [0.001] * 1000, arms=range(1000))
     assert nb.evaluate([0.001] * 1000, log).warnings == ()
 
 

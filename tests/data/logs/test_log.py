@@ -4,13 +4,14 @@ import pytest
 
 from neuralbandit._data.logs.decisions import Served
 from neuralbandit._data.logs.log import Log
+from records import log_of
 
 CONTEXTS = [{"a": True, "q": "'; --"}, {"a": None, "tags": ["x", "😀"]}, {}]
 
 
 @pytest.fixture
 def log():
-    return Log._from_records(
+    return log_of(
         CONTEXTS,
         ["hat", "bag", "hat"],
         [1, 0, 5],
@@ -36,7 +37,7 @@ def test_a_slice_keeps_the_arms_and_the_encoding(log):
 
 
 def test_a_log_may_be_empty():
-    assert len(Log._from_records([], [], [], [], arms=["a"], available=[], times=[])) == 0
+    assert len(log_of([], [], [], [], arms=["a"], available=[], times=[])) == 0
 
 
 @pytest.mark.parametrize("as_given", [list, np.array, pd.Series])

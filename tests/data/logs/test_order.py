@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
+from records import log_of
 
 ROWS = 200
 
@@ -24,14 +25,14 @@ def columns(seed=0):
     return random.integers(3, size=ROWS), 1.0 * (random.random(ROWS) < 0.2)
 
 
-def log_of(actions, rewards, times=None):
-    contexts, chances = [{"row": row} for row in range(len(actions))], [1 / 3] * len(actions)
-    return nb.Log._from_records(contexts, actions, rewards, chances, arms=range(3), times=times)
+def numbered(actions, rewards, times=None):
+    contexts = [{"row": row} for row in range(len(actions))]
+    return log_of(contexts, actions, rewards, None, arms=range(3), times=times)
 
 
 def taught(actions, rewards, times=None):
     listener = Listener()
-    nb.warm_start(listener, log_of(actions, rewards, times))
+    nb.warm_start(listener, numbered(actions, rewards, times))
     assert sorted(listener.heard) == list(zip(range(ROWS), actions, rewards, strict=False))
     return [row for row, _, _ in listener.heard]
 
@@ -75,6 +76,14 @@ def test_a_sorted_log_is_shuffled_the_same_way_each_time(key, sort):
         first, second = (taught(actions[order], rewards[order]) for _ in range(2))
     assert first == second
     assert abs(np.corrcoef(first, range(ROWS))[0, 1]) < 0.2
+
+
+def test_sorted_files_that_were_joined_are_shuffled():
+    rewards = np.tile(np.arange(2000) < 500, 2)
+    with pytest.warns(UserWarning, match="sorted by reward"):
+        nb.warm_start(
+            Listener(), log_of([{}] * 4000, np.arange(4000) % 3, rewards, None, arms=range(3))
+        )
 
 
 def test_rows_that_are_sorted_within_each_day_are_shuffled_within_it():

@@ -7,6 +7,7 @@ import pytest
 
 import neuralbandit as nb
 from neuralbandit._data.logs import overlap
+from records import log_of
 from support import FIXTURES, run_python
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -81,14 +82,14 @@ def test_a_short_slice_of_a_long_training_log_is_recognised(logged, monkeypatch)
 
 def test_marks_are_the_same_as_the_first_release_made():
     saved = json.loads((FIXTURES / "marks_v1.json").read_text())
-    log = nb.Log._from_records(*saved["records"], arms=["a", "b"])
+    log = log_of(*saved["records"], arms=["a", "b"])
     assert overlap.mark(log) == saved["mark"]
 
 
 @pytest.mark.parametrize("chunk", [1, 7])
 def test_a_mark_does_not_depend_on_how_the_rows_are_cut_up(monkeypatch, chunk):
     contexts = [{"tags": ["x", "y", "z"][: row % 4], "n": row % 2} for row in range(90)]
-    log = nb.Log._from_records(contexts, [0, 1] * 45, [0, 0, 1] * 30, None, arms=[0, 1])
+    log = log_of(contexts, [0, 1] * 45, [0, 0, 1] * 30, None, arms=[0, 1])
     whole = overlap.mark(log)
     monkeypatch.setattr(overlap, "_CACHED", chunk)
     assert overlap.mark(log) == whole
@@ -105,21 +106,19 @@ def test_a_policy_hears_each_row_as_the_log_encodes_it():
         | {"when": datetime(2024, 1, 1) + timedelta(hours=7 * row)}
         for row in range(200)
     ]
-    actions, rewards = [0, 1] * 100, [-1, 0, 3, 1] * 50
-    log = nb.Log._from_records(contexts, actions, rewards, [0.4] * 200, arms=[0, 1])
+    actions, rewards = [0, 1, 1, 0, 1] * 40, [-1, 0, 3, 1, 0] * 40
+    log = log_of(contexts, actions, rewards, [0.4] * 200, arms=[0, 1])
     listener = Listener(log.n_features, 2)
     nb.warm_start(listener, log)
     rows, decisions, heard = zip(*listener.heard, strict=True)
     np.testing.assert_array_equal(rows, log.encode())
     assert list(decisions) == [nb.Decision(arm, 0.4) for arm in actions]
-    assert list(heard) == [0, 0.25, 1, 0.5] * 50
+    assert list(heard) == [0, 0.25, 1, 0.5, 0.25] * 40
 
 
 def test_without_probabilities_every_arm_on_offer_counts_as_equally_likely():
     offers = [[0, 1, 2], [1, 2], [2]]
-    log = nb.Log._from_records(
-        [{}] * 3, [0, 1, 2], [1, 0, 1], None, arms=range(3), available=offers
-    )
+    log = log_of([{}] * 3, [0, 1, 2], [1, 0, 1], None, arms=range(3), available=offers)
     listener = Listener(1, 3)
     nb.warm_start(listener, log)
     assert [decision.probability for _, decision, _ in listener.heard] == [1 / 3, 1 / 2, 1]
@@ -150,8 +149,10 @@ def test_skipping_every_row_is_a_mistake(logged, unknown_arms, message):
 LONG_WARM_START = """
 import os, signal, threading
 import neuralbandit as nb
-log = nb.Log._from_records([{"x": 1}] * 10**5, [0] * 10**5, [0, 1] * 50_000, None, arms=[0])
-policy = nb.NeuralBandit1(1, 1, hidden=(2000, 2000))
+import pandas as pd
+frame = pd.DataFrame({"x": 1, "action": [0, 1] * 50_000, "reward": 1})
+log = nb.Log.from_table(frame, probability=None)
+policy = nb.NeuralBandit1(1, 2, hidden=(2000, 2000))
 threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     nb.warm_start(policy, log)

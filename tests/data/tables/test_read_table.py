@@ -208,8 +208,8 @@ def test_a_position_may_be_a_numpy_integer(read):
 
 
 def test_a_row_of_totals_or_an_unrecognised_header_gets_a_warning(read):
-    with pytest.warns(UserWarning, match="only the last row has the label 'Total'"):
-        read(text([*ROWS, ["900", "26000", "", "Total"]]))
+    with pytest.warns(UserWarning, match="left out the last row, which holds totals"):
+        assert_clean(read(text([*ROWS, ["900", "26000", "", "Total"]])))
     numbers = [[str(i % 5), str(i % 7), "ab"[i % 2]] for i in range(40)]
     with pytest.warns(UserWarning, match="only the first row has the label 'class'"):
         read(text(numbers, top=[["2023", "2024", "class"]]), label=-1)
@@ -300,8 +300,7 @@ def test_a_frames_own_types_are_respected():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({1: pandas.Categorical([5, 7]), 0: [[0.5], [0.25]], "y": [1, 2]})
     assert read_table(frame, label="y", ignore="0")[0].tolist() == [[1, 0], [0, 1]]
-    with pytest.raises(ValueError, match="lists of numbers"):
-        read_table(frame, label="y")
+    assert read_table(frame, label="y", scale=False)[0].tolist() == [[1, 0, 0.5], [0, 1, 0.25]]
     with pytest.raises(ValueError, match="both a position and another column's name"):
         read_table(frame, label=0)
 

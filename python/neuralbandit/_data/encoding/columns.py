@@ -34,17 +34,21 @@ class Column:
     rows: NDArray[np.intp] | None = None
     levels: Sequence[str] = ()
 
-    def between(self, start: int, stop: int) -> Column:
-        """The same feature in rows start to stop, renumbered from 0."""
-        if self.rows is None:
-            return replace(self, values=self.values[start:stop])
-        first, last = np.searchsorted(self.rows, [start, stop])
-        return replace(self, values=self.values[first:last], rows=self.rows[first:last] - start)
+    @classmethod
+    def where(
+        cls, known: NDArray[Any], key: str, kind: Kind, values: Any, levels: Sequence[str] = ()
+    ) -> Column:
+        """From a value for every row, of which only the `known` count."""
+        rows = None if known.all() else np.flatnonzero(known)
+        return cls(key, kind, values if rows is None else values[rows], rows, levels)
 
-    def take(self, rows: NDArray[np.intp]) -> Column:
+    def take(self, rows: NDArray[np.intp] | slice) -> Column:
         """The same feature in these rows, which may be in any order, renumbered from 0."""
         if self.rows is None:
             return replace(self, values=self.values[rows])
+        if isinstance(rows, slice):
+            kept = slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))
+            return replace(self, values=self.values[kept], rows=self.rows[kept] - rows.start)
         firsts = np.searchsorted(self.rows, rows)
         counts = np.searchsorted(self.rows, rows, "right") - firsts
         renumbered = np.repeat(np.arange(len(rows)), counts)
@@ -89,8 +93,16 @@ class Columns:
 
     @classmethod
     def from_contexts(cls, contexts: Sequence[Context]) -> Columns:
-        columns = sorted(core.columns_of(contexts), key=lambda column: column[:2])
-        return cls(len(contexts), [Column(*column) for column in columns])
+        return cls.from_core(*core.columns_of(contexts))
+
+    @classmethod
+    def from_core(cls, n_rows: int, parsed: list[Any]) -> Columns:
+        columns = []
+        for key, kind, values, rows, levels in sorted(parsed, key=lambda column: column[:2]):
+            if not len(rows):  # the first rows, one value each
+                rows = None if len(values) == n_rows else np.arange(len(values))
+            columns.append(Column(key, kind, values, rows, levels))
+        return cls(n_rows, columns)
 
     def to_contexts(self) -> list[dict[str, Any]]:
         contexts: list[dict[str, Any]] = [{} for _ in range(self.n_rows)]
@@ -104,16 +116,13 @@ class Columns:
                     contexts[row][column.key] = value
         return contexts
 
-    def between(self, start: int, stop: int) -> Columns:
-        return Columns(stop - start, [column.between(start, stop) for column in self.columns])
+    def take(self, rows: NDArray[np.intp] | slice) -> Columns:
+        n_rows = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        return Columns(n_rows, [column.take(rows) for column in self.columns])
 
-    def take(self, rows: slice | NDArray[np.intp]) -> Columns:
-        if isinstance(rows, slice):
-            return self.between(rows.start, rows.stop)
-        return Columns(len(rows), [column.take(rows) for column in self.columns])
-
-    def without_dates(self) -> Iterator[Column]:
-        return (part for column in self.columns for part in column.without_dates())
+    def fullest(self) -> list[Column]:
+        """Those with the most values first."""
+        return sorted(self.columns, key=lambda column: -len(column.values))
 
     def for_core(self) -> tuple[int, list[tuple[Any, ...]]]:
         """The rows' count, and each column's key, the key that gave it, values, rows and levels."""

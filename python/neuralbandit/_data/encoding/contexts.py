@@ -24,14 +24,14 @@ _MAX_KEYS = 1_000_000  # more than fit in a context
 
 def plain_dict(what: str, features: Any) -> dict[Any, Any]:
     if not _has_items(features):
-        is_name = what != "a context" and isinstance(features, (str, int))
+        is_name = "description" in what and isinstance(features, (str, int))
         advice = "; to offer arms by name, pass available=" if is_name else ""
         raise TypeError(f"{what} must be a dict of features, got {type(features).__name__}{advice}")
     return dict(islice(features.items(), _MAX_KEYS))
 
 
-def reject_key(key: Any) -> NoReturn:
-    raise TypeError(f"feature names must be strings, got {reprlib.repr(key)}")
+def reject_key(what: str, key: Any) -> NoReturn:
+    raise TypeError(f"in {what}, feature names must be strings, got {reprlib.repr(key)}")
 
 
 def plain_value(what: str, key: str, value: Any, max_size: int) -> Any:

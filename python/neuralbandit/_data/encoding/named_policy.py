@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from neuralbandit._data.encoding.names import Name
 from neuralbandit._policies.base import Policy
 
 RewardRange = tuple[float, float]
+
+ANY_REWARD = -math.inf, math.inf
 
 
 @dataclass
@@ -31,9 +34,12 @@ class NamedPolicy:
     def pinned(
         cls, policy: Policy, reward_range: RewardRange, encoder: dict[str, Any], *, grows: bool
     ) -> NamedPolicy:
-        """With no arm named yet, and the positions of `Encoder.to_data()`."""
-        seed = policy.config["seed"]
-        return cls(policy, core.NamedEngine(policy._engine, seed, reward_range, encoder, grows))
+        """With no arm named yet, and the positions of `Encoder.data`.
+
+        The policy knows the ends of `reward_range` as 0 and 1, even if it takes any reward.
+        """
+        vocabulary = core.Vocabulary(encoder, policy.config["seed"], grows)
+        return cls(policy, core.NamedEngine(policy._engine, vocabulary, reward_range))
 
     @classmethod
     def loaded(cls, policy: Policy, names: bytes, *, snapshot: bool = False) -> NamedPolicy:
@@ -50,6 +56,11 @@ class NamedPolicy:
     @property
     def reward_range(self) -> RewardRange:
         return self.engine.reward_range()
+
+    def take_any_reward(self) -> None:
+        """Lifts the range, if the policy can do without one."""
+        if self.engine.takes_any_reward():
+            self.engine.set_reward_range(ANY_REWARD)
 
     def copy(self) -> NamedPolicy:
         twin = self.loaded(copy.deepcopy(self.policy), self.engine.write(False))

@@ -22,7 +22,7 @@ class OfferBlock:
     """The rows' offers lie end to end. A *place* is an index into them."""
 
     turns: slice  # in the order of play
-    rows: slice | NDArray[np.intp]  # in the log
+    rows: NDArray[np.intp]  # in the log
     sizes: NDArray[np.int64]  # of each row's offer
     starts: NDArray[np.int64]  # each row's first place
     played: NDArray[np.int64]  # the place that it played
@@ -44,7 +44,7 @@ def offer_blocks(decisions: Decisions, order: NDArray[np.intp] | None) -> Iterat
         ends = np.cumsum(sizes)
         count = max(int(np.searchsorted(ends, MAX_PLACES, "right")), 1)
         turns, sizes, starts = slice(begin, begin + count), sizes[:count], (ends - sizes)[:count]
-        rows = turns if order is None else order[turns]
+        rows = np.arange(begin, begin + count) if order is None else order[turns]
         if len(offers) == 1:
             candidates = np.tile(offers.members, count)
         else:

@@ -43,15 +43,10 @@ def of_policy(
 
 
 def uniform(log: Log) -> Chances:
-    taken = log._decisions.taken
-
     def chances(block: OfferBlock) -> NDArray[Any]:
-        if taken is None:
-            return block.spread(1 / block.sizes)
-        firsts = taken.starts[block.rows]
-        counts = taken.stops[block.rows] - firsts
+        counts, taken = log._decisions.taken_before(block.rows)
         shares = block.spread(1 / (block.sizes - counts))
-        shares[np.repeat(block.starts, counts) + taken.places[ranges(firsts, counts)]] = 0
+        shares[np.repeat(block.starts, counts) + taken] = 0
         return shares
 
     return chances
@@ -71,10 +66,10 @@ def of_rule(probabilities: Any, log: Log) -> Chances:
         raise ValueError(f"probabilities must have shape {shape} or {shape[1:]}, got {given.shape}")
     if not ((given >= 0).all() and np.allclose(given.sum(axis=-1), 1, atol=1e-4)):
         raise ValueError("each row of probabilities must be at least 0 and sum to 1")
-    table, row_numbers = np.broadcast_to(given, shape), np.arange(len(log))
+    table = np.broadcast_to(given, shape)
 
     def chances(block: OfferBlock) -> NDArray[Any]:
         columns = ranges(0 * block.sizes, block.sizes) if by_place else arms[block.candidates]
-        return np.asarray(table[block.spread(row_numbers[block.rows]), columns])
+        return np.asarray(table[block.spread(block.rows), columns])
 
     return chances

@@ -5,14 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from neuralbandit._data.encoding import Column, Columns, Context
-from neuralbandit._data.logs.offers import NAMELESS, Candidates, Offers, Taken
+from neuralbandit._data.encoding import Columns, Context
+from neuralbandit._data.encoding.columns import ranges
+from neuralbandit._data.logs.offers import NAMELESS, Candidates, Offers
+
+_BY_ROW = (
+    "offered",
+    "played",
+    "rewards",
+    "probabilities",
+    "times",
+    "positions",
+    "weights",
+    "taken_starts",
+    "contexts",
+)
 
 
 class Served(NamedTuple):
@@ -30,7 +42,7 @@ class Served(NamedTuple):
 
 @dataclass(frozen=True)
 class Decisions:
-    """Row r chose `played[r]`, a place in the offer `offers[offered[r]]`, less `taken[r]`."""
+    """Row r chose `played[r]`, a place in the offer `offers[offered[r]]`."""
 
     arms: tuple[Any, ...]  # every name
     candidates: Candidates
@@ -43,60 +55,20 @@ class Decisions:
     times: NDArray[np.float64] | None = None
     positions: NDArray[np.intp] | None = None  # each row's slot, from 0
     weights: NDArray[np.float64] | None = None  # how many decisions each row stands for
-    taken: Taken | None = None  # None if no row's probability is conditional on earlier slots
+    # The places that the earlier slots of row r took, one a slot, are in `taken` from
+    # `taken_starts[r]`. None if no row's probability is conditional on them.
+    taken: NDArray[np.int32] | None = None
+    taken_starts: NDArray[np.int64] | None = None
     offers_are_known: bool = True  # if not, there is one offer: every arm
-    contexts: Sequence[Context] | None = None  # as they were passed, if they came as dicts
+    contexts: NDArray[Any] | None = None  # as they were passed, if they came as dicts
+    reward_range: tuple[float, float] | None = None  # if one was stated
+    origin: str | None = None  # the identity of the agent that made them
+    has_chosen_features: bool = False  # the user listed them
 
     def __post_init__(self) -> None:
-        for shown_to_users in (
-            self.rewards,
-            self.probabilities,
-            self.times,
-            self.positions,
-            self.weights,
-        ):
-            if shown_to_users is not None:
+        for name in _BY_ROW:
+            if (shown_to_users := getattr(self, name)) is not None:
                 shown_to_users.flags.writeable = False
-
-    @classmethod
-    def of_arms(
-        cls,
-        contexts: Sequence[Context] | Columns,
-        actions: Sequence[Any],
-        rewards: ArrayLike,
-        probabilities: ArrayLike | None,
-        *,
-        arms: Iterable[Any],
-        available: Sequence[Iterable[Any] | None] | None = None,
-        times: ArrayLike | None = None,
-    ) -> Decisions:
-        """Checked rows of plain arms. None in `available` stands for all of `arms`."""
-        names = tuple(arms)
-        index = {arm: at for at, arm in enumerate(names)}
-        columns = contexts if isinstance(contexts, Columns) else Columns.from_contexts(contexts)
-        played = np.array([index[action] for action in actions], np.intp)
-        offers, offered = Offers.of([range(len(names))]), np.zeros(len(played), np.intp)
-        if available:
-            distinct: dict[tuple[Any, ...] | None, int] = {}
-            offered[:] = [
-                distinct.setdefault(None if offer is None else tuple(offer), len(distinct))
-                for offer in available
-            ]
-            offers = Offers.of([sorted({index[arm] for arm in one or names}) for one in distinct])
-            played = offers.places(offered, played)
-        return cls(
-            names,
-            Candidates.plain(len(names)),
-            offers,
-            columns,
-            offered,
-            played,
-            np.array(rewards, float),
-            None if probabilities is None else np.array(probabilities, float),
-            None if times is None else np.array(times, float),
-            offers_are_known=bool(available),
-            contexts=None if isinstance(contexts, Columns) else contexts,
-        )
 
     @classmethod
     def of_served(cls, rows: Sequence[Served], arms: Iterable[Any]) -> Decisions:
@@ -106,7 +78,7 @@ class Decisions:
         offer_numbers = {key: number for number, key in enumerate(pages)}
         contexts = [row.context for row in rows]
         positions = np.array([row.position for row in rows], np.intp)
-        return cls(
+        decisions = cls(
             names,
             candidates,
             offers,
@@ -116,11 +88,18 @@ class Decisions:
             np.array([row.reward for row in rows], float),
             np.array([row.probability for row in rows], float),
             np.array([row.time for row in rows], float),
-            positions if positions.any() else None,
-            taken=_taken(rows, positions) if positions.any() else None,
             offers_are_known=bool(rows),
-            contexts=contexts,
+            contexts=np.fromiter(contexts, object, len(rows)),
         )
+        if not positions.any():
+            return decisions
+        if any(len(row.ranking) < row.position for row in rows):
+            raise ValueError("a slot below the first needs the ranking of its page")
+        by_page = {id(row.ranking): row.ranking for row in rows}
+        rankings = Offers.of(list(by_page.values()))
+        start_of = dict(zip(by_page, rankings.starts.tolist(), strict=False))
+        starts = np.array([start_of[id(row.ranking)] for row in rows], np.int64)
+        return replace(decisions, positions=positions, taken=rankings.members, taken_starts=starts)
 
     def __len__(self) -> int:
         return self.columns.n_rows
@@ -135,37 +114,18 @@ class Decisions:
         """The arm that each row played, or NAMELESS."""
         return self.candidates.arms[self.chosen]
 
-    def select(self, rows: slice | NDArray[np.bool_]) -> Decisions:
-        """Adjacent rows, or those of a mask. They share this one's candidates and offers."""
-        contexts = self.contexts
-        if isinstance(rows, slice):
-            columns = self.columns.between(rows.start, rows.stop)
-            contexts = contexts and contexts[rows]
-        else:
-            numbers = np.cumsum(rows) - 1
-            kept = [_masked(column, rows, numbers) for column in self.columns.columns]
-            columns = Columns(int(rows.sum()), kept)
-            contexts = contexts and list(compress(contexts, rows))
-        return replace(
-            self,
-            columns=columns,
-            contexts=contexts,
-            offered=self.offered[rows],
-            played=self.played[rows],
-            rewards=self.rewards[rows],
-            probabilities=None if self.probabilities is None else self.probabilities[rows],
-            times=None if self.times is None else self.times[rows],
-            positions=None if self.positions is None else self.positions[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            taken=None if self.taken is None else self.taken.select(rows),
-        )
+    def select(self, rows: slice | NDArray[np.intp]) -> Decisions:
+        """They share this one's candidates and offers."""
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        kept = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, columns=self.columns.take(rows), **kept)
 
-
-def _masked(column: Column, mask: NDArray[np.bool_], numbers: NDArray[Any]) -> Column:
-    if column.rows is None:
-        return replace(column, values=column.values[mask])
-    kept = mask[column.rows]
-    return replace(column, values=column.values[kept], rows=numbers[column.rows[kept]])
+    def taken_before(self, rows: NDArray[np.intp]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """How many places the earlier slots took from each row's offer, and those, end to end."""
+        if self.taken is None or self.taken_starts is None or self.positions is None:
+            return np.zeros(len(rows), np.intp), rows[:0]
+        counts = self.positions[rows]
+        return counts, self.taken[ranges(self.taken_starts[rows], counts)]
 
 
 def _pooled(
@@ -187,13 +147,3 @@ def _pooled(
         members.append(listed)
     candidates = Candidates(np.array(arm_of, np.intp), Columns.from_contexts(descriptions))
     return tuple(names), candidates, Offers.of(members)
-
-
-def _taken(rows: Sequence[Served], positions: NDArray[np.intp]) -> Taken:
-    if any(len(row.ranking) < row.position for row in rows):
-        raise ValueError("a slot below the first needs the ranking of its page")
-    pages = {id(row.ranking): row.ranking for row in rows}
-    rankings = Offers.of(list(pages.values()))
-    start_of = dict(zip(pages, rankings.starts.tolist(), strict=False))
-    starts = np.array([start_of[id(row.ranking)] for row in rows], np.int64)
-    return Taken(rankings.members, starts, starts + positions)

@@ -1,4 +1,4 @@
-"""From importance weights and rewards to a value, an interval and the reasons to doubt them."""
+"""From importance weights and rewards to a value, an interval and warnings about them."""
 
 from __future__ import annotations
 
@@ -71,10 +71,11 @@ def estimate(method: str, evidence: Evidence, log: Log, confidence: float) -> Es
         deviations = (values - mean) * stands_for
         return mean, math.sqrt(deviations @ deviations) / n
 
-    value, error = mean_and_error(terms)
+    unbounded, error = mean_and_error(terms)
+    value = min(max(unbounded, low), high)  # nearer the truth, which lies in that range
     if not squares:
-        doubt = "the log never played an arm that this policy would, so it says nothing about it"
-        return Estimate(method, value, (low, high), confidence, 0.0, n, (doubt,))
+        caution = "the log never played an arm that this policy would, so it says nothing about it"
+        return Estimate(method, value, (low, high), confidence, 0.0, n, (caution,))
 
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     least, most = float(rewards.min()), float(rewards.max())
@@ -87,24 +88,24 @@ def estimate(method: str, evidence: Evidence, log: Log, confidence: float) -> Es
         skew = z * z * max(room, 0) * squares / total / n / 2
         return skew + math.hypot(z * error, skew)
 
-    unseen, doubts = _coverage(*mean_and_error(evidence.weights), evidence.unlogged)
+    unseen, cautions = _coverage(*mean_and_error(evidence.weights), evidence.unlogged)
     # Play that the log never shows may pay anything in the range, whatever it was counted as.
     counted = {"ips": (0, 0), "snips": (value, value), "dr": (low, high)}[method]
     below, above = unseen * max(counted[1] - low, 0), unseen * max(high - counted[0], 0)
     interval = (
-        min(value, max(value - reach(value - least) - below, low)),
-        max(value, min(value + reach(most - value) + above, high)),
+        min(value, max(min(unbounded, high) - reach(value - least) - below, low)),
+        max(value, min(unbounded + reach(most - value) + above, high)),
     )
     effective = total * total / squares
     if effective < MIN_EFFECTIVE_ROWS:
-        doubts.append(f"the effective sample size is only {effective:.0f} of {n:,} rows")
+        cautions.append(f"the effective sample size is only {effective:.0f} of {n:,} rows")
     paid = weights[rewards > least]
     if (events := paid.sum() ** 2 / (paid @ paid) if paid.any() else 0) < MIN_EFFECTIVE_REWARDS:
         count = f"only {len(paid):,} of the log's {n:,} rows were rewarded"
         if round(events) < len(paid):
             count = f"of {len(paid):,} rewarded rows, in effect {events:.0f} count for this policy"
-        doubts.append(f"{count}: too few to tell policies apart unless they differ greatly")
-    return Estimate(method, value, interval, confidence, effective, n, tuple(doubts))
+        cautions.append(f"{count}: too few to tell policies apart unless they differ greatly")
+    return Estimate(method, value, interval, confidence, effective, n, tuple(cautions))
 
 
 def _coverage(mean_weight: float, error: float, unlogged: float) -> tuple[float, list[str]]:
@@ -114,13 +115,13 @@ def _coverage(mean_weight: float, error: float, unlogged: float) -> tuple[float,
     if mean_weight < min(MIN_COVERED, 1 - 3 * error):
         cause = "this policy plays arms that the log seldom or never tried there"
         return max(1 - mean_weight, unlogged), [f"{average}: {cause}, {biased}"]
-    doubts = []
+    cautions = []
     if mean_weight > max(1 / MIN_COVERED, 1 + 3 * error):
-        doubts.append(
+        cautions.append(
             f"{average}: the logged probabilities are too small, rows were filtered out, or the "
             "policy was trained on these rows"
         )
     if unlogged < MIN_UNLOGGED:
-        return 0.0, doubts
+        return 0.0, cautions
     cause = f"this policy gives {unlogged:.1%} of its play to arms that the log never tried"
-    return unlogged, [f"{cause}, {biased}", *doubts]
+    return unlogged, [f"{cause}, {biased}", *cautions]

@@ -64,8 +64,8 @@ def evaluate(
     seed = checks.seed(seed)
     model = RewardModel(log, seed) if method == "dr" else None
     result = score(policy, log, model, (method,), learn=learn, confidence=confidence, seed=seed)
-    for doubt in result[method].warnings:
-        warnings.warn(doubt, stacklevel=2)
+    for caution in result[method].warnings:
+        warnings.warn(caution, stacklevel=2)
     return result[method]
 
 
@@ -90,7 +90,7 @@ def score(
     seed: int,
 ) -> dict[str, Estimate]:
     """Each method's estimate from one pass; "dr" needs a model. None plays at random."""
-    order, doubts = teaching_order(log, seed) if learn else (None, ())
+    order, cautions = teaching_order(log, seed) if learn else (None, ())
     if policy is None:
         chances_in = chances.uniform(log)
     elif isinstance(policy, (np.ndarray, list, tuple)):
@@ -104,11 +104,11 @@ def score(
             note = naming.note_of(policy, log)
             named = naming.named_by(copy.deepcopy(policy) if learn else policy, note)
         chances_in = chances.of_policy(named, log, policy, order, learn=learn, seed=seed)
-        doubts = _leaks(named, log, policy) + doubts
+        cautions = _leaks(named, log, policy) + cautions
     evidence = _evidence(chances_in, log, model, order)
     results = (estimate(method, evidence, log, confidence) for method in methods)
     return {
-        one.method: replace(one, warnings=doubts + one.warnings, note=_note_on_rankings(log))
+        one.method: replace(one, warnings=cautions + one.warnings, note=_note_on_rankings(log))
         for one in results
     }
 

@@ -6,7 +6,9 @@ import os
 import reprlib
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit._base.checks import check_reward_range
 from neuralbandit._base.exports import exported
+from neuralbandit._base.messages import listed
 from neuralbandit._data.encoding import Columns, Context, Encoder
 from neuralbandit._data.logs.decisions import Decisions, Served
+from neuralbandit._data.logs.leaks import Screening, screen
 from neuralbandit._data.logs.offers import NAMELESS
 from neuralbandit._data.logs.readers.table import Roles, read_log
-from neuralbandit._data.logs.readers.vw import range_of_costs, read_vw
+from neuralbandit._data.logs.readers.vw import read_vw
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,7 +42,7 @@ class Log:
     _encoder: Encoder
     _description_encoder: Encoder | None
     _reward_range: tuple[float, float]
-    _origin: str | None
+    _scale: bool
 
     def __init__(self) -> None:
         raise TypeError("a Log comes from Log.from_table(...), Log.from_vw(...) or agent.log()")
@@ -88,7 +92,7 @@ class Log:
         )
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return cls._of(decisions, reward_range, scale=scale)
+        return cls._of(decisions, scale=scale)
 
     @classmethod
     def from_vw(
@@ -108,7 +112,7 @@ class Log:
         decisions, _, notes = read_vw(path, arms, reward_range)
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return cls._of(decisions, reward_range or range_of_costs(decisions), scale=scale)
+        return cls._of(decisions, scale=scale)
 
     @classmethod
     def _from_served(
@@ -120,42 +124,32 @@ class Log:
         origin: str,
     ) -> Log:
         """An agent's log. Its arms are `arms`, then the other names that the rows offer."""
-        return cls._of(Decisions.of_served(rows, arms), reward_range, origin)
+        stated = reward_range if np.isfinite(reward_range).all() else None
+        return cls._of(replace(Decisions.of_served(rows, arms), reward_range=stated, origin=origin))
 
     @classmethod
-    def _from_records(
-        cls,
-        *records: Any,
-        reward_range: tuple[float, float] | None = None,
-        origin: str | None = None,
-        **options: Any,
-    ) -> Log:
-        """A log of plain arms, from the arguments of `Decisions.of_arms`."""
-        return cls._of(Decisions.of_arms(*records, **options), reward_range, origin)
-
-    @classmethod
-    def _of(
-        cls,
-        decisions: Decisions,
-        reward_range: tuple[float, float] | None = None,
-        origin: str | None = None,
-        *,
-        scale: bool = False,
-    ) -> Log:
+    def _of(cls, decisions: Decisions, *, scale: bool = False) -> Log:
         self, paid = object.__new__(cls), decisions.rewards
-        self._decisions, self._origin = decisions, origin
+        self._decisions, self._scale = decisions, scale
         self._encoder = Encoder.fit(decisions.columns, scale=scale, may_be_sparse=True)
-        descriptions = decisions.candidates.descriptions
-        self._description_encoder = (
-            Encoder.fit(descriptions, scale=scale, may_be_sparse=True)
-            if descriptions.columns
-            else None
-        )
-        self._reward_range = reward_range or (
-            float(paid.min(initial=0)),
-            float(paid.max(initial=1)),
-        )
+        self._description_encoder = None
+        if (descriptions := decisions.candidates.descriptions).columns:
+            self._description_encoder = Encoder.fit(descriptions, scale=scale, may_be_sparse=True)
+        seen = float(paid.min(initial=0)), float(paid.max(initial=1))
+        self._reward_range = decisions.reward_range or seen
         return self
+
+    def without(self, *features: str) -> Log:
+        """The same decisions without these features, encoded anew."""
+        columns = self._decisions.columns.columns
+        if absent := sorted(set(features) - {column.key for column in columns}):
+            raise ValueError(f"the log has no feature {listed(absent)}")
+        kept = Columns(len(self), [column for column in columns if column.key not in features])
+        return self._of(replace(self._decisions, columns=kept, contexts=None), scale=self._scale)
+
+    @cached_property
+    def _screening(self) -> Screening:
+        return screen(self._decisions)
 
     def __len__(self) -> int:
         return len(self._decisions)
@@ -172,11 +166,11 @@ class Log:
             )
         if len(mask) != len(self):
             raise ValueError(f"the mask has {len(mask):,} rows, but the log has {len(self):,}")
-        return self._with(self._decisions.select(mask.astype(bool)))
+        return self._with(self._decisions.select(np.flatnonzero(mask)))
 
     def _with(self, decisions: Decisions) -> Log:
         other = object.__new__(Log)
-        other._origin, other._reward_range = self._origin, self._reward_range
+        other._scale, other._reward_range = self._scale, self._reward_range
         other._encoder, other._description_encoder = self._encoder, self._description_encoder
         other._decisions = decisions
         return other
@@ -201,7 +195,8 @@ class Log:
     @cached_property
     def contexts(self) -> Sequence[Context]:
         """Each row's named features, unencoded."""
-        return self._decisions.contexts or self._decisions.columns.to_contexts()
+        given = self._decisions.contexts
+        return self._decisions.columns.to_contexts() if given is None else given.tolist()
 
     @cached_property
     def actions(self) -> list[Any]:
@@ -239,17 +234,17 @@ class Log:
 
     def _for_each_offer(self, show: Callable[[dict[int, int]], Any]) -> list[Any]:
         """`show({place: candidate})` for each row. Rows with the same offer share the result."""
-        offers, taken = self._decisions.offers, self._decisions.taken
+        offers, offered = self._decisions.offers, self._decisions.offered.tolist()
+        counts, places = self._decisions.taken_before(np.arange(len(self)))
+        taken = iter(places.tolist())
 
         @cache
         def shown(offer: int, gone: frozenset[int]) -> Any:
             members = enumerate(offers[offer].tolist())
             return show({place: one for place, one in members if place not in gone})
 
-        return [
-            shown(offer, frozenset(taken[row].tolist() if taken else ()))
-            for row, offer in enumerate(self._decisions.offered.tolist())
-        ]
+        rows = zip(offered, counts.tolist(), strict=True)
+        return [shown(offer, frozenset(islice(taken, count))) for offer, count in rows]
 
     @property
     def positions(self) -> NDArray[np.intp] | None:
@@ -290,4 +285,4 @@ class Log:
             return self._description_encoder.matrix(Columns.from_contexts(list(candidates)))
         if context is None:
             return self._encoder.matrix(self._decisions.columns)
-        return self._encoder.encode(context)
+        return self._encoder.vocabulary.encode(context)

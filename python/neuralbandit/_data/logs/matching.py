@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._base.messages import counted, listed
-from neuralbandit._data.encoding import Encoder, NamedPolicy
+from neuralbandit._core import core
+from neuralbandit._data.encoding import Columns, Encoder, NamedPolicy
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.naming import Serving, as_name
 
 NO_ARM = -1  # a candidate that is none of the policy's arms
 LEFT_OUT = -2  # an arm that the policy lacks
+SAMPLED_VALUES = 20  # of a column; numbers match a key of text if one of them is a known code
 
 
 class Match(NamedTuple):
@@ -26,10 +30,21 @@ def check_log(log: Log) -> None:
         raise TypeError(f"log must be a Log (see Log.from_table), got {type(log).__name__}")
     if not len(log):
         raise ValueError("the log is empty")
+    if not (leaks := log._screening.leaks):
+        return
+    key, problem = next(iter(leaks.items()))
+    message = (
+        f"column {key!r} {problem}, so it seems to have been recorded after the decision, and "
+        f"would mislead; use log.without({', '.join(map(repr, leaks))}), or pass --ignore. If it "
+        "was known before, check the probabilities, and confirm it in features= (--features)"
+    )
+    if not log._decisions.has_chosen_features:
+        raise ValueError(message)
+    warnings.warn(message.partition(";")[0], stacklevel=3)
 
 
 def is_own_log(named: NamedPolicy, log: Log) -> bool:
-    return named.origin is not None and named.origin == log._origin
+    return named.origin is not None and named.origin == log._decisions.origin
 
 
 def match(
@@ -60,52 +75,58 @@ def match(
                 f"this {who} has arms that the log lacks, and so cannot score: {listed(untried)}; "
                 "if they were on offer, name all the arms in Log.from_table(arms=...)"
             )
-    has_strangers = bool((indices == NO_ARM).any())
-    if (has_strangers or candidates.descriptions.columns) and not named.engine.takes_descriptions():
+    has_others = bool((indices == NO_ARM).any())
+    if (has_others or candidates.descriptions.columns) and not named.engine.takes_descriptions():
         raise ValueError(
             f"the log offers candidates, but {type(named.policy).__name__} knows arms only by name "
             "and cannot use candidates or their features; AdaptiveBandit, LinUCB and "
             "ContextualThompson can"
         )
     if not is_agent:
-        _check_policys_features(owner._notes.get("log", {}), log)
+        note = owner._notes.get("log", {})
+        for part, columns in (
+            ("encoder", log._decisions.columns),
+            ("descriptions", candidates.descriptions),
+        ):
+            if part in note:
+                _check_features(Encoder(note[part]).vocabulary, columns, note[part])
     elif not is_own:
-        _check_agents_features(named, log)
-    return Match(indices, list(map(as_name, log.arms)) if is_agent and has_strangers else [])
+        _check_features(named.engine.vocabulary(), log._decisions.columns, None)
+    return Match(indices, list(map(as_name, log.arms)) if is_agent and has_others else [])
 
 
-def _check_policys_features(note: dict[str, Any], log: Log) -> None:
-    for part, encoder in ("encoder", log._encoder), ("descriptions", log._description_encoder):
-        if part not in note:
-            continue
-        known, logged = Encoder.from_data(note[part]).known(), encoder.known() if encoder else set()
-        sides = ("policy", known - logged), ("log", logged - known)
-        if only := [f"only the {side} has {_listed(keys)}" for side, keys in sides if keys]:
-            raise _mismatch("policy", only)
-
-
-def _check_agents_features(named: NamedPolicy, log: Log) -> None:
-    """An agent takes new and missing keys, but both at once is a renaming or another type."""
-    known, logged, new = set(named.engine.known_keys()), set(), set()
-    for column in log._decisions.columns.columns:
-        parts = [(part.key, part.kind == "number") for part in column.without_dates()]
-        parts += [(column.key, False)] * (column.kind == "date")
-        ids = {named.engine.key_id(*part) for part in parts}
-        logged |= ids
+def _check_features(vocabulary: core.Vocabulary, columns: Columns, encoder: Any) -> None:
+    """A policy has an `encoder`, whose keys must be the log's. An agent takes new and missing
+    keys, but both at once is a renaming or another type."""
+    who = "policy" if encoder else "agent"
+    met, new = set(), []
+    for column in columns.columns:
+        parts = replace(column, values=column.values[:SAMPLED_VALUES]).without_dates()
+        keys = {
+            vocabulary.key_of(part.key, value)
+            for part in parts
+            for value in set(part.python_values())
+            or part.levels[:1]
+            or [0]  # a slice may hold none
+        }
+        met |= keys
         # A rare key is no evidence: every log of sparse features has some that are new.
-        if not ids & known and 2 * len(column.values) > len(log):
-            new.add((column.key, column.kind))
-    if new and (absent := known - logged):
-        lacking = f"only the agent has {counted(len(absent), 'other feature')}"
-        raise _mismatch("agent", [f"only the log has {_listed(new)}", lacking])
-
-
-def _listed(features: set[Any]) -> str:
-    return listed([f"{key} ({kind})" for key, kind in sorted(features)])
-
-
-def _mismatch(who: str, differences: list[str]) -> ValueError:
-    return ValueError(
-        f"the log's features are not this {who}'s: {' and '.join(differences)}; rename the "
-        "columns, or pass features= or categorical= to Log.from_table"
-    )
+        if keys == {-1} and (who == "policy" or 2 * len(column.values) > columns.n_rows):
+            new.append(f"{column.key} ({column.kind})")
+    differences = [f"only the log has {listed(new)}"] * bool(new)
+    if absent := set(vocabulary.keys()) - met:
+        lacking = counted(len(absent), "other feature")
+        if encoder:
+            kinds = {
+                **dict.fromkeys(encoder["numbers"], 0),
+                **dict.fromkeys(encoder["categories"], ""),
+            }
+            lacking = listed(
+                [key for key, value in kinds.items() if vocabulary.key_of(key, value) in absent]
+            )
+        differences.append(f"only the {who} has {lacking}")
+    if len(differences) > (who == "agent"):
+        raise ValueError(
+            f"the log's features are not this {who}'s: {' and '.join(differences)}; rename the "
+            "columns, or pass features= or categorical= to Log.from_table"
+        )

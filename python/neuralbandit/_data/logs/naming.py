@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
+from neuralbandit._core import core
 from neuralbandit._data.encoding import Encoder, NamedPolicy
 from neuralbandit._data.logs.log import Log
 from neuralbandit._policies.base import Policy
@@ -23,8 +24,8 @@ class Serving(Protocol):
     def _copy_policy(self) -> NamedPolicy:
         """A copy that the caller may change without effect on the agent."""
 
-    def _teach(self, lesson: Callable[[NamedPolicy, int], None]) -> None:
-        """Has `lesson` teach such a copy decisions of a given number, and then adopts it."""
+    def _teach(self, update: Callable[[NamedPolicy, int], None]) -> None:
+        """Has `update` teach such a copy decisions of a given number, and then adopts it."""
 
 
 def note_of(policy: Policy, log: Log) -> dict[str, Any]:
@@ -40,16 +41,18 @@ def note_of(policy: Policy, log: Log) -> dict[str, Any]:
             f"{len(note['arms'])}; an Agent keeps the names of arms that are added"
         )
     if "descriptions" not in note and log._description_encoder is not None:
-        return {**note, "descriptions": log._description_encoder.to_data()}
+        return {**note, "descriptions": log._description_encoder.data}
     return note
 
 
 def named_by(policy: Policy, note: dict[str, Any]) -> NamedPolicy:
     low, high = note["reward_range"]
-    encoder = Encoder.from_data(note["encoder"])
-    named = NamedPolicy.pinned(policy, (low, high), encoder.to_data(), grows=False)
+    named = NamedPolicy.pinned(policy, (low, high), Encoder(note["encoder"]).data, grows=False)
+    named.take_any_reward()
     if "descriptions" in note:
-        named.engine.pin_descriptions(Encoder.from_data(note["descriptions"]).to_data())
+        named.engine.pin_descriptions(
+            core.Vocabulary(note["descriptions"], policy.config["seed"], False)
+        )
     for index, name in enumerate(note["arms"]):
         named.engine.adopt_arm(name, index)
     named.trained_on = list(note["trained_on"])
@@ -65,11 +68,12 @@ def _first_note(policy: Policy, log: Log) -> dict[str, Any]:
             f"built for {policy.n_features} and {policy.n_arms}; build it with log.n_features and "
             + ("log.n_arms" if log.n_arms else "one arm")
         )
+    takes_any_reward = NamedPolicy.growing(policy, (0, 1)).engine.takes_any_reward()
     return {
         "version": NOTE_VERSION,
-        "encoder": log._encoder.to_data(),
+        "encoder": log._encoder.data,
         "arms": [as_name(arm) for arm in log.arms] if uses_names else [],
-        "reward_range": list(log._reward_range),
+        "reward_range": [0.0, 1.0] if takes_any_reward else list(log._reward_range),
         "trained_on": [],
     }
 

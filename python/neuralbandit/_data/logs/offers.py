@@ -52,27 +52,8 @@ class Offers:
         return self.members[self.starts[offer] : self.starts[offer + 1]]
 
     def places(self, offered: NDArray[Any], candidates: NDArray[Any]) -> NDArray[np.intp]:
-        """Where each candidate stands in its offer. It must be there, and the offers sorted."""
-        span = int(self.members.max(initial=0)) + 1
+        """Where each candidate stands in its offer, or -1. The offers must be sorted."""
+        span = int(max(self.members.max(initial=0), candidates.max(initial=0))) + 1
         keys = np.repeat(np.arange(len(self)) * span, np.diff(self.starts)) + self.members
-        found = np.searchsorted(keys, offered * span + candidates)
-        return np.asarray(found - self.starts[offered], np.intp)
-
-
-@dataclass(frozen=True)
-class Taken:
-    """What the earlier slots of a ranking took out of each decision's offer.
-
-    For row r, that is the places `places[starts[r]:stops[r]]` of the offer. The slots of a page
-    share one start, so neither its offer nor its ranking is copied for each.
-    """
-
-    places: NDArray[np.int32]
-    starts: NDArray[np.int64]
-    stops: NDArray[np.int64]
-
-    def __getitem__(self, row: int) -> NDArray[np.int32]:
-        return self.places[self.starts[row] : self.stops[row]]
-
-    def select(self, rows: slice | NDArray[np.bool_]) -> Taken:
-        return Taken(self.places, self.starts[rows], self.stops[rows])
+        found = np.searchsorted(keys, wanted := offered * span + candidates)
+        return np.where(np.append(keys, -1)[found] == wanted, found - self.starts[offered], -1)

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from neuralbandit._data.logs.log import Log
 
 MAX_COINCIDENCE = 1e-6  # rows are plainly sorted if chance would leave them so less often than this
+# Of the rewards that are not the commonest. Chance puts half or more out of order, and joining
+# sorted files only a few.
+MAX_OUT_OF_ORDER = 0.01
 
 
 def teaching_order(log: Log, seed: int) -> tuple[NDArray[np.intp] | None, tuple[str, ...]]:
@@ -24,7 +27,9 @@ def teaching_order(log: Log, seed: int) -> tuple[NDArray[np.intp] | None, tuple[
         order = np.argsort(times, kind="stable")
         times, rewards, actions = times[order], rewards[order], actions[order]
     tied = np.ones(len(log) - 1, bool) if times is None else times[1:] == times[:-1]
-    if log._origin is not None or not tied.any():  # an agent knows the order of its decisions
+    if (
+        log._decisions.origin is not None or not tied.any()
+    ):  # an agent knows the order of its decisions
         return order, ()
     if _is_sorted(rewards, tied):
         key = "reward"
@@ -42,7 +47,8 @@ def teaching_order(log: Log, seed: int) -> tuple[NDArray[np.intp] | None, tuple[
 
 def _is_sorted(values: NDArray[Any], tied: NDArray[np.bool_]) -> bool:
     steps = np.diff(values)[tied]
-    if (steps > 0).any() and (steps < 0).any():
+    uncommon = len(steps) - np.unique(values[1:][tied], return_counts=True)[1].max()
+    if min((steps > 0).sum(), (steps < 0).sum()) > MAX_OUT_OF_ORDER * uncommon:
         return False
     in_runs = tied & (values[1:] == values[:-1])
     return _log_orders(tied) - _log_orders(in_runs) > math.log(2 / MAX_COINCIDENCE)

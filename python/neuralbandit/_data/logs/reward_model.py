@@ -6,13 +6,12 @@ a regression on the description crossed with the context, and the arm's own on t
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._data.encoding import Column, Columns, Encoder
+from neuralbandit._data.encoding import Columns, Encoder
 from neuralbandit._data.encoding.encoder import FITTED_LEVELS
 from neuralbandit._data.logs.blocks import MAX_ROWS, OfferBlock
 from neuralbandit._data.logs.log import Log
@@ -39,7 +38,8 @@ class RewardModel:
         self._reward_range, self.mean = log._reward_range, float(rows.rewards.mean())
         self._arms = rows.candidates.arms % (log.n_arms + 1)  # the nameless count as one more
         self._slots = np.zeros(len(log), np.intp) if rows.positions is None else rows.positions
-        self._contexts = _Inputs(rows.columns, random)
+        left_out = set() if rows.has_chosen_features else log._screening.strong
+        self._contexts = _Inputs(rows.columns, random, left_out)
         order = random.permutation(len(log))
         self._folds, sampled = order % FOLDS, np.flatnonzero(order < MAX_TRAINING_ROWS)
 
@@ -50,7 +50,7 @@ class RewardModel:
         self._columns[regressed] = np.arange(len(regressed))
         self._crosses = None
         if rows.candidates.descriptions.columns:
-            descriptions = _Inputs(rows.candidates.descriptions, random)
+            descriptions = _Inputs(rows.candidates.descriptions, random, set())
             self._crosses = _Crosses(contexts, descriptions, chosen)
 
         self._slot_means = np.empty((FOLDS, self._slots.max() + 1))
@@ -90,23 +90,25 @@ class RewardModel:
 class _Inputs:
     """Standardised numbers for any rows of some columns."""
 
-    def __init__(self, columns: Columns, random: np.random.Generator) -> None:
+    def __init__(self, columns: Columns, random: np.random.Generator, left_out: set[str]) -> None:
         kept, width = [], 0
-        for column in sorted(columns.columns, key=lambda column: -len(column.values)):
-            if width < MAX_WIDTH:
-                kept.append(_with_few_levels(column))
-                width += len(kept[-1].levels) or 1
-        self._columns = Columns(columns.n_rows, kept)
-        self._encoder = Encoder.fit(self._columns, scale=True)
+        for column in columns.fullest():
+            if width < MAX_WIDTH and column.key not in left_out:
+                kept.append(column)
+                width += min(len(column.levels), FITTED_LEVELS) or 1
+        columns = Columns(columns.n_rows, kept)
+        encoder = Encoder.fit(columns, scale=True)
+        self._view, self._width = encoder.view(columns), encoder.n_features
         self._projection = None
-        if (width := self._encoder.n_features) > MAX_INPUTS:
-            self._projection = random.normal(0, MAX_INPUTS**-0.5, (width, MAX_INPUTS))
+        if self._width > MAX_INPUTS:
+            self._projection = random.normal(0, MAX_INPUTS**-0.5, (self._width, MAX_INPUTS))
 
-    def of(self, rows: slice | NDArray[Any]) -> _Matrix:
-        if not isinstance(rows, slice) and len(rows) > MAX_ROWS:
+    def of(self, rows: NDArray[Any]) -> _Matrix:
+        if len(rows) > MAX_ROWS:
             parts = np.split(rows, range(MAX_ROWS, len(rows), MAX_ROWS))
             return np.concatenate([self.of(part) for part in parts])
-        inputs = self._encoder.matrix(self._columns.take(rows))
+        inputs = np.zeros((len(rows), self._width))
+        self._view.add_to(rows, inputs)
         inputs.clip(-MAX_SCORE, MAX_SCORE, out=inputs)
         return inputs if self._projection is None else inputs @ self._projection
 
@@ -140,15 +142,6 @@ class _Crosses:
         shown = self._reduced(self._descriptions.of(distinct), 1)
         predicted: NDArray[Any] = np.einsum("pj,pj->p", block.spread(tastes), shown[which])
         return predicted
-
-
-def _with_few_levels(column: Column) -> Column:
-    """The rare levels become one."""
-    if len(column.levels) <= FITTED_LEVELS:
-        return column
-    counts = np.bincount(column.values, minlength=len(column.levels))
-    ranks = np.argsort(np.argsort(-counts, kind="stable")).clip(max=FITTED_LEVELS - 1)
-    return replace(column, values=ranks[column.values], levels=list(map(str, range(FITTED_LEVELS))))
 
 
 def _principal_axes(inputs: _Matrix, count: int) -> NDArray[Any]:

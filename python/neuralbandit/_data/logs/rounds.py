@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,27 +12,6 @@ from neuralbandit._core import core
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.matching import Match
-
-_Integers = NDArray[np.int64]
-
-
-class Rounds(NamedTuple):
-    """cpp/neuralbandit/simulation/log_loop.hpp explains the fields."""
-
-    contexts: tuple[Any, ...]
-    descriptions: tuple[Any, ...]
-    arms: _Integers
-    named: _Integers
-    names: list[Any]
-    offer_starts: _Integers
-    members: NDArray[np.int32]
-    offered: _Integers
-    played: _Integers
-    rewards: NDArray[np.float64]
-    probabilities: NDArray[np.float64]
-    positions: _Integers | None
-    taken: NDArray[np.int32] | None
-    taken_starts: _Integers | None
 
 
 def log_loop(
@@ -45,42 +24,39 @@ def log_loop(
     seed: int = 0,
 ) -> core.LogLoop:
     """It learns rows as decisions with this `number`; with 0, it learns nothing."""
-    rows, taken = log._decisions, log._decisions.taken
+    rows = log._decisions
     if number:
-        _check_lessons(log, named.reward_range)
+        _check_updates(log, named.reward_range)
 
     def ordered(values: Any, dtype: Any = np.int64) -> Any:
         if values is None:
             return None
         return np.ascontiguousarray(values if order is None else values[order], dtype)
 
-    rounds = Rounds(
-        (rows.columns if order is None else rows.columns.take(order)).for_core(),
-        rows.candidates.descriptions.for_core(),
-        match.arms,
-        np.ascontiguousarray(rows.candidates.arms, np.int64),
-        match.names,
-        np.ascontiguousarray(rows.offers.starts, np.int64),
-        np.ascontiguousarray(rows.offers.members, np.int32),
-        ordered(rows.offered),
-        ordered(rows.played),
-        ordered(rows.rewards, float),
-        ordered(_probabilities(log), float),
-        ordered(rows.positions),
-        taken.places if taken else None,
-        ordered(taken.starts if taken else None),
-    )
+    # Where none were recorded, all that was on offer is taken to have been equally likely.
+    chances = log.probabilities
+    if chances is None:
+        chances = (1 / np.diff(rows.offers.starts)).take(rows.offered)
+    rounds = {  # cpp/neuralbandit/simulation/log_loop.hpp explains these
+        "contexts": (rows.columns if order is None else rows.columns.take(order)).for_core(),
+        "descriptions": rows.candidates.descriptions.for_core(),
+        "arms": match.arms,
+        "named": np.ascontiguousarray(rows.candidates.arms, np.int64),
+        "names": match.names,
+        "offer_starts": np.ascontiguousarray(rows.offers.starts, np.int64),
+        "members": np.ascontiguousarray(rows.offers.members, np.int32),
+        "offered": ordered(rows.offered),
+        "played": ordered(rows.played),
+        "rewards": ordered(rows.rewards, float),
+        "probabilities": ordered(chances, float),
+        "positions": ordered(rows.positions),
+        "taken": rows.taken,
+        "taken_starts": ordered(rows.taken_starts),
+    }
     return core.LogLoop(named.engine, rounds, number, seed)
 
 
-def _probabilities(log: Log) -> NDArray[Any]:
-    """Where none were recorded, all that was on offer is taken to have been equally likely."""
-    if log.probabilities is not None:
-        return log.probabilities
-    return (1 / np.diff(log._decisions.offers.starts)).take(log._decisions.offered)
-
-
-def _check_lessons(log: Log, reward_range: tuple[float, float]) -> None:
+def _check_updates(log: Log, reward_range: tuple[float, float]) -> None:
     low, high = reward_range
     if (outside := (log.rewards < low) | (log.rewards > high)).any():
         row = int(outside.argmax())

@@ -27,7 +27,7 @@ def compare_on_log(contenders: dict[str, Contender], log: Log, seed: int) -> Res
         LOGGED: {method: estimate(method, as_logged, log, 0.95) for method in METHODS},
         RANDOM: score(None, log, model, seed=seed),
     }
-    scaled = Log._of(log._decisions, log._reward_range, scale=True)
+    scaled = Log._of(log._decisions, scale=True)
     n_arms = log.n_arms if 0 < log.n_arms <= MAX_ARMS else 1  # with one, names are not used
     for name, contender in contenders.items():
         if isinstance(contender, Policy):
@@ -61,9 +61,9 @@ def format_report(results: Results, method: str) -> str:
         if name != LOGGED and one.interval[0] <= high and low <= one.interval[1]
     ]:
         lines.append(f"This log does not tell the logging policy apart from: {', '.join(alike)}.")
-    doubters: dict[str, list[str]] = {}
+    warned: dict[str, list[str]] = {}
     for name, one in shown.items():
-        for doubt in one.warnings:
-            doubters.setdefault(doubt, []).append(name)
-    lines += [f"Warning ({', '.join(names)}): {doubt}." for doubt, names in doubters.items()]
+        for caution in one.warnings:
+            warned.setdefault(caution, []).append(name)
+    lines += [f"Warning ({', '.join(names)}): {caution}." for caution, names in warned.items()]
     return "\n".join(lines)

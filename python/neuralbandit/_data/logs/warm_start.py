@@ -24,19 +24,19 @@ def warm_start(policy: Any, log: Log, *, unknown_arms: str = "error") -> None:
     if unknown_arms not in ("error", "skip"):
         raise ValueError(f"unknown_arms must be 'error' or 'skip', got {unknown_arms!r:.80}")
     matching.check_log(log)
-    order, doubts = teaching_order(log, seed=0)
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
+    order, cautions = teaching_order(log, seed=0)
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=2)
 
-    def lesson(named: NamedPolicy, number: int) -> None:
+    def teach(named: NamedPolicy, number: int) -> None:
         match = matching.match(named, log, policy, skips_unknown=unknown_arms == "skip")
         log_loop(named, log, match, order, number=number).teach()
         named.trained_on = [*named.trained_on, overlap.mark(log)][-MAX_MARKS:]
 
     if isinstance(policy, naming.Serving):
-        policy._teach(lesson)
+        policy._teach(teach)
     else:
         note = naming.note_of(policy, log)
         named = naming.named_by(policy, note)
-        lesson(named, naming.ANY_NUMBER)
+        teach(named, naming.ANY_NUMBER)
         policy._notes["log"] = {**note, "trained_on": named.trained_on}

@@ -14,6 +14,7 @@ from neuralbandit._data.tables.options import ReadOptions, option
 
 SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then agree
 BATCHES, MIN_BATCH = 32, 8
+MAX_SUMMED = 50  # columns that are looked at to tell a row of totals
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "interval")
 _PADDED_QUOTES = re.compile(r'^\s+"(.*)"\s*$')
 
@@ -61,6 +62,28 @@ class Cells:
         self._fetched.clear()
         self._database.execute("DELETE FROM cells WHERE rowid IN (SELECT unnest(?))", [ids])
 
+    def ends_in_totals(self) -> bool:
+        """Whether the last row is called a total, or its numbers are mostly sums of those above."""
+        last = "rowid = (SELECT max(rowid) FROM cells)"
+        row = self._one(f"SELECT COLUMNS(*)::VARCHAR FROM cells WHERE {last}")[:MAX_SUMMED]
+        for at, cell in enumerate(row):
+            if cell and spellings.TOTAL.fullmatch(cell):
+                copies = f"SELECT count(*) FROM cells WHERE c{at}::VARCHAR = $cell"
+                return bool(self._one(copies, cell=cell)[0] == 1)
+        # Sums under no name leave a cell empty.
+        numeric = [
+            at for at, cell in enumerate(row) if spellings.STARTS_AS_NUMBER.match(cell or "")
+        ]
+        if all(row) or not numeric:
+            return False
+        number = "try_cast(replace(c{}::VARCHAR, ',', '.') AS DOUBLE)"
+        is_sum = f"count_if(x != 0) > 4 AND abs(sum(x) / sum(x) FILTER ({last}) - 2) < 1e-4"
+        queries = (
+            f"SELECT {is_sum} FROM (SELECT rowid, {number.format(at)} AS x FROM cells)"
+            for at in numeric
+        )
+        return sum(bool(self._one(query)[0]) for query in queries) >= len(numeric) / 2
+
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM cells")[0])
 
@@ -69,10 +92,12 @@ class Cells:
         return int(self._fetch("rowid")[row]) + 1
 
     def kind(self, at: int) -> str:
-        """One of "number", "date", "category", "list", "vector", "truth" and "empty"."""
+        """One of "number", "date", "category", "list", "vector", "dict", "truth" and "empty"."""
         stored = self._types[at]
         if stored in ("list", "vector"):
             return stored
+        if stored in ("struct", "map"):
+            return "dict"
         if stored.startswith(("date", "timestamp")):
             return "date"
         if not self.is_text(at):
@@ -96,7 +121,8 @@ class Cells:
             return "date"
         # Many different numbers make a column of numbers, even if a word or a unit is commoner.
         if numbers > cells / 2 or max(distinct_numbers, with_units) > max(20, 0.9 * distinct):
-            return "number"
+            codes = f"SELECT count_if(stripped(c{at}) SIMILAR TO $code) FROM cells"
+            return "category" if self._one(codes, code=spellings.CODE)[0] else "number"
         return "category"
 
     def settle_decimal(self, columns: list[int], has_points: bool) -> None:
@@ -199,6 +225,18 @@ class Cells:
         code_of = {level: code for code, level in enumerate(levels)}
         codes = np.array([code_of.get(cell, -1) for cell in cleaned], np.int32)
         return levels, codes[self._fetch(f"enum_code(coalesce(c{at}::VARCHAR, '')::levels)")]
+
+    def texts(self, at: int) -> NDArray[Any]:
+        """Each row's id as text, or "". A whole number that was saved as a float loses its ".0"."""
+        cell = f"""regexp_replace(stripped(c{at}), '^"(.*)"$|^(-?\\d+)\\.0$', '\\1\\2')"""
+        is_known = f"NOT list_contains($no_value, lower({cell}))"
+        rounded = self._fetch(f"coalesce({cell} SIMILAR TO '\\d[.,]\\d+[eE]\\+\\d+', false)")
+        if rounded.any():
+            raise ValueError(
+                f"row {self.row_number(int(rounded.argmax()))}: the id in column "
+                f"{self._names[at]!r} has been rounded, as 1.2E+15 is; save that column as text"
+            )
+        return self._fetch(f"if({is_known}, {cell}, '')", no_value=list(self._no_value))
 
     def head(self, at: int) -> list[str]:
         query = f"SELECT present(c{at}) AS cell FROM cells WHERE cell NOT NULL LIMIT 20"

@@ -38,7 +38,7 @@ def read_table(
     scale: bool = True,
     **options: Unpack[ReadOptions],
 ) -> tuple[Any, NDArray[Any]]:
-    """Read a CSV, TSV or Parquet file, gzipped or not, or a pandas or Polars frame, as `X, y`.
+    """Read a CSV, TSV or Parquet file, gzipped or not, or a data frame, as `X, y`.
 
     `label` and `features` give columns by name, or by position from 0. Categories become
     one-hot, and numbers are standardised unless `scale` is false. `X` is a NumPy array or, if
@@ -73,7 +73,13 @@ def read_labelled(
     is_sparse = size > max(MAX_DENSE_VALUES, 4 * sum(len(c.values) for c in columns.columns))
     # Unscaled numbers need float64: a Unix time would lose its seconds.
     dtype = np.float32 if scale else np.float64
-    contexts = (encoder.sparse_matrix if is_sparse else encoder.matrix)(columns, dtype)
+    if is_sparse:
+        from scipy.sparse import csr_matrix
+
+        shape = columns.n_rows, encoder.n_features
+        contexts = csr_matrix(encoder.view(columns).sparse(), shape, dtype)
+    else:
+        contexts = encoder.matrix(columns, dtype)
     description += (
         f"; encoded as {counted(encoder.n_features, 'feature')}; "
         f"label {table.names[at]!r} has {n_labels} values"

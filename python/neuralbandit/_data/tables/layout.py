@@ -45,7 +45,7 @@ def find_layout(lines: list[str], options: ReadOptions, wanted: Sequence[Referen
     else:
         start = _first_table_row(head, first_lines, width, told)
     first, *body = [row for row in head[start:] if len(row) == len(head[start])]
-    if len(first) < 2:
+    if len(first) < 2 and not _rows_naming([first], names):
         raise ValueError("the table has one column; name its separator= (--separator)")
     has_header = options.get(
         "header", bool(_rows_naming([first], names)) or _is_header(first, body)

@@ -11,6 +11,12 @@ from neuralbandit._base.messages import brief, listed
 Reference = str | int  # a column's name, or its position from 0
 
 
+class MissingColumnError(ValueError):
+    """`column` is the reference that was not found."""
+
+    column: Reference
+
+
 class ReadOptions(TypedDict, total=False):
     """Each is worked out from the table when it is left out."""
 
@@ -48,7 +54,7 @@ def checked(options: dict[str, Any]) -> ReadOptions:
 
 
 def as_list(values: Any) -> list[Any]:
-    return [values] if isinstance(values, (str, Real)) else list(values)
+    return [values] if isinstance(values, (str, Real)) else list(() if values is None else values)
 
 
 def option(name: str, value: Any) -> str:
@@ -79,7 +85,15 @@ def find_column(names: Sequence[str], reference: Reference) -> int:
                 f"string, such as '{reference}' or {brief(names[position])}"
             )
         return position
-    raise ValueError(
+    error = MissingColumnError(
         f"there is no column {reference!r}; give one of {listed(names)}, or a position from 0 to "
         f"{len(names) - 1} (-1 is the last)"
     )
+    error.column = reference
+    raise error
+
+
+def reworded(error: ValueError, before: str = "", after: str = "") -> ValueError:
+    """The same error, of the same type, with more to say."""
+    error.args = (f"{before}{error}{after}",)
+    return error

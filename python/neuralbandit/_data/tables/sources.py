@@ -20,8 +20,8 @@ from typing import Any, TextIO
 
 from neuralbandit._base.messages import brief
 from neuralbandit._data.tables.layout import Layout, find_layout
-from neuralbandit._data.tables.options import ReadOptions, Reference, find_column, option
-from neuralbandit._data.tables.spellings import PLAIN_NUMBER, THOUSANDS
+from neuralbandit._data.tables.options import ReadOptions, Reference, find_column, option, reworded
+from neuralbandit._data.tables.spellings import CODE, PLAIN_NUMBER, THOUSANDS
 
 HEAD_LINES = 500  # enough to see the layout; every row is checked when it is loaded
 MAX_REJECTS = 10_000  # DuckDB keeps each line that it cannot read in memory
@@ -56,19 +56,26 @@ def load(
         relation = database.from_arrow(frame.__arrow_c_stream__())  # needs no PyArrow
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         relation = _from_pandas(database, source.set_axis(map(str, range(source.shape[1])), axis=1))
+    elif library == "pyarrow" and hasattr(source, "column_names"):
+        relation = database.from_arrow(source)
     else:
         raise TypeError(
-            f"a table must be a path, or a pandas or Polars DataFrame, got {type(source).__name__}"
+            f"a table must be a path, or from pandas, Polars or Arrow, got {type(source).__name__}"
         )
     _store(relation)
-    return Layout([str(name) for name in source.columns], "a data frame")
+    names = source.column_names if library == "pyarrow" else source.columns
+    return Layout([str(name) for name in names], "a data frame")
 
 
 def _from_pandas(database: Any, frame: Any) -> Any:
     from pandas.api.types import infer_dtype
 
     for name, column in list(frame.items()):
-        if (kind := infer_dtype(column)) == "categorical":  # or numbered ones become numbers
+        if hasattr(column, "sparse"):
+            frame[name] = column = column.sparse.to_dense()
+        if (kind := infer_dtype(column)) in ("period", "interval"):  # DuckDB has no such types
+            frame[name] = column.astype("string")
+        elif kind == "categorical":  # or numbered ones become numbers
             frame[name] = column.cat.rename_categories(str)
         elif kind.startswith("mixed"):
             with suppress(TypeError):  # DuckDB refuses True among numbers
@@ -130,7 +137,7 @@ def _load_text(
         as_text = {find_column(names, column) for column in (*wanted, *options["categorical"])}
     except ValueError as error:
         hint = f"; it was read as {layout.description}: see separator= and header= (--header)"
-        raise ValueError(f"{error}{'' if any(layout.names) else hint}") from None
+        raise reworded(error, after="" if any(layout.names) else hint) from None
     # DuckDB blanks these markers in every column, but a categorical one must keep them.
     markers = [""] if options["categorical"] else ["", *_QUICK_MISSING]
     # Numbers are parsed as they are loaded where that is safe, which is several times quicker.
@@ -151,6 +158,15 @@ def _load_text(
 def _are_plain_numbers(cells: set[str]) -> bool:
     if all(map(THOUSANDS.fullmatch, cells)) and any("." in cell for cell in cells):
         return False  # 1.234 may be a thousand and more
+    # Codes have one width, and those that start with a zero may all be further down.
+    if (
+        len(widths := set(map(len, cells))) == 1
+        and widths != {1}
+        and all(map(str.isdecimal, cells))
+    ):
+        return False
+    if any(re.fullmatch(CODE, cell) for cell in cells):
+        return False
     return bool(cells) and all(map(PLAIN_NUMBER.fullmatch, cells))
 
 

@@ -8,6 +8,8 @@ NO_NUMBER = (*NO_VALUE, "none", "nat", "-", "--", "\u2013", "\u2014", ".")
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
+CODE = r"0\d+|\d{17,}"  # as a number, it would lose its leading zeros or its last digits
+TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum)[\s:]*")
 STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
 NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"
 NUMBER_PREFIX = r"""=?"|'|([A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF) ?"""  # text marks and currencies

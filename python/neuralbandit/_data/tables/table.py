@@ -9,7 +9,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,15 @@ from neuralbandit._data.encoding import MAX_MAGNITUDE, Column, Columns
 from neuralbandit._data.tables import sources
 from neuralbandit._data.tables.cells import Cells
 from neuralbandit._data.tables.layout import Layout
-from neuralbandit._data.tables.options import ReadOptions, Reference, checked, find_column, option
-from neuralbandit._data.tables.spellings import NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
+from neuralbandit._data.tables.options import (
+    ReadOptions,
+    Reference,
+    checked,
+    find_column,
+    option,
+    reworded,
+)
+from neuralbandit._data.tables.spellings import CODE, NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
@@ -36,6 +42,11 @@ TIME_UNITS = {  # how many make a day, and the count on 1 January 1970
 }
 _ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
 _LIKE_NUMBER = re.compile(f"({NUMBER_PREFIX})?{NUMBER_WITH_UNIT}")
+_VECTOR = re.compile(r"\[([-+.,\deE\s]|nan|inf|null|none)*\]", re.IGNORECASE)
+
+
+class EmptyTableError(ValueError):
+    """It has a header, but no rows."""
 
 
 @contextmanager
@@ -64,7 +75,7 @@ def open_table(
                 raise
             raise KeyboardInterrupt from None
         except ValueError as error:
-            raise ValueError(f"{prefix}{error}") from None
+            raise reworded(error, prefix) from None
 
 
 class Table:
@@ -85,7 +96,10 @@ class Table:
             if any(layout.names) and (copies := self.cells.drop_copies(layout.names)):
                 self.notes.append(f"left out {counted(copies, 'row')} with the header's cells")
         if not self.cells.count():
-            raise ValueError("the table has no rows")
+            raise EmptyTableError("the table has no rows")
+        if self.cells.count() > 2 and self.cells.ends_in_totals():
+            self.notes.append("left out the last row, which holds totals")
+            self.cells.drop_rows(np.array([-1]))
         self._kind_of = [
             "ignored" if at in self._ignored else self.cells.kind(at)
             for at in range(len(self.names))
@@ -102,7 +116,13 @@ class Table:
 
     def head(self, at: int) -> list[str]:
         """The first cells of a column, if nobody has said what its text means."""
-        return self.cells.head(at) if self.kind(at) == "category" else []
+        return self.cells.head(at) if self.kind(at) in ("category", "dict") else []
+
+    def holds_vectors(self, at: int) -> bool:
+        # Lists of whole numbers are more often ids, and stay categories.
+        head = self.head(at)
+        has_numbers = all(map(_VECTOR.fullmatch, head)) and any("." in cell for cell in head)
+        return has_numbers or self.kind(at) == "vector"
 
     def numbers(self, at: int) -> NDArray[np.float64]:
         """A column as numbers or Unix seconds, with NaN where it is missing."""
@@ -147,7 +167,10 @@ class Table:
         return list(code_of), np.array([*(code_of[value] for value in values), -1])[codes]
 
     def features(self, chosen: Sequence[Reference] | None, taken: Sequence[int]) -> Columns:
-        """The chosen columns or, by default, all that are not taken, ignored or ids."""
+        """The chosen columns or, by default, all that are not taken, ignored or ids.
+
+        After the others come each vector's elements, under keys such as "v[0]".
+        """
         if chosen is None:
             positions = sorted(set(range(len(self.names))) - {*taken, *self._ignored})
         else:
@@ -156,12 +179,13 @@ class Table:
                 raise ValueError(f"{listed(leaks)} is an outcome, so it cannot be a feature too")
         n_rows = self.cells.count()
         columns, ids, empty = [], [], []
-        for at in positions:
+        vectors = list(filter(self.holds_vectors, positions))
+        for at in (at for at in positions if at not in vectors):
             column = self._column(at)
             if chosen is None and at not in self._categorical and self._is_id(at, column, n_rows):
                 ids.append(column.key)
             elif len(column.values):
-                self._check_size(column)
+                self._check_size(column, column.key)
                 self._check_levels(at, column)
                 if chosen is None and self._could_count(at, column.values, SERIAL):
                     self.notes.append(
@@ -180,31 +204,43 @@ class Table:
                 f"left out {listed(ids)}: a different value in nearly every row looks like an id "
                 "(to keep it, name it in features= or --features)"
             )
-        return Columns(n_rows, columns)
+        return Columns(n_rows, columns + [one for at in vectors for one in self._elements(at)])
+
+    def _elements(self, at: int) -> Iterator[Column]:
+        lengths, values = self.cells.vectors(at)
+        key, length = self.names[at], int(lengths[(lengths > 0).argmax()])
+        self.require(np.isin(lengths, (0, length)), lengths, at, f"vectors of length {length}")
+        matrix = np.full((length, len(lengths)), np.nan)
+        matrix[:, lengths > 0] = values.reshape(-1, length or 1).T
+        for element, numbers in enumerate(matrix):
+            column = Column.where(~np.isnan(numbers), f"{key}[{element}]", "number", numbers)
+            if len(column.values):
+                self._check_size(column, key)
+                yield column
+        self._kinds["vector"] += 1
+
+    def require(self, sound: NDArray[Any], values: NDArray[Any], at: int, what: str) -> None:
+        """Refuses the first row that is not sound. The column must hold `what`."""
+        if not sound.all():
+            row = int(sound.argmin())
+            value = values[row : row + 1].tolist()[0]
+            others, is_missing = int((~sound).sum()) - 1, value is None or value != value
+            raise ValueError(
+                f"row {self.cells.row_number(row)}: column {self.names[at]!r} must hold {what}, "
+                + ("but it is missing" if is_missing else f"but holds {value!r}")
+                + (f"; {counted(others, 'later row')} too" if others else "")
+            )
 
     def _column(self, at: int) -> Column:
         key, kind = self.names[at], self._kind_of[at]
-        if kind == "vector":
-            raise ValueError(
-                f"column {key!r} holds lists of numbers; give each number a column, or pass "
-                + option("ignore", key)
-            )
         if kind == "list":
-            lists = [
-                [str(item) for item in row or () if item is not None] for row in self.lists(at)
-            ]
-            found = Columns.from_contexts([{key: items} for items in lists]).columns
+            found = Columns.from_contexts([{key: items} for items in self.tags(at)]).columns
             return found[0] if found else Column(key, "category", np.zeros(0, int))
-        if kind in ("category", "ignored") or at in self._categorical:
+        if kind in ("category", "dict", "ignored") or at in self._categorical:
             levels, codes = self._categories(at)
-            column, present = Column(key, "category", codes, levels=levels), codes >= 0
-        else:
-            values = self.numbers(at)
-            column = Column(key, "date" if kind == "date" else "number", values)
-            present = ~np.isnan(values)
-        if present.all():
-            return column
-        return replace(column, values=column.values[present], rows=np.flatnonzero(present))
+            return Column.where(codes >= 0, key, "category", codes, levels)
+        values = self.numbers(at)
+        return Column.where(~np.isnan(values), key, "date" if kind == "date" else "number", values)
 
     def _categories(self, at: int) -> tuple[list[str], NDArray[Any]]:
         literal = at in self._categorical
@@ -220,6 +256,10 @@ class Table:
                     )
                     break
         return levels, codes
+
+    def tags(self, at: int) -> list[list[str]]:
+        """Each row's list, as categories."""
+        return [[str(item) for item in row or () if item is not None] for row in self.lists(at)]
 
     def lists(self, at: int) -> list[Any]:
         """Each row's list, or None. In text, the items are separated by bars, or else by commas."""
@@ -243,13 +283,13 @@ class Table:
         is_index = at == 0 and not self._layout.names[0] and any(self._layout.names)
         return bool(is_index or _ID_NAME.fullmatch(column.key)) and len(np.unique(values)) == n_rows
 
-    def _check_size(self, column: Column) -> None:
+    def _check_size(self, column: Column, name: str) -> None:
         if max(column.values.max(), -column.values.min()) > MAX_MAGNITUDE:
             worst = int(np.abs(column.values).argmax())
             raise ValueError(
                 f"row {self.cells.row_number(column.row_numbers()[worst])}: "
                 f"{column.values[worst]:g} in column {column.key!r} is beyond {MAX_MAGNITUDE:g}; "
-                f"mend it, or pass {option('ignore', column.key)}"
+                f"mend it, or pass {option('ignore', name)}"
             )
 
     def _check_levels(self, at: int, column: Column) -> None:
@@ -259,7 +299,7 @@ class Table:
         levels, key = column.levels, column.key
         confirm = f"to confirm that they are categories, pass {option('categorical', key)}"
         words = [level for level in levels if not _LIKE_NUMBER.fullmatch(level)]
-        if len(words) < len(levels) / 2:
+        if len(words) < len(levels) / 2 and not any(re.fullmatch(CODE, one) for one in levels):
             odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
             self.notes.append(
                 f"column {key!r} mostly holds numbers, but is read as categories because of "
@@ -275,7 +315,12 @@ class Table:
     def describe(self) -> str:
         """How the table was read, once `features` has been called."""
         how = self._layout.description + (", decimal commas" if self.cells.decimal == "," else "")
-        plurals = {"number": "numbers", "category": "categories", "date": "dates"}
+        plurals = {
+            "number": "numbers",
+            "category": "categories",
+            "date": "dates",
+            "vector": "vectors",
+        }
         kinds = [f"{self._kinds[kind]} of {plurals[kind]}" for kind in plurals if self._kinds[kind]]
         if self._kinds["missing"]:
             kinds.append(counted(self._kinds["missing"], "missing cell"))

@@ -1,6 +1,6 @@
 // A libFuzzer target for the reader of VW's logs. From the project's root, with a folder of logs:
 //   clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-//       -D_GLIBCXX_ASSERTIONS -Icpp cpp/neuralbandit/vw/*.cpp \
+//       -D_GLIBCXX_ASSERTIONS -Icpp cpp/neuralbandit/{vw,named,base}/*.cpp \
 //       tests/data/logs/readers/fuzz_vw.cpp -o fuzz_vw && ./fuzz_vw FOLDER -max_total_time=300
 #include <algorithm>
 #include <cstdlib>
@@ -16,7 +16,7 @@ void require(bool holds) {
     if (!holds) std::abort();
 }
 
-void check(vw::FeatureTable& table, std::size_t n_rows) {
+void check(neuralbandit::FeatureTable& table, std::size_t n_rows) {
     for (const auto& column : table.columns()) {
         const std::size_t n_values = column.codes.size() + column.numbers.size();
         require(column.last_row < static_cast<std::int64_t>(n_rows));

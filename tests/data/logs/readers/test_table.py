@@ -199,7 +199,7 @@ def test_unlike_dicts_keep_their_types_and_the_frame_is_unchanged():
 
 @pytest.mark.parametrize("cell", ['{"a": 1', "[1]", "FR", '{"a": 1e99}', "[" * 5000, '{1: "x"}'])
 def test_a_cell_that_is_no_context_is_refused_by_row(cell):
-    with pytest.raises(ValueError, match="row 2: column 'seen'") as refusal:
+    with pytest.raises(ValueError, match="column 'seen' .*row 2") as refusal:
         nb.Log.from_table(frame(seen=["{}", cell, "{}"]), context="seen")
     assert len(str(refusal.value)) < 200
 
@@ -246,14 +246,57 @@ def test_nan_is_missing_in_a_vector_and_in_a_saved_dict(tmp_path, form):
 
 
 def test_a_vector_that_numpy_printed_in_part_is_refused():
-    with pytest.raises(ValueError, match="row 1: element 3 of the vector"):
+    with pytest.raises(ValueError, match=r"row 1: .* 'v\[3\]'"):
         nb.Log.from_table(frame(v=str(np.full(2000, 0.5))))
 
 
 @pytest.mark.parametrize("form", ["pandas", "csv"])
 @pytest.mark.parametrize(
-    ("odd", "message"), [([1.5], "has length 1, but"), ([1.5, 1e30], "element 1 of the vector")]
+    ("odd", "message"), [([1.5], "length 2, but holds 1"), ([1.5, 1e30], r"'v\[1\]' is beyond")]
 )
 def test_an_unsound_vector_is_refused_by_row(tmp_path, form, odd, message):
     with pytest.raises(ValueError, match=f"row 3: .*{message}"):
         nb.Log.from_table(saved(frame(v=[[0.5, 1.0], None, odd]), tmp_path, form))
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "note"),
+    [
+        ("", "Total,,{spend},{reward},", "totals"),
+        ("", ",,{spend},{reward},", "totals"),
+        ("", "FR,Grand total,{spend},{reward},0.5", "totals"),
+        (",,EUR,clicks,share\n", "", "units"),
+    ],
+)
+def test_a_row_of_totals_or_units_is_left_out_of_a_log_as_of_a_table(tmp_path, above, below, note):
+    rows = [f"{'FU'[k % 2]},{'ab'[k % 3 > 0]},{k * 1.5},{k % 4 // 3},0.5\n" for k in range(40)]
+    path, header = tmp_path / "log.csv", "country,action,spend,reward,probability\n"
+    path.write_text(header + above + "".join(rows) + below.format(spend=1170, reward=10))
+    with pytest.warns(UserWarning, match=note):
+        log = nb.Log.from_table(path)
+    with pytest.warns(UserWarning, match=note):
+        _, labels = nb.datasets.read_table(path, label="action")
+    assert (len(log), log.arms, log.rewards.sum(), len(labels)) == (40, ("a", "b"), 10, 40)
+
+
+def test_a_frame_may_have_periods_intervals_and_sparse_columns():
+    frame = pd.DataFrame({"action": [0, 1], "reward": [1, 0], "probability": 0.5})
+    frame["month"] = pd.PeriodIndex(["2026-03", None], freq="M")
+    frame["flag"] = pd.arrays.SparseArray([0, 1])
+    frame["band"] = pd.arrays.IntervalArray.from_breaks([0, 1, 2])
+    contexts = [{"month": "2026-03", "flag": 0, "band": "(0, 1]"}, {"flag": 1, "band": "(1, 2]"}]
+    assert nb.Log.from_table(frame).contexts == contexts
+
+
+@pytest.mark.parametrize("codes", [["01067", "10115", "20095"], ["10115", "80331"]])
+def test_codes_that_were_warmed_from_a_file_are_known_as_text_and_as_numbers(tmp_path, codes):
+    random = np.random.default_rng(0)
+    town, arm = random.integers(len(codes), size=3000), random.integers(2, size=3000)
+    paid = random.random(3000) < np.where(arm == town % 2, 0.6, 0.1)
+    frame = pd.DataFrame({"code": np.array(codes)[town], "action": arm, "reward": paid})
+    frame.to_csv(tmp_path / "towns.csv", index=False)
+    agent = nb.Agent([0, 1], seed=0)
+    nb.warm_start(agent, nb.Log.from_table(tmp_path / "towns.csv", probability=0.5))
+    for k, code in enumerate(codes):
+        assert agent.probabilities({"code": code})[k % 2] > 0.8
+        assert agent.probabilities({"code": int(code)}) == agent.probabilities({"code": code})

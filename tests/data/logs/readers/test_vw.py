@@ -316,3 +316,26 @@ def test_a_damaged_log_is_refused_or_sound(read, text, edits):
         arm in offer
         for arm, offer in zip(log.actions, log.available or [log.arms] * len(log), strict=True)
     )
+
+
+CHECKPOINT = '[{"partition":"0","offset":"1024"}]\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "count"),
+    [
+        (CHECKPOINT + DSJSON + CHECKPOINT, "2 checkpoint lines"),
+        (DSJSON + event()[:30], "1 line, the last"),
+        ((DSJSON + '{"c":{"city":"é').encode()[:-1], "1 line, the last"),
+    ],
+    ids=["checkpoints", "cut", "cut in a character"],
+)
+def test_lines_that_are_no_events_are_counted(read, content, count):
+    with pytest.warns(UserWarning, match=f"skipped {count}"):
+        assert read(content).rewards.tolist() == read(DSJSON).rewards.tolist()
+
+
+def test_a_log_from_apprentice_mode_is_refused(read):
+    assert len(read(event(_original_label_cost=-1))) == 1
+    with pytest.raises(ValueError, match=r"line 2: .*apprentice mode"):
+        read(event() + event(_original_label_cost=0))

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from neuralbandit._base.messages import counted, listed
-from neuralbandit._data.encoding import Column, Columns
-from neuralbandit._data.logs.readers.features import features
+from neuralbandit._data.encoding import Columns
 from neuralbandit._data.tables.options import Reference, as_list, folded
 from neuralbandit._data.tables.table import open_table
 
@@ -36,16 +35,11 @@ class Items:
             return
         if hasattr(source, "iloc") and source.index.name == key and key not in source:
             source = source.reset_index()
-        self._read(source, key, options, chosen)
-
-    def _read(
-        self, source: Any, key: Reference, options: dict[str, Any], chosen: Sequence[Reference]
-    ) -> None:
         shared = {name: options.get(name) for name in _SHARED_OPTIONS}
         with open_table(source, shared, [key]) as table:
             key = table.names[table.find(key)]
             self._own = {folded(name) for name in table.names if name != key}
-        named = {name: _listed_in(options, name) for name in ("categorical", "ignore")}
+        named = {name: as_list(options.get(name)) for name in ("categorical", "ignore")}
         own = {name: list(filter(self._owns, columns)) for name, columns in named.items()}
         self.claimed = [*own["categorical"], *own["ignore"], *filter(self._owns, chosen)]
         if folded(key) in (folded(str(column)) for column in named["categorical"]):
@@ -60,14 +54,14 @@ class Items:
                         f"row {table.cells.row_number(row)}: column {key!r} must name each item "
                         f"once, but {problem}"
                     )
-            self._columns = features(table, list(filter(self._owns, chosen)) or None, [at])
+            self._columns = table.features(list(filter(self._owns, chosen)) or None, [at])
         self._notes = [f"in items, {note}" for note in table.notes]
 
     def _owns(self, column: Reference) -> bool:
         return isinstance(column, str) and folded(column) in self._own
 
     def rest(self, columns: Any) -> list[Reference]:
-        return [one for one in as_list(() if columns is None else columns) if not self._owns(one)]
+        return [one for one in as_list(columns) if not self._owns(one)]
 
     def describe(self, arms: Sequence[Any]) -> tuple[Columns, list[str]]:
         """A row for each of the arms, and what was left out."""
@@ -84,17 +78,7 @@ class Items:
                 f"left out {counted(unused, 'item')} that the log never names; if they were on "
                 "offer, name all the arms in arms="
             )
-        arm_of_row = np.full(self._columns.n_rows, -1)
-        arm_of_row[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-        moved = (_renumbered(column, arm_of_row) for column in self._columns.columns)
+        # An arm without a row takes one past the last, which holds nothing.
+        sparse = (replace(column, rows=column.row_numbers()) for column in self._columns.columns)
+        moved = (column.take(np.where(rows < 0, self._columns.n_rows, rows)) for column in sparse)
         return Columns(len(arms), [column for column in moved if len(column.values)]), notes
-
-
-def _listed_in(options: dict[str, Any], name: str) -> list[Reference]:
-    return [] if options.get(name) is None else as_list(options[name])
-
-
-def _renumbered(column: Column, new_rows: Any) -> Column:
-    rows = new_rows[column.row_numbers()]
-    order = np.argsort(rows, kind="stable")[(rows < 0).sum() :]
-    return replace(column, values=column.values[order], rows=rows[order])

@@ -11,17 +11,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralbandit._base.limits import MAX_SLOTS
 from neuralbandit._base.messages import counted, listed
 from neuralbandit._data.encoding import Columns
 from neuralbandit._data.logs.decisions import Decisions
-from neuralbandit._data.logs.offers import Candidates
-from neuralbandit._data.logs.readers import features as wide
+from neuralbandit._data.logs.offers import Candidates, Offers
+from neuralbandit._data.logs.readers import contexts as wide
 from neuralbandit._data.logs.readers.items import Items
-from neuralbandit._data.tables.options import Reference, as_list, folded
+from neuralbandit._data.tables.options import (
+    MissingColumnError,
+    Reference,
+    as_list,
+    folded,
+    reworded,
+)
 from neuralbandit._data.tables.table import Table, open_table
 
 MAX_ARMS = 10_000
-MAX_SLOTS = 100  # as in a policy's ranking
 
 
 class Roles(NamedTuple):
@@ -68,25 +74,40 @@ def read_log(
                 raise ValueError(f"each role needs a column of its own, got {got}")
             chances = _probabilities(table, at.get("probability"), constant)
             rewards = _rewards(table, at["reward"], reward_range)
-            names, actions, offers = _actions(table, at["action"], at.get("available"), arms)
-            times = _times(table, at["time"]) if "time" in at else None
+            names, offers, offered, played = _actions(
+                table, at["action"], at.get("available"), arms
+            )
+            times = table.times(at["time"]) if "time" in at else None
             positions = _positions(table, at["position"]) if "position" in at else None
             columns = _contexts(table, at, chosen, contexts)
-            description = table.describe() + _wide_columns(table, columns, at.get("context"))
+            description = table.describe()
     except ValueError as error:
         if roles.probability == 1 and not constant:
             hint = "probability=1 is a column's position; for a constant, write 1.0"
-            raise ValueError(f"{error}; {hint}") from None
-        if f"there is no column {roles.probability!r}" not in str(error):
+            raise reworded(error, after=f"; {hint}") from None
+        if not isinstance(error, MissingColumnError) or error.column != roles.probability:
             raise
         raise ValueError(
             f"{error}; if it was the same in every row, pass that number, such as probability=0.5 "
             "(--probability 0.5), or if it was not recorded, probability=None"
         ) from None
-    decisions = Decisions.of_arms(
-        columns, actions.tolist(), rewards, chances, arms=names, available=offers, times=times
+    decisions = Decisions(
+        tuple(names),
+        Candidates.plain(len(names)),
+        offers,
+        columns,
+        offered,
+        played,
+        rewards,
+        chances,
+        times,
+        positions,
+        offers_are_known="available" in at,
+        reward_range=reward_range,
+        has_chosen_features=features is not None,
     )
-    decisions = replace(decisions, positions=positions)
+    if "context" in at:
+        description += f"; contexts in {table.names[at['context']]!r}"
     if described is None:
         return decisions, description, table.notes
     if both := [c for c in described.claimed if folded(str(c)) in map(folded, table.names)]:
@@ -97,18 +118,11 @@ def read_log(
     return decisions, description, table.notes + notes
 
 
-def _wide_columns(table: Table, columns: Columns, context: int | None) -> str:
-    keys = {column.key for column in columns.columns}
-    found = [f"vectors in {name!r}" for name in table.names if f"{name}[0]" in keys]
-    found += [] if context is None else [f"contexts in {table.names[context]!r}"]
-    return "".join(f"; {one}" for one in found)
-
-
 def _items(source: Any, key: Reference, options: dict[str, Any], chosen: Any) -> Items:
     try:
         return Items(source, key, options, chosen or ())
     except ValueError as error:
-        lacks_key = f"there is no column {key!r}" in str(error)
+        lacks_key = isinstance(error, MissingColumnError) and error.column == key
         hint = "; pass the one that names the arm as item_key= (--item-key)" * lacks_key
         raise ValueError(f"items: {error}{hint}") from None
 
@@ -126,51 +140,55 @@ def _probabilities(table: Table, at: int | None, constant: float | None) -> NDAr
         return np.full(table.cells.count(), constant) if constant else None
     chances = table.numbers(at)
     sound = (chances > 0) & (chances <= 1)
-    _require(table, sound, chances, at, "a probability above 0 and at most 1")
+    table.require(sound, chances, at, "a probability above 0 and at most 1")
     return chances
 
 
 def _rewards(table: Table, at: int, limits: tuple[float, float] | None) -> NDArray[Any]:
     rewards = table.numbers(at)
-    _require(table, np.isfinite(rewards), rewards, at, "a reward (0 for no click)")
+    table.require(np.isfinite(rewards), rewards, at, "a reward (0 for no click)")
     if limits:
         within = (rewards >= limits[0]) & (rewards <= limits[1])
-        _require(table, within, rewards, at, f"a reward within {limits}")
+        table.require(within, rewards, at, f"a reward within {limits}")
     return rewards
 
 
 def _actions(
     table: Table, action: int, available: int | None, arms: Sequence[Any] | None
-) -> tuple[list[Any], NDArray[Any], list[Any] | None]:
-    """The arms, and each row's action and offer."""
+) -> tuple[list[Any], Offers, NDArray[np.intp], NDArray[np.intp]]:
+    """The arms, the distinct offers, and each row's offer and its action's place in that."""
     names, codes = table.arm_names(action)
     actions = np.array([*names, None], object)[codes]
     expected = "an arm (if a name like 'NA' is real, pass categorical= or --categorical)"
-    _require(table, codes >= 0, actions, action, expected)
-    offers = None
+    table.require(codes >= 0, actions, action, expected)
+    distinct: dict[tuple[Any, ...] | None, int] = {}
+    offered = np.zeros(len(codes), np.intp)
     if available is not None:
-        offers = _offers(table.lists(available), names)
-        pairs = zip(actions, offers, strict=True)
-        on_offer = np.array([offer is None or arm in offer for arm, offer in pairs])
-        shown = listed(offers[on_offer.argmin()] or ()) or "none"
-        expected = f"one of the arms in {table.names[available]!r} ({shown})"
-        _require(table, on_offer, actions, action, expected)
-        names = sorted({*names, *(arm for offer in offers for arm in offer or ())}, key=_order)
-    if arms is not None:
-        names, actions, offers = _rename(names, list(arms), actions, offers)
-    if not 2 <= len(names) <= MAX_ARMS:
+        cells = (None if row is None else tuple(row) for row in table.lists(available))
+        offered[:] = [distinct.setdefault(row, len(distinct)) for row in cells]
+    lists = _offers(list(distinct) or [None], names)
+    found = sorted({*names, *(arm for one in lists for arm in one or ())}, key=_order)
+    arms = found if arms is None else list(arms)
+    index = {str(arm): at for at, arm in enumerate(arms)}
+    if len(index) < len(arms):
+        raise ValueError(f"arms must not repeat, got {listed(arms)}")
+    if unknown := [arm for arm in found if str(arm) not in index]:
+        raise ValueError(f"the log has {listed(unknown)}, but arms lists only {listed(arms)}")
+    if not 2 <= len(arms) <= MAX_ARMS:
         raise ValueError(
             f"a log needs from 2 to {MAX_ARMS:,} arms, but {table.names[action]!r} has "
-            f"{len(names):,}; check that it names the arm played"
+            f"{len(arms):,}; check that it names the arm played"
         )
-    return names, actions, offers
-
-
-def _times(table: Table, at: int) -> NDArray[Any]:
-    times = table.times(at)
-    if (np.diff(times) < 0).any():
-        table.notes.append("the rows are not in time order; a policy learns them as they stand")
-    return times
+    offers = Offers.of(
+        [sorted({index[str(arm)] for arm in (arms if one is None else one)}) for one in lists]
+    )
+    played = offers.places(offered, np.array([index[str(name)] for name in names])[codes])
+    if available is not None:
+        shown = listed(lists[offered[played.argmin()]] or ()) or "none"
+        table.require(
+            played >= 0, actions, action, f"one of the arms in {table.names[available]!r} ({shown})"
+        )
+    return arms, offers, offered, played
 
 
 def _positions(table: Table, at: int) -> NDArray[np.intp] | None:
@@ -179,7 +197,7 @@ def _positions(table: Table, at: int) -> NDArray[np.intp] | None:
     first = int(not (slots == 0).any())
     sound = np.isin(slots, np.arange(first, first + MAX_SLOTS))
     expected = f"a position, a whole number from {first} to {first + MAX_SLOTS - 1}"
-    _require(table, sound, slots, at, expected)
+    table.require(sound, slots, at, expected)
     positions = (slots - first).astype(np.intp)
     return positions if positions.any() else None
 
@@ -197,12 +215,12 @@ def _contexts(
             ):
                 table.notes.append(f"left out {name!r}, which would give the action away")
                 taken.append(other)
-        columns = wide.features(table, None, taken)
+        columns = table.features(None, taken)
         unread = wide.unread_contexts(table, taken)
     else:
         chosen = [column for column in chosen if table.find(column) != at.get("context")]
         outcomes = [at[role] for role in ("action", "reward", "probability") if role in at]
-        columns = wide.features(table, chosen, outcomes)
+        columns = table.features(chosen, outcomes)
         left_out = set(range(len(table.names))) - set(map(table.find, chosen))
         unread = wide.unread_contexts(table, list(left_out))
     if "context" in at:
@@ -211,18 +229,6 @@ def _contexts(
         raise ValueError(unread)
     table.notes += [unread] if unread else []
     return columns
-
-
-def _require(table: Table, sound: NDArray[Any], values: NDArray[Any], at: int, what: str) -> None:
-    if not sound.all():
-        row = int(sound.argmin())
-        value = values[row : row + 1].tolist()[0]
-        others = int((~sound).sum()) - 1
-        raise ValueError(
-            f"row {table.cells.row_number(row)}: column {table.names[at]!r} must hold {what}, but "
-            + ("it is missing" if value is None or value != value else f"holds {value!r}")
-            + (f"; {counted(others, 'later row')} too" if others else "")
-        )
 
 
 def _offers(lists: list[Any], names: Sequence[Any]) -> list[Any]:
@@ -239,16 +245,3 @@ def _offers(lists: list[Any], names: Sequence[Any]) -> list[Any]:
 
 def _order(arm: Any) -> tuple[bool, Any]:
     return isinstance(arm, str), arm
-
-
-def _rename(
-    found: list[Any], arms: list[Any], actions: NDArray[Any], offers: list[Any] | None
-) -> tuple[list[Any], NDArray[Any], list[Any] | None]:
-    written = {str(arm): arm for arm in arms}
-    if len(written) < len(arms):
-        raise ValueError(f"arms must not repeat, got {listed(arms)}")
-    if strangers := [arm for arm in found if str(arm) not in written]:
-        raise ValueError(f"the log has {listed(strangers)}, but arms lists only {listed(arms)}")
-    if offers is not None:
-        offers = [offer and tuple(written[str(arm)] for arm in offer) for offer in offers]
-    return arms, np.array([written[str(arm)] for arm in actions], object), offers

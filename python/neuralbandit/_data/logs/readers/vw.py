@@ -8,6 +8,7 @@ import os
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,14 @@ from numpy.typing import NDArray
 
 from neuralbandit._base.messages import counted, listed
 from neuralbandit._core import core
-from neuralbandit._data.encoding import Column, Columns
+from neuralbandit._data.encoding import Columns
 from neuralbandit._data.logs.decisions import Decisions
 from neuralbandit._data.logs.offers import Candidates, Offers
 from neuralbandit._data.tables.options import as_list
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 16_000_000
-_OPENING = re.compile(rb"\s*(\{.*\}\s*(\n|\Z)|(ccb|slates) shared|ca \S+:)")
+_OPENING = re.compile(rb"\s*(\[?\{.*\}\]?\s*(\n|\Z)|(ccb|slates) shared|ca \S+:)")
 # Only with a probability, which tells it from a time of day in a table that bars separate.
 _LABEL = re.compile(rb"^[\d \t]*\d:[-+.\deE]+:(0?\.\d|1\b|\d[.\d]*e-)[^,;|\n]*\|", re.MULTILINE)
 
@@ -47,9 +48,17 @@ def read_vw(
     if skipped := parsed["n_unlabelled"]:
         why = " or with _skipLearn" * parsed["is_json"]
         notes.append(f"skipped {counted(skipped, 'example')} without a label{why}")
+    if parsed["n_checkpoints"]:
+        notes.append(f"skipped {counted(parsed['n_checkpoints'], 'checkpoint line')}")
+    if parsed["is_cut"]:
+        notes.append("skipped 1 line, the last, which is cut short")
     if decisions.times is None and not np.isnan(parsed["times"]).all():
         line = parsed["lines"][np.isnan(parsed["times"]).argmax()]
         notes.append(f"left out the times, since line {line} has no Timestamp in ISO 8601")
+    if not reward_range and decisions.rewards.min() < 0 and decisions.rewards.max() <= 0:
+        # Losses: costs of 0 to 1 are as usual as 0 to -1.
+        reward_range = min(float(decisions.rewards.min()), -1.0), 0.0
+    decisions = replace(decisions, reward_range=reward_range)
     layout = "single-line" if parsed["are_numbered"] else "multi-line"
     how = "dsjson" if parsed["is_json"] else f"{layout} text"
     return decisions, f"{counted(len(decisions), 'example')} (VW's {how})", notes
@@ -66,49 +75,31 @@ def looks_like_vw(path: str) -> bool:
     return bool(_OPENING.match(start) or _LABEL.search(start))
 
 
-def range_of_costs(decisions: Decisions) -> tuple[float, float] | None:
-    """The default range of rewards, if they are losses: costs of 0 to 1 are as usual as 0 to -1."""
-    low = float(decisions.rewards.min())
-    return (min(low, -1.0), 0.0) if low < 0 and decisions.rewards.max() <= 0 else None
-
-
 def _open(path: Path) -> Any:
     return gzip.open(path) if path.name.lower().endswith(".gz") else path.open("rb")
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    reader = core.VwReader()
+    reader, lines_on = core.VwReader(), 0  # of a fault, past those that the reader has had
     try:
         with _open(path) as file:
             while block := file.read(BLOCK_BYTES):
-                rest = file.readline(MAX_LINE_BYTES + 1)
-                block += rest
-                _check_text(block, len(rest), reader.line_number())
-                _at_its_line(reader, reader.read, block)
+                block += (rest := file.readline(MAX_LINE_BYTES + 1))
+                if len(rest) > MAX_LINE_BYTES:
+                    lines_on = block.count(b"\n", 0, -1) + 1
+                    raise ValueError(f"a line must be at most {MAX_LINE_BYTES:,} bytes long")
+                # A file may end in the middle of a character.
+                reader.read(block[: codecs.utf_8_decode(block)[1]])
+        return reader.finish()
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"the gzip file is damaged or misnamed: {error}") from None
-    parsed: dict[str, Any] = _at_its_line(reader, reader.finish)
-    return parsed
-
-
-def _check_text(block: bytes, overhang: int, lines_before: int) -> None:
-    try:
-        block.decode()
     except UnicodeDecodeError as error:
-        at, problem = error.start, "this is not UTF-8 text; if it is gzipped, end its name in .gz"
-    else:
-        if overhang <= MAX_LINE_BYTES:
-            return
-        at, problem = len(block) - 1, f"a line must be at most {MAX_LINE_BYTES:,} bytes long"
-    line = lines_before + block.count(b"\n", 0, at) + 1
-    raise ValueError(f"line {line}: {problem}")
-
-
-def _at_its_line(reader: core.VwReader, step: Any, *arguments: Any) -> Any:
-    try:
-        return step(*arguments)
+        line = reader.line_number() + block.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"line {line}: this is not UTF-8 text; if it is gzipped, end its name in .gz"
+        ) from None
     except ValueError as error:
-        raise ValueError(f"line {reader.line_number()}: {error}") from None
+        raise ValueError(f"line {reader.line_number() + lines_on}: {error}") from None
 
 
 def _decisions(parsed: dict[str, Any], arms: list[Any] | None) -> Decisions:
@@ -126,12 +117,12 @@ def _decisions(parsed: dict[str, Any], arms: list[Any] | None) -> Decisions:
         raise ValueError("arms= names numbered actions, but this log describes its actions")
     else:
         arms, names = parsed["names"], parsed["name_of_description"]
-        candidates = Candidates(names, _columns(len(names), parsed["descriptions"]))
+        candidates = Candidates(names, Columns.from_core(*parsed["descriptions"]))
     return Decisions(
         tuple(arms),
         candidates,
         offers,
-        _columns(n_rows, parsed["contexts"]),
+        Columns.from_core(*parsed["contexts"]),
         parsed["offered"],
         played,
         0.0 - parsed["costs"],  # unlike negation, this makes no -0.0
@@ -165,15 +156,6 @@ def _numbered(
         starts[everything + 1 :] += len(arms)
     offers = Offers(starts, members)
     return arms, offers, offers.places(offered, actions - first)
-
-
-def _columns(n_rows: int, parsed: list[Any]) -> Columns:
-    columns = []
-    for key, kind, values, rows, levels in sorted(parsed, key=lambda column: column[:2]):
-        if not len(rows):  # the first rows, one value each
-            rows = None if len(values) == n_rows else np.arange(len(values))
-        columns.append(Column(key, kind, values, rows, levels))
-    return Columns(n_rows, columns)
 
 
 def _check_rewards(rewards: NDArray[Any], limits: tuple[float, float], lines: NDArray[Any]) -> None:

@@ -11,7 +11,6 @@
 #include "neuralbandit/base/variant.hpp"
 
 NEURALBANDIT_BEGIN
-namespace vw {
 
 class Numbering {
 public:
@@ -59,5 +58,4 @@ private:
     std::vector<Cell> cells_ = std::vector<Cell>(4);
 };
 
-}  // namespace vw
 NEURALBANDIT_END

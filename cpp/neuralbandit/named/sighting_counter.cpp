@@ -1,4 +1,4 @@
-#include "neuralbandit/named/strangers.hpp"
+#include "neuralbandit/named/sighting_counter.hpp"
 
 #include <algorithm>
 
@@ -20,16 +20,16 @@ constexpr std::uint32_t kMaxThinning = 64;
 
 }  // namespace
 
-Strangers::Strangers(int n_positions)
+SightingCounter::SightingCounter(int n_positions)
     : n_cells_(
           std::clamp(kCellsPerPosition * std::min(n_positions, kMaxCells), kMinCells, kMaxCells)) {}
 
-void Strangers::allocate() {
+void SightingCounter::allocate() {
     cells_.resize(n_cells_);
     droughts_.resize(kGroups);
 }
 
-Strangers::Sightings Strangers::observe(const Feature& feature, std::int64_t round) {
+SightingCounter::Sightings SightingCounter::observe(const Feature& feature, std::int64_t round) {
     if (cells_.empty()) allocate();
     Cell& cell = cell_of(feature);
     const auto fingerprint = static_cast<std::uint32_t>(feature.hash);
@@ -49,11 +49,11 @@ Strangers::Sightings Strangers::observe(const Feature& feature, std::int64_t rou
     return {};
 }
 
-void Strangers::remove(const Feature& feature) {
+void SightingCounter::remove(const Feature& feature) {
     if (!cells_.empty()) cell_of(feature) = {};
 }
 
-void Strangers::transfer(Archive& archive) {
+void SightingCounter::transfer(Archive& archive) {
     std::vector<std::uint32_t> used;  // each cell's index, then its fields
     for (std::uint32_t i = 0; i < cells_.size(); ++i) {
         const Cell& cell = cells_[i];

@@ -5,22 +5,24 @@
 #include <string_view>
 #include <vector>
 
-#include "neuralbandit/vw/numbering.hpp"
+#include "neuralbandit/base/json_parser.hpp"
+#include "neuralbandit/base/numbering.hpp"
 
 NEURALBANDIT_BEGIN
-namespace vw {
-
-// No padding, so that the bytes of a row's features can stand for the row.
-struct Feature {
-    std::int64_t column;
-    double value;  // a number, or the index of a level
-};
-using Features = std::vector<Feature>;
 
 class FeatureTable {
 public:
+    // No padding, so that the bytes of a row's cells can stand for the row.
+    struct Cell {
+        std::int64_t column;
+        double value;  // a number, Unix seconds, or the index of a level
+    };
+    using Row = std::vector<Cell>;
+
+    enum Kind : std::uint8_t { kNumbers, kCategories, kDates };
+
     struct Column {
-        bool is_category = false;
+        Kind kind = kNumbers;
         std::string key;
         std::int64_t followed_by = 0;  // the column that was noted after this one, last time
         std::int64_t last_row = -1;
@@ -33,18 +35,20 @@ public:
         void add_row(std::int64_t row);
     };
 
-    // These add to `features`, which stay out of the table until they are appended. NaN is missing.
-    void note_number(std::string_view key, double value, Features& features);
-    void note_category(std::string_view key, std::string_view level, Features& features);
+    // These add to `row`, which stays out of the table until it is appended. NaN is missing.
+    void note_number(std::string_view key, double value, Row& row, Kind kind = kNumbers);
+    void note_category(std::string_view key, std::string_view level, Row& row);
 
     // Numbers of one key add up, as they do in VW. A level counts once.
-    void append(const Features& features);
+    void append(const Row& row);
+    void append(const JsonValue& context);
 
+    std::int64_t n_rows() const { return n_rows_; }
     std::vector<Column>& columns() { return columns_; }
 
 private:
-    std::int64_t column_of(std::string_view key, bool is_category);
-    std::int64_t look_up(std::string_view key, bool is_category);
+    std::int64_t column_of(std::string_view key, Kind kind);
+    std::int64_t look_up(std::string_view key, Kind kind);
 
     std::int64_t n_rows_ = 0;
     std::vector<Column> columns_;
@@ -53,7 +57,4 @@ private:
     std::string marked_key_;
 };
 
-void check_key(std::string_view key);
-
-}  // namespace vw
 NEURALBANDIT_END

@@ -9,14 +9,14 @@
 
 NEURALBANDIT_BEGIN
 
-class Strangers {
+class SightingCounter {
 public:
     struct Sightings {
         int count = 1;
         double mean_gap = 0;  // in rounds; 0 after one sighting
     };
 
-    explicit Strangers(int n_positions);
+    explicit SightingCounter(int n_positions);
 
     Sightings observe(const Feature& feature, std::int64_t round);
     void remove(const Feature& feature);
@@ -34,7 +34,7 @@ private:
 
     std::uint32_t n_cells_;
     std::vector<Cell> cells_;
-    // By group of keys: how many strangers have come since one came back.
+    // By group of keys: how many new features have come since one came back.
     std::vector<std::uint32_t> droughts_;
 };
 

@@ -1,0 +1,106 @@
+// Tables and lists of people, as a ContextBatch.
+#include <algorithm>
+#include <cmath>
+
+#include "bindings/dict_walker.hpp"
+#include "bindings/module.hpp"
+#include "neuralbandit/base/text.hpp"
+#include "neuralbandit/named/context_batch.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr Py_ssize_t kMaxVisitorLength = 1000;
+constexpr double kMaxExactInteger = 0x1p53;
+
+// `cells` is an array of numbers, a list of values, or such a list and each row's index in it.
+BatchColumn view_column(py::handle key, py::handle cells, std::int64_t first, std::int64_t size) {
+    BatchColumn column;
+    column.key = Utf8(key).view();
+    if (Array<double>::check_(cells)) {
+        column.reals = borrow<double>(cells, size).data();
+    } else if (py::isinstance<py::array>(cells)) {
+        column.integers = borrow<std::int64_t>(cells, size).data();
+    } else {
+        const auto [values, codes] = cells.cast<std::pair<py::list, py::object>>();
+        column.codes = data_or_null<std::int64_t>(codes, size);
+        DictWalker walker([&] {
+            const auto at = static_cast<std::int64_t>(column.values.size()) - 1;
+            if (column.codes == nullptr) return message("row ", first + at + 1);
+            return message(
+                "row ",
+                first + (std::find(column.codes, column.codes + size, at) - column.codes) + 1);
+        });
+        for (const py::handle value : values)
+            walker.write_value(column.key, value, column.values.emplace_back());
+    }
+    return column;
+}
+
+void add_columns(ContextBatch& batch, const py::dict& table, std::int64_t n_rows) {
+    const auto first = static_cast<std::int64_t>(batch.contexts.size());
+    std::vector<BatchColumn> columns;
+    for (const auto& [key, cells] : table)
+        columns.push_back(view_column(key, cells, first, n_rows));
+    batch.add_contexts(columns, n_rows);
+}
+
+void add_dicts(ContextBatch& batch, const py::list& people, const py::object& visitor) {
+    DictWalker walker([&] { return message("row ", batch.contexts.size() + 1); });
+    std::string json;
+    for (const py::handle person : people) {
+        walker.walk(person, visitor);
+        walker.write(json);
+        batch.contexts.push_back(json);
+    }
+}
+
+// A table holds integers as floats once one of them is missing.
+std::optional<std::string> visitor_of(py::handle id) {
+    if (id.is_none()) return "";
+    if (PyFloat_Check(id.ptr())) {
+        const double number = PyFloat_AS_DOUBLE(id.ptr());
+        if (std::isnan(number)) return "";
+        if (number != std::floor(number) || std::abs(number) >= kMaxExactInteger) return {};
+        return std::to_string(static_cast<std::int64_t>(number));
+    }
+    const bool is_integer = PyIndex_Check(id.ptr()) && !PyBool_Check(id.ptr());
+    const auto text = py::reinterpret_steal<py::object>(is_integer ? PyNumber_ToBase(id.ptr(), 10)
+                                                                   : id.inc_ref().ptr());
+    Py_ssize_t size = 0;
+    const char* bytes = text ? PyUnicode_AsUTF8AndSize(text.ptr(), &size) : nullptr;
+    if (bytes == nullptr) return PyErr_Clear(), std::nullopt;
+    if (PyUnicode_GET_LENGTH(text.ptr()) > kMaxVisitorLength ||
+        std::count(bytes, bytes + size, 0) > 0)
+        return {};
+    return std::string(bytes, size);
+}
+
+void add_visitors(ContextBatch& batch, const py::list& ids, std::string_view column) {
+    for (const py::handle id : ids) {
+        std::optional<std::string> visitor = visitor_of(id);
+        if (!visitor) {
+            reject("in row ", batch.visitors.size() + 1, ", the visitor in column ",
+                   in_quotes(column),
+                   " must be an exact integer, or at most 1,000 characters of valid Unicode "
+                   "without NUL");
+        }
+        batch.visitors.push_back(std::move(*visitor));
+    }
+}
+
+}  // namespace
+
+void bind_batch(py::module_& module) {
+    py::class_<ContextBatch>(module, "ContextBatch")
+        .def(py::init<>())
+        .def("__len__", [](const ContextBatch& batch) { return batch.contexts.size(); })
+        .def_readonly("contexts", &ContextBatch::contexts)
+        .def_readonly("visitors", &ContextBatch::visitors)
+        .def("add_columns", add_columns)
+        .def("add_dicts", add_dicts)
+        .def("add_visitors", add_visitors);
+}
+
+NEURALBANDIT_END

@@ -1,0 +1,127 @@
+"""The people of a batch: a list of dicts, a data frame or a file."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import repeat
+from operator import contains, methodcaller
+from typing import Any
+
+import numpy as np
+
+from neuralbandit._base.messages import listed
+from neuralbandit._core import core
+from neuralbandit._data.tables.options import find_column
+from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
+
+MAX_ROWS = 10_000_000
+
+
+def read_people(people: Any, visitor: str | None, **options: Any) -> core.ContextBatch:
+    """Each row's context and visitor. `options` are those of `read_table`, for a file."""
+    batch = core.ContextBatch()
+    if isinstance(people, (str, os.PathLike)):
+        with (
+            suppress(EmptyTableError),
+            open_table(people, options, [visitor] if visitor else []) as table,
+        ):
+            _add_file(batch, table, visitor)
+            for note in table.notes:
+                warnings.warn(note, stacklevel=3)
+    elif hasattr(people, "columns"):
+        _add_frame(batch, people, visitor)
+    elif isinstance(people, Sequence):
+        _add_dicts(batch, people, visitor)
+    else:
+        raise TypeError(
+            f"people must be a list of dicts, a table or a path, got {type(people).__name__}"
+        )
+    if visitor is None:
+        batch.add_visitors([None] * len(batch), "")
+    return batch
+
+
+def _checked(n_rows: int) -> int:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"a batch may have {MAX_ROWS:,} rows, but this has {n_rows:,}; split it")
+    return n_rows
+
+
+def _add_dicts(batch: core.ContextBatch, people: Sequence[Any], visitor: str | None) -> None:
+    _checked(len(people))
+    if (
+        visitor is not None
+        and people
+        and all(hasattr(kind, "get") for kind in set(map(type, people)))
+    ):
+        if not any(map(contains, people, repeat(visitor))):
+            raise ValueError(
+                f"no row has the key {visitor!r}; the first has {listed(list(people[0].keys()))}"
+            )
+        batch.add_visitors(list(map(methodcaller("get", visitor), people)), visitor)
+    batch.add_dicts(list(people), visitor)  # which names any row that is no dict
+
+
+def _add_frame(batch: core.ContextBatch, frame: Any, visitor: str | None) -> None:
+    names = list(frame.columns if hasattr(frame, "dtypes") else frame.column_names)
+    if len(set(map(str, names))) < len(names):
+        raise ValueError(f"the columns' names must differ, got {listed(names)}")
+    n_rows, columns = _checked(len(frame)), {str(name): frame[name] for name in names}
+    if visitor is not None:
+        name = list(columns)[find_column(list(columns), visitor)]
+        batch.add_visitors(_values(columns.pop(name)), name)
+    batch.add_columns({name: _frame_cells(column) for name, column in columns.items()}, n_rows)
+
+
+def _frame_cells(column: Any) -> Any:
+    """As ContextBatch takes them: an array of numbers, or values and perhaps each row's index."""
+    array = np.asarray(column[:1])
+    if (
+        array.ndim == 1
+        and array.dtype.kind in "if"
+        and (array := np.asarray(column)).dtype.kind in "if"
+    ):
+        return np.ascontiguousarray(array, np.int64 if array.dtype.kind == "i" else float)
+    # Each distinct text is then made and written once.
+    if hasattr(column, "factorize") and column.dtype.name in ("bool", "category", "str", "string"):
+        codes, levels = column.factorize()
+        return levels.tolist(), codes.astype(np.int64)
+    return _values(column), None
+
+
+def _values(column: Any) -> list[Any]:
+    """Python's own, with integers exact. Each library has its own quickest way."""
+    if not hasattr(column, "iloc"):
+        return list(column.to_list() if hasattr(column, "to_list") else column.to_pylist())
+    dates = getattr(column.array, "to_pydatetime", None)
+    values = dates() if dates else column.astype(object).to_numpy()
+    return list(np.where(column.isna(), None, values).tolist())
+
+
+def _add_file(batch: core.ContextBatch, table: Table, visitor: str | None) -> None:
+    n_rows = _checked(table.cells.count())
+    used = [at for at in range(len(table.names)) if table.kind(at) not in ("ignored", "empty")]
+    if visitor is not None:
+        ids = table.find(visitor)
+        batch.add_visitors(table.cells.texts(ids).tolist(), table.names[ids])
+        used = [at for at in used if at != ids]
+    batch.add_columns({table.names[at]: _file_cells(table, at) for at in used}, n_rows)
+
+
+def _file_cells(table: Table, at: int) -> Any:
+    kind = table.kind(at)
+    if table.holds_vectors(at):
+        lengths, values = table.cells.vectors(at)
+        return np.split(values, np.cumsum(lengths)[:-1]), None
+    if kind == "list":
+        return table.tags(at), None
+    if kind == "dict":
+        return table.cells.stored(at), None
+    if kind in ("category", "literal"):
+        levels, codes = table.cells.categories(at, literal=kind == "literal")
+        return levels, codes.astype(np.int64)
+    numbers = table.numbers(at)
+    return (np.round(numbers * 1e6).astype("M8[us]").tolist(), None) if kind == "date" else numbers
