@@ -42,20 +42,19 @@ def test_the_sigmoid_saturates(z, expected):
     assert values[0] == pytest.approx(expected, abs=1e-30)
 
 
-@given(seeds, st.integers(0, kernels.lanes - 1), st.integers(1, 130))
-def test_one_unit_ignores_its_neighbours_activations(seed, begin, size):
-    rng = np.random.default_rng(seed)
-    w, h, end = rng.normal(size=size), rng.random(size), begin + size
+@given(seeds, st.integers(0, 40), st.integers(1, 130))
+def test_an_output_ignores_its_neighbours_columns(seed, first, count):
+    rng, own = np.random.default_rng(seed), slice(first, first + count)
+    w, h = padded(rng.normal(size=own.stop), 5), padded(rng.random(own.stop), 0.7)
+    assert kernels.dot(w, h, first, count) == pytest.approx(w[own] @ h[own], abs=1e-5)
 
-    def placed(values, before=0.0, after=0.0):
-        return padded(np.concatenate([np.full(begin, before), values]), fill=after)
 
-    weights, activations, deltas = placed(w), placed(h, 0.7, 0.7), placed(np.ones(size), 2, 2)
-    assert kernels.dot(weights, activations, end) == pytest.approx(w @ h, abs=1e-5)
-
-    kernels.backpropagate_unit(0.3, weights, activations, begin, end, deltas)
-    np.testing.assert_allclose(weights, placed(w + 0.3 * h), atol=1e-6)
-    np.testing.assert_allclose(deltas, placed(0.3 * w * h * (1 - h), before=2), atol=1e-6)
+def test_backpropagating_through_outputs():
+    w, h, errors = np.random.default_rng(0).random((3, 3 * kernels.lanes), "f4")
+    weights, deltas = w.copy(), errors.copy()
+    kernels.backpropagate_outputs(weights, h, len(h), deltas)
+    np.testing.assert_allclose(weights, w + errors * h, atol=1e-6)
+    np.testing.assert_allclose(deltas, errors * w * h * (1 - h), atol=1e-6)
 
 
 @pytest.mark.parametrize("n_features", [1, 20, 100])
@@ -65,8 +64,12 @@ def test_row_kernels(n_features, packets):
     out = np.empty_like(vector)
     kernels.sum_rows(x, rows, vector, out)
     np.testing.assert_allclose(out, x @ rows + vector, atol=2e-5)
-    kernels.activate_rows(x, rows, out)
-    np.testing.assert_allclose(out, sigmoid(x @ rows), atol=1e-5)
+    kernels.sum_listed_rows(x, rows, out)
+    np.testing.assert_allclose(out, x @ rows, atol=2e-5)
+
+    inputs = np.random.default_rng(0).normal(size=(12, n_features)).astype("f4")
+    product = kernels.multiply(inputs, np.vstack([rows, vector]))
+    np.testing.assert_allclose(product, inputs @ rows.astype("f8") + vector, atol=5e-5)
 
     expected = rows + np.outer(x, vector)
     kernels.add_to_rows(x, rows, vector)

@@ -31,13 +31,15 @@ void bind_kernels(py::module_& module) {
     kernels.attr("lanes") = kLanes;
     kernels.def("apply_sigmoid",
                 [](py::handle values, int size) { apply_sigmoid(packets_of(values, size), size); });
-    kernels.def("dot", [](py::handle weights, py::handle activations, int size) {
-        return dot(packets_of(weights, size), packets_of(activations, size), size);
+    kernels.def("dot", [](py::handle weights, py::handle activations, int first, int count) {
+        const Columns columns(first, count);
+        return dot(packets_of(weights, columns.end) + columns.begin,
+                   packets_of(activations, columns.end) + columns.begin, columns);
     });
-    kernels.def("backpropagate_unit", [](float delta, py::handle weights, py::handle activations,
-                                         int begin, int end, py::handle deltas) {
-        backpropagate_unit(delta, packets_of(weights, end), packets_of(activations, end), begin,
-                           end, packets_of(deltas, end));
+    kernels.def("backpropagate_outputs", [](py::handle weights, py::handle activations, int width,
+                                            py::handle deltas) {
+        backpropagate_outputs(packets_of(weights, width), packets_of(activations, width), width,
+                              packets_of(deltas, width));
     });
     kernels.def("sum_rows", [](py::handle x, py::handle matrix, py::handle bias, py::handle sums) {
         with_rows(x, matrix, [&](const Context& context, const float* rows, int width) {
@@ -45,12 +47,24 @@ void bind_kernels(py::module_& module) {
                      packets_of(sums, width));
         });
     });
-    kernels.def("activate_rows", [](py::handle x, py::handle matrix, py::handle activations) {
+    kernels.def("sum_listed_rows", [](py::handle x, py::handle matrix, py::handle sums) {
         with_rows(x, matrix, [&](const Context& context, const float* rows, int width) {
-            float* sums = packets_of(activations, width);
-            float* pending = activate_rows(context, rows, width, width, nullptr, sums, sums);
-            apply_sigmoid(pending, static_cast<int>(sums + width - pending));
+            std::vector<const float*> packets(width / kLanes + kListPadding);
+            list_packets(rows, width, packets.data());
+            sum_listed_rows(context, packets.data(), width / kLanes, width, kNoBias,
+                            packets_of(sums, width));
         });
+    });
+    kernels.def("multiply", [](const Array<float>& inputs, const Array<float>& matrix) {
+        const py::ssize_t count = inputs.shape(0);
+        const py::ssize_t width = matrix.shape(1);
+        if (count % kProductRows != 0 || width % kLanes != 0 ||
+            matrix.shape(0) != inputs.shape(1) + 1) {
+            reject("the shapes do not agree");
+        }
+        Array<float> sums({count, width});
+        multiply(inputs.data(), count, inputs.shape(1), matrix.data(), width, sums.mutable_data());
+        return sums;
     });
     kernels.def("add_to_rows", [](py::handle x, py::handle matrix, py::handle deltas) {
         with_rows(x, matrix, [&](const Context& context, float* rows, int width) {

@@ -8,21 +8,15 @@
 
 NEURALBANDIT_BEGIN
 
-// A position below `count`. total_through(i), called in order, is the chance of positions 0 to i.
-template <typename RunningTotal>
-int draw_by_totals(int count, const RunningTotal& total_through, Random& random) {
-    const double chance = random.uniform();
-    int position = 0;
-    // Counts without branching, since the draw cannot be predicted.
-    for (int i = 0; i + 1 < count; ++i) position += total_through(i) <= chance ? 1 : 0;
-    return position;
-}
-
 // A position below `count`, each with chance probability_of(position).
 template <typename Probability>
 int draw_position(int count, const Probability& probability_of, Random& random) {
+    const double chance = random.uniform();
     double total = 0;
-    return draw_by_totals(count, [&](int i) { return total += probability_of(i); }, random);
+    int position = 0;
+    // Counts without branching, since the draw cannot be predicted.
+    for (int i = 0; i + 1 < count; ++i) position += (total += probability_of(i)) <= chance ? 1 : 0;
+    return position;
 }
 
 // One of the available arms, each with chance probabilities[arm].

@@ -17,7 +17,9 @@ Context RowReader::read(const Rows& rows, std::int64_t row) {
     switch (rows.layout) {
         case Rows::Layout::kFloat64: size = read_dense<double>(rows, row); break;
         case Rows::Layout::kFloat32: size = read_dense<float>(rows, row); break;
-        case Rows::Layout::kUint8: size = read_dense<std::uint8_t>(rows, row); break;
+        case Rows::Layout::kUint8:  // needs no check
+            size = read_dense<std::uint8_t>(rows, row);
+            return {size, indices_.data(), values_.data(), exact_.data()};
         case Rows::Layout::kSparse: size = read_sparse(rows, row); break;
     }
     for (int i = 0; i < size; ++i) {
@@ -38,7 +40,11 @@ int RowReader::read_dense(const Rows& rows, std::int64_t row) {
     const std::ptrdiff_t stride = rows.column_stride;
     int* indices = indices_.data();
     const int size = find_nonzeros<T>(start, stride, static_cast<int>(rows.n_features), indices);
-    for (int i = 0; i < size; ++i) exact_[i] = load_unaligned<T>(start + indices[i] * stride);
+    for (int i = 0; i < size; ++i) {
+        const T value = load_unaligned<T>(start + indices[i] * stride);
+        exact_[i] = value;
+        if constexpr (std::is_integral_v<T>) values_[i] = value;
+    }
     return size;
 }
 

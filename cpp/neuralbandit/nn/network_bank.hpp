@@ -9,18 +9,18 @@
 #include "neuralbandit/base/rows.hpp"
 #include "neuralbandit/base/span.hpp"
 #include "neuralbandit/base/workers.hpp"
+#include "neuralbandit/nn/deep_layers.hpp"
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/nn/packet.hpp"
-#include "neuralbandit/nn/upper_layers.hpp"
 
 NEURALBANDIT_BEGIN
 
 // One network for each model and arm. network_bank.cpp has the single rounds, ..._batch.cpp the
 // matrices of contexts, and ..._weights.cpp the layout, drawing and saving.
 //
-// An arm's first layers lie side by side in one matrix, a row per feature and a column per hidden
-// unit of every model. Training all models is then one pass over a few long rows, and a model of
-// one or five units wastes no lanes.
+// An arm's networks lie side by side in one matrix, with a column per first-layer unit of every
+// model: a row per feature, a row of biases and a row of output weights. Training all models is
+// then one pass over a few long rows, and a model of one or five units wastes no lanes.
 //
 // For threads, the models are cut into slices, each with a matrix of its own: cores that write to
 // parts of the same rows keep taking them from each other's caches. A unit keeps its lane wherever
@@ -56,81 +56,83 @@ public:
     void transfer(Archive& archive);
 
 private:
-    // Consecutive models, which one thread handles for a given arm.
+    // The most hidden units that go through a stage together: they must fit in the first cache.
+    static constexpr int kGroupUnits = 4096;
+
+    // Consecutive models, which one thread handles for a given arm. Their weights are one array:
+    // the matrix, and then each model's output bias and deep layers.
     struct Slice {
         int first_model = 0;
         int end_model = 0;
-        int first_column = 0;  // where its matrix would start in an uncut one
-        int width = 0;         // of its matrix, in whole packets
-        std::size_t upper_weight_count = 0;
+        int width = 0;  // of its matrix, in whole packets
+        std::size_t bias_row = 0;
+        std::size_t output_row = 0;
+        std::size_t weight_count = 0;
+        Packet last_lanes{};  // those of its last packet that hold units
     };
 
     struct Placement {
-        UpperLayers upper;
+        Columns units;  // of its first layer, in the slice's matrix
         int slice;
-        int column;                 // of its first hidden unit in the slice's matrix
-        int span;                   // the width of the whole packets that cover its columns
-        std::size_t upper_weights;  // where its part of Networks::upper starts
-        std::size_t upper_scratch;
+        DeepLayers deep;
+        std::size_t output_bias = 0;
+        std::size_t deep_weights = 0;
+        std::size_t deep_scratch = 0;
     };
 
-    // One arm's, in one slice.
-    struct Networks {
-        Floats first;  // n_features rows, then a row of biases
-        Floats upper;
+    // The forward pass of one arm in consecutive models of a slice.
+    struct Pass {
+        const float* weights;
+        const Placement* places;
+        int n_models;
+        int width;      // of the whole packets that cover their units
+        float* logits;  // a place for each model's output before its sigmoid
     };
 
     // What one thread works in.
     struct Scratch {
-        Floats hidden;
-        Floats upper;
+        std::vector<const float*> packets;
+        Floats hidden;  // the first layers' activations, pass after pass
+        Floats deep;
         Floats outputs;
         Floats deltas;
         std::vector<RowReader> tile_readers;
     };
 
-    // The latest call that scored every model, until the weights or the scores next change.
-    // Training on the same context then needs no forward pass.
+    // The latest call that scored every model, while its activations are in the first scratch and
+    // the weights have not changed. Training on the same context then needs no forward pass.
     struct Kept {
         std::vector<int> arms;  // none, if nothing is kept
         std::vector<int> indices;
         std::vector<float> values;
-        Floats hidden;  // the first layers' activations, arm after arm
     };
 
     int n_slices() const { return static_cast<int>(slices_.size()); }
-    std::size_t index_of(int arm, int slice) const { return arm * slices_.size() + slice; }
-    std::size_t bias_row(int slice) const {
-        return static_cast<std::size_t>(n_features_) * slices_[slice].width;
+    float* weights_of(int arm, int slice) { return weights_[arm * slices_.size() + slice].data(); }
+    Pass whole_slice(int arm, int slice, float* logits) {
+        const Slice& own = slices_[slice];
+        return {weights_of(arm, slice), &placements_[own.first_model],
+                own.end_model - own.first_model, own.width, logits};
     }
     float* make_room_for_scores(std::size_t count);
 
     bool worth_sharing(const Context& context, std::size_t units) const;
-    int thread_for(int arm, int slice) const;
     template <typename Job>
-    void for_each_slice(const Context& context, Arms arms, const Job& job);
-
-    float* activate_columns(const Context& context, int arm, int slice, int begin, int count,
-                            float* hidden, float* pending) const;
-    float logit(int arm, const Placement& place, const float* first, Scratch& scratch) const;
-    int group_logits(const Context& context, const int* arms, const int* models, int count,
-                     Scratch& scratch, float* logits) const;
-    void slice_logits(const Context& context, int arm, int slice, Scratch& scratch,
-                      float* logits) const;
-    void logits_from(const float* hidden, int arm, int slice, Scratch& scratch,
-                     float* logits) const;
-    bool can_keep(const Context& context, Arms arms) const;
-    void keep_logits(const Context& context, Arms arms, float* logits);
+    void for_each_slice(const Context& context, std::size_t units, const Job& job);
+    template <typename PassOf>
+    void forward(const Context& context, int count, int slice, Scratch& scratch,
+                 const PassOf& pass_of) const;
+    void forward_slice(const Context& context, int arm, int slice, Scratch& scratch, float* logits);
+    void find_logits(const Pass& pass, const Slice& slice, const float* hidden,
+                     Scratch& scratch) const;
     int kept_position(const Context& context, int arm) const;
-    void update_slice(const Context& context, int arm, int slice, double reward, double weight,
-                      const float* hidden, const float* outputs, Scratch& scratch);
+    void backward(const Context& context, int arm, int slice, double reward, double weight,
+                  const float* hidden, const float* outputs, Scratch& scratch);
 
     void tile_logits(const Rows& rows, std::int64_t first, int count, Arms arms, Scratch& scratch,
-                     float* logits) const;
-    const float* uncut_matrix(int arm, Floats& room) const;
+                     float* logits);
 
     void place_models();
-    void draw_weights(int arm, std::uint64_t generation);
     template <typename Visit>
     void for_each_run(int arm, int model, const Visit& visit);
 
@@ -141,16 +143,38 @@ private:
 
     std::vector<Slice> slices_;
     std::vector<Placement> placements_;
-    int width_ = 0;  // of all first layers, uncut and padded
-    std::size_t upper_scratch_size_ = 0;
-    bool any_bias_ = false;
+    Floats learning_rates_;
+    int width_ = 0;  // of all slices
+    std::size_t deep_scratch_size_ = 0;
+    bool is_plain_ = true;  // as in the paper: no model has biases or deep layers
 
     int n_arms_ = 0;
-    std::vector<Networks> networks_;  // see index_of()
+    std::vector<Floats> weights_;  // see weights_of()
 
     std::vector<Scratch> scratch_;
     Floats scores_;
     Kept kept_;
 };
+
+[[gnu::always_inline]] inline void NetworkBank::find_logits(const Pass& pass, const Slice& slice,
+                                                            const float* hidden,
+                                                            Scratch& scratch) const {
+    const float* output_row = pass.weights + slice.output_row;
+    const int skipped = pass.places->units.begin;  // the columns before hidden[0]
+    for (int m = 0; m < pass.n_models; ++m) {
+        const Columns& units = pass.places[m].units;
+        pass.logits[m] = dot(output_row + units.begin, hidden + (units.begin - skipped), units);
+    }
+    if (is_plain_) return;
+    for (int m = 0; m < pass.n_models; ++m) {
+        const Placement& place = pass.places[m];
+        if (!place.deep.empty()) {
+            pass.logits[m] = place.deep.logit(pass.weights + place.deep_weights,
+                                              hidden + (place.units.first - skipped),
+                                              &scratch.deep[place.deep_scratch]);
+        }
+        pass.logits[m] += pass.weights[place.output_bias];
+    }
+}
 
 NEURALBANDIT_END

@@ -1,48 +1,60 @@
-// The forward and backward pass through one unit, whose inputs lie at [begin, end) of whole
-// packets. Its weights are zero outside that range, so a neighbour's activations count for nothing.
+// The forward and backward pass through output units, whose weights lie in the same lanes as their
+// inputs.
 #pragma once
 
 #include "neuralbandit/nn/packet.hpp"
 
 NEURALBANDIT_BEGIN
 
-inline float dot(const float* weights, const float* activations, int end) {
-    Packet total = simd::pmul(load(weights), load(activations));
-    for (int i = kLanes; i < end; i += kLanes) {
-        total = simd::pmadd(load(weights + i), load(activations + i), total);
+// Consecutive columns, as the whole packets that cover them, with masks for those at either end.
+struct Columns {
+    Columns(int first_column, int size)
+        : first(first_column),
+          count(size),
+          begin(first - first % kLanes),
+          end(padded(first + count)),
+          head(mask(begin)),
+          tail(end - begin > kLanes ? mask(end - kLanes) : broadcast(0)) {}
+
+    int first;
+    int count;
+    int begin;
+    int end;
+    Packet head;
+    Packet tail;
+
+private:
+    Packet mask(int from) const {
+        const Packet lanes = simd::plset<Packet>(0);
+        return simd::pandnot(simd::pcmp_lt(lanes, broadcast(first + count - from)),
+                             simd::pcmp_lt(lanes, broadcast(first - from)));
+    }
+};
+
+// Σ weights[j] * activations[j] over the columns, where both pointers are to column `begin`.
+inline float dot(const float* weights, const float* activations, const Columns& columns) {
+    const int last = columns.end - columns.begin - kLanes;
+    Packet total = simd::pmul(simd::pand(load(weights), columns.head), load(activations));
+    total = simd::pmadd(simd::pand(load(weights + last), columns.tail), load(activations + last),
+                        total);
+    for (int j = kLanes; j < last; j += kLanes) {
+        total = simd::pmadd(load(weights + j), load(activations + j), total);
     }
     return simd::predux(total);
 }
 
-// All bits set in the first `count` lanes, for 0 <= count <= kLanes.
-inline Packet first_lanes(int count) {
-    return simd::pcmp_lt(simd::plset<Packet>(0), broadcast(static_cast<float>(count)));
-}
-
-// Given the unit's delta (its error times the step), updates its weights and writes the deltas of
-// the sigmoid units that feed it. Deltas before `begin`, which is less than kLanes, are kept, and
-// those from `end` to padded(end) become zero.
-inline void backpropagate_unit(float delta, float* weights, const float* activations, int begin,
-                               int end, float* deltas) {
-    const Packet step = broadcast(delta);
-    const Packet before = first_lanes(begin);
-    Packet kept = simd::pand(load(deltas), before);
-    Packet activation = simd::pandnot(load(activations), before);
-    const auto update = [&](int i) {
-        const Packet weight = load(weights + i);
-        const Packet change = simd::pmul(step, activation);
-        const Packet damped = simd::pmul(weight, simd::psub(broadcast(1), activation));
-        store(deltas + i, simd::pmadd(change, damped, kept));
-        store(weights + i, simd::padd(weight, change));
-    };
-    int i = 0;
-    for (; i + kLanes < end; i += kLanes) {
-        update(i);
-        kept = broadcast(0);
-        activation = load(activations + i + kLanes);
+// On entry, deltas[j] is the delta (the error times the step) of the output that sigmoid unit j
+// feeds. Updates that weight, and replaces the delta by the unit's own.
+inline void backpropagate_outputs(float* weights, const float* activations, int width,
+                                  float* deltas) {
+    for (int j = 0; j < width; j += kLanes) {
+        const Packet weight = load(weights + j);
+        const Packet activation = load(activations + j);
+        const Packet change = simd::pmul(load(deltas + j), activation);
+        store(deltas + j,
+              simd::pmul(change, simd::pmul(weight, simd::psub(broadcast(1), activation))));
+        store(weights + j, simd::padd(weight, change));
     }
-    activation = simd::pand(activation, first_lanes(end - i));
-    update(i);
 }
 
 NEURALBANDIT_END

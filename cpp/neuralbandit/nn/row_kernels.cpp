@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "neuralbandit/nn/sigmoid.hpp"
-
 NEURALBANDIT_BEGIN
 
 namespace {
@@ -11,10 +9,8 @@ namespace {
 // Packets of a row that stay in registers while the inputs go by. SSE and AVX2 have 16 registers.
 constexpr int kStripPackets = 14;
 
-// With few inputs, a short strip and the sigmoid of the one before fit together in the window of
-// instructions that a processor overlaps.
-constexpr int kFewInputs = 32;
-constexpr int kShortStripPackets = 7;
+// Packets that lie apart each need a register for their address too.
+constexpr int kListedPackets = 10;
 
 template <int Packets>
 struct SumStrip {
@@ -39,21 +35,24 @@ struct SumStrip {
 };
 
 template <int Packets>
-struct AddStrip {
-    // The context is a copy, since a packet store could alias a reference and force reloads.
-    static void run(int column, Context input, float* rows, std::size_t stride,
-                    const float* deltas) {
-        Packet steps[Packets];
+struct ListedStrip {
+    [[gnu::always_inline]] static void run(const Context& input, const float* const* packets,
+                                           std::size_t stride, int bias_row, float* sums) {
+        Packet totals[Packets];
 #pragma GCC unroll 16
-        for (int p = 0; p < Packets; ++p) steps[p] = load(deltas + column + p * kLanes);
+        for (int p = 0; p < Packets; ++p) {
+            totals[p] = bias_row != kNoBias ? load(packets[p] + bias_row * stride) : broadcast(0);
+        }
         for (int i = 0; i < input.size; ++i) {
-            float* row = rows + input.indices[i] * stride + column;
+            const std::size_t row = input.indices[i] * stride;
             const Packet value = broadcast(input.values[i]);
 #pragma GCC unroll 16
             for (int p = 0; p < Packets; ++p) {
-                store(row + p * kLanes, simd::pmadd(value, steps[p], load(row + p * kLanes)));
+                totals[p] = simd::pmadd(value, load(packets[p] + row), totals[p]);
             }
         }
+#pragma GCC unroll 16
+        for (int p = 0; p < Packets; ++p) store(sums + p * kLanes, totals[p]);
     }
 };
 
@@ -84,27 +83,53 @@ void sum_rows(const Context& input, const float* rows, std::size_t stride, int w
     }
 }
 
-float* activate_rows(const Context& input, const float* rows, std::size_t stride, int width,
-                     const float* bias, float* sums, float* pending) {
-    if (input.size > kFewInputs) {
-        sum_rows(input, rows, stride, width, bias, sums);
-        return pending;
+void sum_listed_rows(const Context& input, const float* const* packets, int count,
+                     std::size_t stride, int bias_row, float* sums) {
+    for (int done = 0; done < count; done += kListedPackets) {
+        run_strip<ListedStrip, kListedPackets>(std::min(kListedPackets, count - done), input,
+                                               packets + done, stride, bias_row,
+                                               sums + done * kLanes);
     }
-    for (int column = 0; column < width; column += kShortStripPackets * kLanes) {
-        const int packets = std::min(kShortStripPackets, (width - column) / kLanes);
-        run_strip<SumStrip, kShortStripPackets>(packets, column, input, rows, stride, bias, sums);
-        for (; sums + column - pending >= 2 * kLanes; pending += 2 * kLanes) {
-            sigmoid_of_packets<2>(pending);
+}
+
+// Two packets of columns at a time, whose weights stay cached while the rows of inputs go by.
+void multiply(const float* inputs, int count, int n_inputs, const float* rows, int width,
+              float* sums) {
+    const std::size_t size = n_inputs;
+    for (int column = 0; column < width; column += 2 * kLanes) {
+        const int second = std::min(column + kLanes, width - kLanes);
+        for (std::size_t first = 0; first < static_cast<std::size_t>(count);
+             first += kProductRows) {
+            Packet left[kProductRows], right[kProductRows];
+            std::fill_n(left, kProductRows, load(rows + size * width + column));
+            std::fill_n(right, kProductRows, load(rows + size * width + second));
+            for (std::size_t i = 0; i < size; ++i) {
+#pragma GCC unroll 8
+                for (int r = 0; r < kProductRows; ++r) {
+                    const Packet value = broadcast(inputs[(first + r) * size + i]);
+                    left[r] = simd::pmadd(value, load(rows + i * width + column), left[r]);
+                    right[r] = simd::pmadd(value, load(rows + i * width + second), right[r]);
+                }
+            }
+#pragma GCC unroll 8
+            for (int r = 0; r < kProductRows; ++r) {
+                store(sums + (first + r) * width + column, left[r]);
+                store(sums + (first + r) * width + second, right[r]);
+            }
         }
     }
-    return pending;
 }
 
 void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,
                  const float* deltas) {
-    for (int column = 0, packets = 0; column < width; column += packets * kLanes) {
-        packets = packets_from(column, width);
-        run_strip<AddStrip>(packets, column, input, rows, stride, deltas);
+    const Context x = input;  // a packet store could alias the reference, and force reloads
+    for (int i = 0; i < x.size; ++i) {
+        float* row = rows + x.indices[i] * stride;
+        const Packet value = broadcast(x.values[i]);
+#pragma GCC unroll 4
+        for (int j = 0; j < width; j += kLanes) {
+            store(row + j, simd::pmadd(value, load(deltas + j), load(row + j)));
+        }
     }
 }
 

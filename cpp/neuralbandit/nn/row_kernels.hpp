@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "neuralbandit/base/context.hpp"
+#include "neuralbandit/nn/packet.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -12,12 +13,28 @@ NEURALBANDIT_BEGIN
 void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
               const float* bias, float* sums);
 
-// As sum_rows(), but applies the sigmoid to the sums, a strip behind: the arithmetic of one strip
-// then hides the wait for the next one's rows. Sums from `pending` on still lack their sigmoid,
-// and so do those from the result on. Pass the result to the next call, which continues where
-// these sums end, or finish them with apply_sigmoid().
-float* activate_rows(const Context& input, const float* rows, std::size_t stride, int width,
-                     const float* bias, float* sums, float* pending);
+// list_packets() writes this many at a time, to spare a branch, so a list needs room for them.
+constexpr int kListPadding = 8;
+constexpr int kNoBias = -1;
+
+// Writes the address of each packet among the `width` columns from `first` on.
+inline void list_packets(const float* first, int width, const float** packets) {
+    for (int column = 0; column < width; column += kListPadding * kLanes) {
+        for (int p = 0; p < kListPadding; ++p) *packets++ = first + column + p * kLanes;
+    }
+}
+
+// As sum_rows(), for `count` packets of columns that may lie anywhere, in any matrices of this
+// stride. Each is given by its address in the first row.
+void sum_listed_rows(const Context& input, const float* const* packets, int count,
+                     std::size_t stride, int bias_row, float* sums);
+
+// multiply() takes this many rows at a time, so its inputs and sums need a multiple of them.
+constexpr int kProductRows = 6;
+
+// As sum_rows(), for `count` dense rows of inputs. The biases are the row after the inputs' rows.
+void multiply(const float* inputs, int count, int n_inputs, const float* rows, int width,
+              float* sums);
 
 // rows[i * stride + j] += input[i] * deltas[j], for j < width.
 void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,

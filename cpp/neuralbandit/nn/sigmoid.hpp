@@ -7,10 +7,7 @@ NEURALBANDIT_BEGIN
 
 // With exp(-z) = 2^n * 2^f, n whole and |f| <= 1/2, the ratio (f² + a + bf) / (f² + a - bf)
 // stands for 2^f. The sigmoid divides anyway, so the ratio costs no division of its own.
-//
-// Each step waits for the one before, so `Packets` packets go through the steps side by side.
-template <int Packets>
-[[gnu::always_inline]] inline void sigmoid_of_packets(float* values) {
+[[gnu::always_inline]] inline Packet sigmoid(Packet z) {
     using Integers = simd::unpacket_traits<Packet>::integer_packet;
     constexpr float kA = 25.0391067F;  // a and b minimise the largest relative error
     constexpr float kB = 8.67783884F;
@@ -19,34 +16,26 @@ template <int Packets>
     // Adding this rounds to a whole number, and leaves 2^n's exponent field in the low bits.
     const Packet rounder = broadcast(0x1.8p23F + 127.0F);
 
-    Packet z[Packets], n[Packets], f[Packets], above[Packets], below[Packets];
-    const auto each = [](const auto& step) {
-#pragma GCC unroll 4
-        for (int p = 0; p < Packets; ++p) step(p);
-    };
-    each([&](int p) { z[p] = simd::pmin(broadcast(kSaturated), load(values + p * kLanes)); });
-    each([&](int p) { z[p] = simd::pmax(broadcast(-kSaturated), z[p]); });
-    each([&](int p) { n[p] = simd::pmadd(z[p], minus_log2_e, rounder); });
-    each([&](int p) { f[p] = simd::psub(rounder, n[p]); });
-    each([&](int p) { f[p] = simd::pmadd(z[p], minus_log2_e, f[p]); });
-    each([&](int p) {
-        const Integers exponent = simd::plogical_shift_left<23>(simd::preinterpret<Integers>(n[p]));
-        n[p] = simd::preinterpret<Packet>(exponent);  // now 2^n
-    });
-    each([&](int p) { above[p] = simd::pmadd(f[p], f[p], broadcast(kA)); });
-    each([&](int p) {
-        below[p] = simd::pmadd(f[p], broadcast(-kB), above[p]);
-        above[p] = simd::pmadd(f[p], broadcast(kB), above[p]);
-    });
-    each([&](int p) { above[p] = simd::pmadd(n[p], above[p], below[p]); });
-    each([&](int p) { store(values + p * kLanes, simd::pdiv(below[p], above[p])); });
+    z = simd::pmax(broadcast(-kSaturated), simd::pmin(broadcast(kSaturated), z));
+    const Packet n = simd::pmadd(z, minus_log2_e, rounder);
+    const Packet f = simd::pmadd(z, minus_log2_e, simd::psub(rounder, n));
+    const Packet power =
+        simd::preinterpret<Packet>(simd::plogical_shift_left<23>(simd::preinterpret<Integers>(n)));
+    const Packet even = simd::pmadd(f, f, broadcast(kA));
+    const Packet below = simd::pmadd(f, broadcast(-kB), even);
+    const Packet above = simd::pmadd(f, broadcast(kB), even);
+    return simd::pdiv(below, simd::pmadd(power, above, below));
 }
 
 // In place, on padded(size) values.
 inline void apply_sigmoid(float* values, int size) {
-    int i = 0;
-    for (; i + kLanes < size; i += 2 * kLanes) sigmoid_of_packets<2>(values + i);
-    if (i < size) sigmoid_of_packets<1>(values + i);
+#pragma GCC unroll 4
+    for (int i = 0; i < size; i += kLanes) store(values + i, sigmoid(load(values + i)));
+}
+
+template <int Packets>
+void sigmoid_of_packets(float* values) {
+    apply_sigmoid(values, Packets * kLanes);
 }
 
 NEURALBANDIT_END

@@ -41,11 +41,16 @@ public:
         }
     }
 
+    // Bisects the running totals without branching, since the draw cannot be predicted.
     int draw(Random& random) const {
-        const auto total_through = [&](int i) {
-            return running_totals_[i] * scale_ + (i + 1) * floor_;
-        };
-        return draw_by_totals(size(), total_through, random);
+        const double chance = random.uniform();
+        int option = 0;
+        for (int left = size(); left > 1; left -= left / 2) {
+            const int middle = option + left / 2;
+            const double below = running_totals_[middle - 1] * scale_ + middle * floor_;
+            option += static_cast<int>(below <= chance) * (left / 2);
+        }
+        return option;
     }
 
     // `drawn_with` is the option's probability when it was drawn, which may be long ago.
