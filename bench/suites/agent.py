@@ -18,7 +18,7 @@ from bench.harness import timing
 from bench.harness.machine import in_a_fresh_process, resident_bytes
 from bench.harness.measurements import Figures, Table, measurement
 from bench.harness.timing import micros, seconds
-from bench.peers import vw
+from bench.peers import gittins, vw
 from bench.problems.visitors import N_ARMS, Clock, categories_among_ids, shoppers
 
 VW = "VW linear, no journal"
@@ -39,7 +39,7 @@ def choose_and_reward(agent: nb.Agent) -> Callable[[dict[str, Any], list[float]]
 @measurement(quick={"rounds": 400, "turns": 2}, timed=True)
 def speed(rounds: int = 200_000, turns: int = 100) -> Figures:
     """`choose` and `reward` on dicts of five categories and five numbers, with 10 arms. VW has its
-    text ready, and keeps no journal. With `sync=True`, only one round in 20 is played."""
+    text ready. The peers keep no journal. With `sync=True`, only one round in 20 is played."""
     played, arms = shoppers(rounds).rounds(), vw.plain_arms(N_ARMS)
     texts = [(vw.round_text(vw.features_text(c), arms), rewards) for c, rewards in played]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as agents:
@@ -51,11 +51,16 @@ def speed(rounds: int = 200_000, turns: int = 100) -> Figures:
 
         timers = {
             "In memory": timer(),
-            "With a journal": timer("a.db"),
+            "With a journal, `sync=False`": timer("a.db", sync=False),
             "With `sync=True`": timer("b.db", step=20, sync=True),
             "NeuralBandit1, in memory": timer(policy=nb.NeuralBandit1),
-            "NeuralBandit1, with a journal": timer("c.db", policy=nb.NeuralBandit1),
+            "NeuralBandit1, with such a journal": timer(
+                "c.db", sync=False, policy=nb.NeuralBandit1
+            ),
             VW: timing.in_parts(vw.Learner().play, texts, turns),
+            "gittins, no journal": timing.in_parts(
+                gittins.choose_and_reward(N_ARMS), played, turns
+            ),
         }
         times = {name: np.concatenate(t) for name, t in timing.in_turns(timers, turns).items()}
     ratios = {name: f"{times[VW].mean() / each.mean():.2f}" for name, each in times.items()}
