@@ -28,6 +28,14 @@ std::size_t CountingPolicy::copy_cell(std::size_t cell) {
     return copy;
 }
 
+void CountingPolicy::remove_cell(std::size_t cell) {
+    const std::size_t last = n_cells() - 1;
+    if (cell != last) std::copy_n(&tallies_[last * stride_], n_arms(), &tallies_[cell * stride_]);
+    rounds_[cell] = rounds_[last];
+    rounds_.pop_back();
+    tallies_.resize(last * stride_);
+}
+
 void CountingPolicy::thin_cell(std::size_t cell, double share) {
     rounds_[cell] *= share;
     for (const int arm : all_arms()) {

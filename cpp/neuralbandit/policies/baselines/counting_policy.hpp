@@ -19,6 +19,8 @@ protected:
     void require_room_for_cell() const { require_room(n_cells() + 1, n_arms()); }
     // A new cell, with a copy of another's counts.
     std::size_t copy_cell(std::size_t cell);
+    // The last cell takes its place.
+    void remove_cell(std::size_t cell);
     // Keeps a cell's averages, as if they came from `share` of the rounds.
     void thin_cell(std::size_t cell, double share);
     void count(std::size_t cell, int arm, double reward);
