@@ -9,6 +9,8 @@ import inspect
 import re
 from pathlib import Path
 
+import pytest
+
 import neuralbandit as nb
 from neuralbandit._cli import build_parser
 
@@ -63,11 +65,48 @@ def test_the_public_api_is_the_listed_one():
     assert public_api() == LISTED.read_text().splitlines()
 
 
-def test_the_docs_name_all_that_is_public():
-    pages = (LISTED.parents[2] / "docs").glob("*.md")
-    words = set(re.findall(r"[\w-]+", " ".join(page.read_text("utf-8") for page in pages)))
-    names = {re.split(r"[. ]", line.partition("(")[0])[-1]: line for line in public_api()}
-    assert [line for name, line in names.items() if name not in words] == []
+def code_by_section(page):
+    """Only what is set as code counts, and not the examples, which explain nothing."""
+    page = re.sub(r"^```python\n.*?^```$", "", page, flags=re.MULTILINE | re.DOTALL)
+    sections = re.split(r"^#+ ", page, flags=re.MULTILINE)
+    return [" ".join(re.findall(r"```.*?```|`.*?`", each, re.DOTALL)) for each in sections]
+
+
+def undocumented(lines, page):
+    """A name must stand with all its arguments, in a section that gives its owner's full name."""
+    paths = [line.partition("(")[0] for line in lines]
+    sections = code_by_section(page)
+
+    def has(code, name):
+        return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", code)
+
+    for line, path in zip(lines, paths, strict=True):
+        owner, name = re.fullmatch(r"(.*)[. ](.*)", path).groups()
+        if owner.startswith("nb.reference.") and hasattr(nb.Policy, name):
+            continue  # a hook, filled in
+        is_member = owner in paths or name.startswith("-")
+        wanted = [owner if is_member else path, name, *re.findall(r"\w+", line[len(path) :])]
+        if not any(all(has(code, each) for each in wanted) for code in sections):
+            yield line
+
+
+def test_the_reference_documents_all_that_is_public():
+    (page,) = (LISTED.parents[2] / "docs").rglob("api.md")
+    assert list(undocumented(public_api(), page.read_text("utf-8"))) == []
+
+
+@pytest.mark.parametrize(
+    ("page", "missing"),
+    [
+        ("# A\n`nb.Model`: `resize(to)`", []),
+        ("# A\n`nb.Model` can resize `to`", ["nb.Model.resize(to)"]),
+        ("# A\n`nb.Model`: `resize()`", ["nb.Model.resize(to)"]),
+        ("# A\n`nb.Model`\n# B\n`nb.Log`: `resize(to)`", ["nb.Model.resize(to)"]),
+        ("# A\n`nb.Models`: `resize(to)`", ["nb.Model", "nb.Model.resize(to)"]),
+    ],
+)
+def test_a_word_elsewhere_does_not_document_a_name(page, missing):
+    assert list(undocumented(["nb.Model", "nb.Model.resize(to)"], page)) == missing
 
 
 if __name__ == "__main__":
