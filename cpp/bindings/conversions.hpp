@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <optional>
+
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/rows.hpp"
 
@@ -50,7 +52,19 @@ inline Contexts view_sparse(const py::tuple& parts) {
     return {rows, rows.count == 1};
 }
 
-// Views what _contexts.as_contexts() returned, for as long as that lives.
+// Of the types that are read in place.
+inline std::optional<Rows::Layout> layout_of(const py::dtype& type) {
+    if (type.byteorder() == '>') return {};
+    switch (type.char_()) {
+        case 'd': return Rows::Layout::kFloat64;
+        case 'f': return Rows::Layout::kFloat32;
+        case 'B':
+        case '?': return Rows::Layout::kUint8;
+        default: return {};
+    }
+}
+
+// Views what _base.contexts.as_contexts() returned, for as long as that lives.
 inline Contexts view_contexts(py::handle object) {
     if (py::isinstance<py::tuple>(object))
         return view_sparse(py::reinterpret_borrow<py::tuple>(object));
@@ -62,13 +76,9 @@ inline Contexts view_contexts(py::handle object) {
                " dimensions");
     }
     Rows rows;
-    switch (array.dtype().char_()) {
-        case 'd': rows.layout = Rows::Layout::kFloat64; break;
-        case 'f': rows.layout = Rows::Layout::kFloat32; break;
-        case 'B':
-        case '?': rows.layout = Rows::Layout::kUint8; break;
-        default: throw py::type_error("the core was given contexts of the wrong type");
-    }
+    const auto layout = layout_of(array.dtype());
+    if (!layout) throw py::type_error("the core was given contexts of the wrong type");
+    rows.layout = *layout;
     rows.count = dimensions == 1 ? 1 : array.shape(0);
     rows.n_features = array.shape(dimensions - 1);
     rows.data = static_cast<const char*>(array.data());

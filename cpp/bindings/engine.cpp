@@ -1,3 +1,4 @@
+// The methods of a policy. Each takes its own turn.
 #include "bindings/engine.hpp"
 
 #include <algorithm>
@@ -5,7 +6,9 @@
 #include <chrono>
 #include <stdexcept>
 
+#include "bindings/fast_method.hpp"
 #include "bindings/module.hpp"
+#include "neuralbandit/policies/candidate_table.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
 NEURALBANDIT_BEGIN
@@ -14,96 +17,25 @@ namespace {
 
 // A matrix is scored in slices, so that Ctrl-C is noticed within about this time.
 constexpr std::int64_t kSliceRows = 512;
-constexpr std::chrono::milliseconds kTimeSlice{50};
+constexpr std::chrono::milliseconds kScoringTime{50};
 
-}  // namespace
-
-int Engine::n_arms() {
-    const auto turn = take_turn();
-    return policy_->n_arms();
-}
-
-py::tuple Engine::choose(py::handle x, py::handle available) {
-    const auto turn = take_turn();
-    std::vector<int> some_arms;
-    std::vector<Candidate> storage;
-    Decision& decision = decision_;
-    {
-        const FlushDenormals flush(policy_->is_native());
-        const Context context = one_context(x);
-        policy_->rank(
-            {context, policy_->plain_candidates(arms_from(available, some_arms), storage)}, 1,
-            &decision);
+// The usual array is read as it is. Anything else goes through _base.contexts.
+py::object as_contexts(py::handle x) {
+    if (std::string_view(Py_TYPE(x.ptr())->tp_name) == "numpy.ndarray") {
+        const py::dtype type = py::reinterpret_borrow<py::array>(x).dtype();
+        if (layout_of(type)) return py::reinterpret_borrow<py::object>(x);
     }
-    pack_memo(decision, memo_);
-    return py::make_tuple(decision.arm, decision.probability, py::bytes(memo_));
+    static py::handle convert;  // guarded by the GIL, and never released
+    if (!convert) {
+        const py::module_ contexts = py::module_::import("neuralbandit._base.contexts");
+        convert = py::object(contexts.attr("as_contexts")).release();
+    }
+    return convert(x);
 }
 
-void Engine::learn(py::handle x, int arm, double probability, std::string_view memo,
-                   double reward) {
-    const auto turn = take_turn();
-    decision_.arm = arm;
-    decision_.probability = probability;
-    unpack_memo(memo, decision_);
-    const FlushDenormals flush(policy_->is_native());
-    policy_->check_arm(arm);
-    policy_->learn(one_context(x), {}, decision_, {reward});
-}
-
-Array<double> Engine::scores(py::handle x) {
-    auto turn = take_turn();
-    return per_arm(turn, x, [&](const Rows& rows, double* out) { policy_->scores(rows, out); });
-}
-
-Array<double> Engine::probabilities(py::handle x, py::handle available) {
-    auto turn = take_turn();
-    std::vector<int> some_arms;
-    const Arms arms = arms_from(available, some_arms);
-    return per_arm(turn, x,
-
-                   [&](const Rows& rows, double* out) { policy_->probabilities(rows, arms, out); });
-}
-
-int Engine::add_arm() {
-    const auto turn = take_turn();
-    // The call that is under way has sized its arrays for the arms that there were.
-    if (turns_ > 1) reject("add_arm() cannot be called from within one of the policy's calls");
-    const FlushDenormals flush(policy_->is_native());
-    return policy_->add_arm();
-}
-
-void Engine::reset_arm(int arm) {
-    const auto turn = take_turn();
-    const FlushDenormals flush(policy_->is_native());
-    policy_->reset_arm(arm);
-}
-
-Array<double> Engine::inspect(std::string_view name) {
-    const auto turn = take_turn();
-    const std::vector<double> values = policy_->inspect(name);
-    return Array<double>(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
-py::tuple Engine::write(bool snapshot) {
-    const auto turn = take_turn();
-    Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
-    policy_->transfer(archive);
-    return py::make_tuple(policy_->n_arms(), py::bytes(archive.bytes()));
-}
-
-void Engine::read(const py::buffer& state, double memory_limit, bool snapshot, bool has_sections) {
-    auto turn = take_turn();
-    const py::buffer_info bytes = state.request();
-    Archive archive = Archive::for_loading(
-        {static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)},
-        snapshot ? Extent::kSnapshot : Extent::kWhole, has_sections);
-    without_gil(turn, [&] { policy_->transfer(archive); });
-    archive.require_end();
-    policy_->set_memory_limit(memory_limit);
-}
-
-Context read_context(const Policy& policy, py::handle x, RowReader& reader) {
-    const Contexts contexts = view_contexts(x);
+Context one_context(const Policy& policy, py::handle x, RowReader& reader) {
+    const py::object converted = as_contexts(x);
+    const Contexts contexts = view_contexts(converted);
     if (!contexts.single) {
         reject("expected one context, a 1-D array, but got a matrix of ", contexts.rows.count,
                " by ", contexts.rows.n_features);
@@ -112,70 +44,276 @@ Context read_context(const Policy& policy, py::handle x, RowReader& reader) {
     return reader.read(contexts.rows, 0);
 }
 
-Context Engine::one_context(py::handle x) { return read_context(*policy_, x, reader_); }
-
-Arms Engine::arms_from(py::handle available, std::vector<int>& arms) const {
-    if (available.is_none()) return policy_->all_arms();
-    const auto listed = borrow<std::int64_t>(available, -1);
-    if (listed.size() == 0) reject("available is empty, but at least one arm must be available");
-    for (py::ssize_t i = 0; i < listed.size(); ++i) {
-        policy_->check_arm(listed.data()[i]);
-        arms.push_back(static_cast<int>(listed.data()[i]));
-    }
-    std::sort(arms.begin(), arms.end());
-    arms.erase(std::unique(arms.begin(), arms.end()), arms.end());
-    return arms;
+std::vector<int> checked_arms(const Policy& policy, py::handle arms) {
+    const auto given = borrow<std::int64_t>(arms, -1);
+    const std::int64_t* end = given.data() + given.size();
+    std::for_each(given.data(), end, [&](std::int64_t arm) { policy.check_arm(arm); });
+    return {given.data(), end};
 }
 
-template <typename ManyRows>
-Array<double> Engine::per_arm(Turn& turn, py::handle x, const ManyRows& many_rows) {
-    const Contexts contexts = view_contexts(x);
-    policy_->check_features(contexts.rows);
-    if (contexts.single) {
-        Array<double> values(policy_->n_arms());
-        const FlushDenormals flush(policy_->is_native());
-        many_rows(contexts.rows, values.mutable_data());
-        return values;
+// `available` is a set of arms, or None for all. The result may lie in `storage`.
+Arms available_arms(const Policy& policy, py::handle available, std::vector<int>& storage) {
+    if (available.is_none()) return policy.all_arms();
+    storage = checked_arms(policy, available);
+    if (storage.empty()) reject("available is empty, but at least one arm must be available");
+    std::sort(storage.begin(), storage.end());
+    storage.erase(std::unique(storage.begin(), storage.end()), storage.end());
+    return storage;
+}
+
+// Candidates, with the copies that they point into. With a matrix of `descriptions`, `arms` names
+// an arm for each row, or is None. Without one, it holds those available.
+class Offered {
+public:
+    Offered(const Policy& policy, py::handle descriptions, py::handle arms) {
+        if (descriptions.is_none()) {
+            candidates_ = policy.plain_candidates(available_arms(policy, arms, arms_), storage_);
+            return;
+        }
+        table_.read(view_contexts(descriptions).rows);
+        if (!arms.is_none()) read_arms(policy, arms);
+        for (int row = 0; row < table_.size(); ++row)
+            storage_.push_back(table_.candidate(row, arms.is_none() ? kNoArm : arms_[row]));
+        candidates_ = storage_;
     }
-    Array<double> values(std::array<py::ssize_t, 2>{contexts.rows.count, policy_->n_arms()});
-    double* out = values.mutable_data();
-    for (std::int64_t next = 0; next < contexts.rows.count;) {
-        without_gil(turn, [&] { next = score_slices(contexts.rows, next, many_rows, out); });
-        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+
+    Span<Candidate> candidates() const { return candidates_; }
+
+private:
+    void read_arms(const Policy& policy, py::handle arms) {
+        std::vector<int> sorted = arms_ = checked_arms(policy, arms);
+        if (static_cast<int>(arms_.size()) != table_.size()) {
+            reject("arms must name one arm for each of the ", table_.size(),
+                   " candidates, but names ", arms_.size());
+        }
+        std::sort(sorted.begin(), sorted.end());
+        const auto twice = std::adjacent_find(sorted.begin(), sorted.end());
+        if (twice != sorted.end()) reject("arms names arm ", *twice, " twice");
     }
-    return values;
+
+    std::vector<int> arms_;
+    CandidateTable table_;
+    std::vector<Candidate> storage_;
+    Span<Candidate> candidates_;
+};
+
+// Takes x and available. Returns the arm, the probability and the memo.
+py::object choose_one(Engine& engine, PyObject* const* arguments) {
+    const auto turn = engine.take_turn();
+    Policy& policy = engine.policy();
+    const Context context = one_context(policy, arguments[0], engine.reader);
+    std::vector<int> arms;
+    std::vector<Candidate> storage;
+    const auto offered =
+        policy.plain_candidates(available_arms(policy, arguments[1], arms), storage);
+    Decision& decision = engine.decision;
+    {
+        const FlushDenormals flush(policy.is_native());
+        policy.rank({context, offered}, 1, &decision);
+    }
+    pack_memo(decision, engine.memo);
+    return py::make_tuple(decision.arm, decision.probability, py::bytes(engine.memo));
+}
+
+// For each slot: the candidate's row, its arm, the probability, the memo, and the indices and
+// values of its description.
+py::list rank_slots(Engine& engine, py::handle x, py::handle descriptions, py::handle arms,
+                    int n_slots) {
+    const auto turn = engine.take_turn();
+    RowReader reader;
+    const Context context = one_context(engine.policy(), x, reader);
+    const Offered offered(engine.policy(), descriptions, arms);
+    const Offer offer{context, offered.candidates()};
+    std::vector<Decision> decisions(std::min(n_slots, offer.candidates.size()));
+    {
+        const FlushDenormals flush(engine.policy().is_native());
+        engine.policy().rank(offer, static_cast<int>(decisions.size()), decisions.data());
+    }
+    py::list slots;
+    for (const Decision& decision : decisions) {
+        const Context& shown = offer.candidates[decision.candidate].description;
+        pack_memo(decision, engine.memo);
+        slots.append(py::make_tuple(decision.candidate, decision.arm, decision.probability,
+                                    py::bytes(engine.memo),
+                                    std::vector<int>(shown.indices, shown.indices + shown.size),
+                                    std::vector<double>(shown.exact, shown.exact + shown.size)));
+    }
+    return slots;
+}
+
+// A _policies.decision.Slot may have been pickled and altered, so it is read as any row is.
+Context read_slot(py::handle slot, Decision& decision, RowReader& reader) {
+    std::vector<std::int64_t> indices;
+    std::vector<double> values;
+    std::tie(decision.position, decision.arm, indices, values) =
+        slot.cast<std::tuple<int, int, std::vector<std::int64_t>, std::vector<double>>>();
+    if (indices.size() != values.size()) reject("the decision's description is damaged");
+    const std::array<std::int64_t, 2> row_starts{0, static_cast<std::int64_t>(values.size())};
+    Rows shown;
+    shown.layout = Rows::Layout::kSparse;
+    shown.count = 1;
+    shown.n_features = kMaxDescriptionFeatures;
+    shown.row_starts = row_starts.data();
+    shown.columns = indices.data();
+    shown.entries = values.data();
+    shown.n_entries = row_starts[1];
+    return reader.read(shown, 0);
+}
+
+// Takes x, the decision's arm, probability, memo and slot, and the reward.
+py::object learn_one(Engine& engine, PyObject* const* arguments) {
+    const auto argument = [&](int i) { return py::handle(arguments[i]); };
+    const auto turn = engine.take_turn();
+    const Context context = one_context(engine.policy(), argument(0), engine.reader);
+    Decision& decision = engine.decision;
+    RowReader description_reader;
+    Context description;
+    try {
+        decision.arm = argument(1).cast<int>();
+        decision.probability = argument(2).cast<double>();
+        decision.position = 0;
+        unpack_memo(py::bytes(py::reinterpret_borrow<py::object>(argument(3))), decision);
+        if (!argument(4).is_none())
+            description = read_slot(argument(4), decision, description_reader);
+    } catch (const py::cast_error&) {
+        throw py::type_error("the decision is damaged; pass what choose() returned, unchanged");
+    }
+    const FlushDenormals flush(engine.policy().is_native());
+    engine.policy().learn(context, description, decision, {argument(5).cast<double>()});
+    return py::none();
 }
 
 // Scores rows from `first` on until the time is up, and returns the first that is left.
-template <typename ManyRows>
-std::int64_t Engine::score_slices(const Rows& rows, std::int64_t first, const ManyRows& many_rows,
-                                  double* out) {
-    const auto deadline = std::chrono::steady_clock::now() + kTimeSlice;
+template <typename Score>
+std::int64_t score_slices(const Rows& rows, std::int64_t first, const Score& score) {
+    const auto deadline = std::chrono::steady_clock::now() + kScoringTime;
     for (; first < rows.count && std::chrono::steady_clock::now() < deadline; first += kSliceRows) {
         const Rows slice = slice_of(rows, first, std::min(kSliceRows, rows.count - first));
         try {
-            many_rows(slice, out + first * policy_->n_arms());
+            score(slice, first);
         } catch (const std::invalid_argument&) {
             // If a row is at fault, this names it by its number in the whole matrix.
-            for (std::int64_t row = 0; row < slice.count; ++row) reader_.read(rows, first + row);
+            RowReader reader;
+            for (std::int64_t row = 0; row < slice.count; ++row) reader.read(rows, first + row);
             throw;
         }
     }
     return first;
 }
 
+// Scores or probabilities: of each arm, for one context or a matrix of them.
+Array<double> per_arm(Engine& engine, bool probabilities, py::handle x, py::handle available) {
+    auto turn = engine.take_turn();
+    Policy& policy = engine.policy();
+    const py::object converted = as_contexts(x);
+    const Contexts contexts = view_contexts(converted);
+    policy.check_features(contexts.rows);
+    std::vector<int> storage;
+    const Arms arms = available_arms(policy, available, storage);
+    std::vector<py::ssize_t> shape{contexts.rows.count, policy.n_arms()};
+    Array<double> values(py::array::ShapeContainer(shape.begin() + contexts.single, shape.end()));
+    const auto score = [&, data = values.mutable_data()](const Rows& rows, std::int64_t first) {
+        double* out = data + first * policy.n_arms();
+        probabilities ? policy.probabilities(rows, arms, out) : policy.scores(rows, out);
+    };
+    if (contexts.single) {
+        const FlushDenormals flush(policy.is_native());
+        score(contexts.rows, 0);
+        return values;
+    }
+    for (std::int64_t next = 0; next < contexts.rows.count;) {
+        engine.without_gil(turn, [&] { next = score_slices(contexts.rows, next, score); });
+        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    }
+    return values;
+}
+
+// Or of each candidate, for one context.
+Array<double> evaluate_offer(Engine& engine, bool probabilities, py::handle x,
+                             py::handle descriptions, py::handle arms) {
+    if (descriptions.is_none()) return per_arm(engine, probabilities, x, arms);
+    const auto turn = engine.take_turn();
+    Policy& policy = engine.policy();
+    const Context context = one_context(policy, x, engine.reader);
+    const Offered offered(policy, descriptions, arms);
+    const Offer offer{context, offered.candidates()};
+    Array<double> values(offer.candidates.size());
+    double* out = values.mutable_data();
+    const FlushDenormals flush(policy.is_native());
+    probabilities ? policy.probabilities(offer, out) : policy.scores(offer, out);
+    return values;
+}
+
+int count_arms(Engine& engine) {
+    const auto turn = engine.take_turn();
+    return engine.policy().n_arms();
+}
+
+int add_plain_arm(Engine& engine) {
+    const auto turn = engine.take_turn();
+    // The call that is under way has sized its arrays for the arms that there were.
+    if (engine.is_reentered())
+        reject("add_arm() cannot be called from within one of the policy's calls");
+    const FlushDenormals flush(engine.policy().is_native());
+    return engine.policy().add_arm();
+}
+
+void reset_plain_arm(Engine& engine, int arm) {
+    const auto turn = engine.take_turn();
+    const FlushDenormals flush(engine.policy().is_native());
+    engine.policy().reset_arm(arm);
+}
+
+Array<double> inspect_policy(Engine& engine, std::string_view name) {
+    const auto turn = engine.take_turn();
+    const std::vector<double> values = engine.policy().inspect(name);
+    return Array<double>(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+py::tuple write_policy(Engine& engine, bool snapshot) {
+    const auto turn = engine.take_turn();
+    Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
+    engine.policy().transfer(archive);
+    return py::make_tuple(engine.policy().n_arms(), py::bytes(archive.bytes()));
+}
+
+void read_policy(Engine& engine, const py::buffer& state, double memory_limit, bool snapshot,
+                 bool has_sections) {
+    auto turn = engine.take_turn();
+    const py::buffer_info bytes = state.request();
+    Archive archive = Archive::for_loading(
+        {static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)},
+        snapshot ? Extent::kSnapshot : Extent::kWhole, has_sections);
+    engine.without_gil(turn, [&] { engine.policy().transfer(archive); });
+    archive.require_end();
+    engine.policy().set_memory_limit(memory_limit);
+}
+
+// An agent's vocabulary does this by itself, so only the tests ask for it.
+bool forget_feature(Engine& engine, bool of_descriptions, int index) {
+    const auto turn = engine.take_turn();
+    const int count = of_descriptions ? kMaxDescriptionFeatures : engine.policy().n_features();
+    if (index < 0 || index >= count) reject("there is no feature ", index);
+    const FlushDenormals flush(engine.policy().is_native());
+    return engine.policy().forget_feature(of_descriptions ? Space::kDescription : Space::kContext,
+                                          index);
+}
+
+}  // namespace
+
 void bind_engine(py::module_& module) {
-    py::class_<Engine>(module, "Engine")
-        .def("n_arms", &Engine::n_arms)
-        .def("choose", &Engine::choose)
-        .def("learn", &Engine::learn)
-        .def("scores", &Engine::scores)
-        .def("probabilities", &Engine::probabilities)
-        .def("add_arm", &Engine::add_arm)
-        .def("reset_arm", &Engine::reset_arm)
-        .def("inspect", &Engine::inspect)
-        .def("write", &Engine::write, py::arg("snapshot") = false)
-        .def("read", &Engine::read);
+    py::class_<Engine> engine(module, "Engine");
+    def_fast<choose_one, 2>(engine, "choose");
+    def_fast<learn_one, 6>(engine, "learn");
+    engine.def("rank", rank_slots)
+        .def("evaluate", evaluate_offer)
+        .def("n_arms", count_arms)
+        .def("add_arm", add_plain_arm)
+        .def("reset_arm", reset_plain_arm)
+        .def("inspect", inspect_policy)
+        .def("write", write_policy, py::arg("snapshot") = false)
+        .def("read", read_policy);
+    module.def("forget_feature", forget_feature);
 }
 
 NEURALBANDIT_END

@@ -12,9 +12,6 @@
 
 NEURALBANDIT_BEGIN
 
-// `x` must be one row, of as many features as the policy takes.
-Context read_context(const Policy& policy, py::handle x, RowReader& reader);
-
 // A policy as Python holds it: one caller at a time. Long calls release the GIL; a single round
 // keeps it, since handing it over would take longer than the round.
 class Engine {
@@ -54,34 +51,17 @@ public:
         });
     }
 
-    // The methods that Python calls. Each takes its own turn.
-    int n_arms();
-    py::tuple choose(py::handle x, py::handle available);
-    void learn(py::handle x, int arm, double probability, std::string_view memo, double reward);
-    Array<double> scores(py::handle x);
-    Array<double> probabilities(py::handle x, py::handle available);
-    int add_arm();
-    void reset_arm(int arm);
-    Array<double> inspect(std::string_view name);
-    py::tuple write(bool snapshot);
-    void read(const py::buffer& state, double memory_limit, bool snapshot, bool has_sections);
+    bool is_reentered() const { return turns_ > 1; }
+
+    // Kept between calls, to save allocating them.
+    RowReader reader;
+    Decision decision;
+    std::string memo;
 
 private:
-    Context one_context(py::handle x);
-    Arms arms_from(py::handle available, std::vector<int>& arms) const;
-    template <typename ManyRows>
-    Array<double> per_arm(Turn& turn, py::handle x, const ManyRows& many_rows);
-    template <typename ManyRows>
-    std::int64_t score_slices(const Rows& rows, std::int64_t first, const ManyRows& many_rows,
-                              double* out);
-
     std::unique_ptr<Policy> policy_;
     std::recursive_mutex mutex_;
     int turns_ = 0;  // calls under way, one inside the other
-    // Kept between calls, to save allocating them.
-    RowReader reader_;
-    Decision decision_;
-    std::string memo_;
 };
 
 NEURALBANDIT_END

@@ -63,7 +63,6 @@ void bind_module(py::module_& module) {
     bind_engine(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
-    bind_offers(module);
     bind_batch(module);
     bind_columns(module);
     bind_named(module);

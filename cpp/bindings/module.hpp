@@ -6,7 +6,6 @@
 NEURALBANDIT_BEGIN
 
 void bind_engine(py::module_& module);
-void bind_offers(py::module_& module);
 void bind_batch(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_named(py::module_& module);

@@ -6,7 +6,7 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-// Views a _simulation.blocks.CheckedBlock, for as long as that lives.
+// Views what _simulation.blocks.check_block() returned, for as long as that lives.
 Block view_block(py::handle checked) {
     Block block;
     block.contexts = view_contexts(checked.attr("contexts")).rows;
@@ -22,8 +22,11 @@ Block view_block(py::handle checked) {
     }
     block.names = data_or_null<std::int64_t>(checked.attr("names"), -1);
     block.offers = data_or_null<std::int64_t>(checked.attr("offers"), cells);
-    block.n_slots = checked.attr("n_slots").cast<int>();
-    block.attention = data_or_null<double>(checked.attr("attention"), rounds * block.n_slots);
+    if (!checked.attr("attention").is_none()) {
+        block.n_slots = static_cast<int>(borrow<double>(checked.attr("attention"), -1).shape(1));
+        block.position_biases =
+            borrow<double>(checked.attr("attention"), rounds * block.n_slots).data();
+    }
     block.delays = data_or_null<std::int64_t>(checked.attr("delays"), rounds);
     return block;
 }

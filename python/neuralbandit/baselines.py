@@ -44,7 +44,7 @@ def _counting_options(alpha: float, max_memory: float) -> dict[str, Any]:
     }
 
 
-class Banditron(NativePolicy, kind="Banditron"):
+class Banditron(NativePolicy, kind="Banditron", build="banditron"):
     """A perceptron for each arm. Plays the best arm, or with chance `gamma` any arm.
 
     It is made for rounds in which exactly one arm pays. A round costs in proportion to the
@@ -63,11 +63,8 @@ class Banditron(NativePolicy, kind="Banditron"):
         options = {"gamma": checks.real("gamma", gamma, 0, 1), "bias": checks.flag("bias", bias)}
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.banditron(setup, options["gamma"], options["bias"])
 
-
-class LinUCB(NativePolicy, kind="LinUCB"):
+class LinUCB(NativePolicy, kind="LinUCB", build="lin_ucb"):
     """A ridge regression for each arm. Plays the best prediction plus `alpha` deviations.
 
     `bias` adds a feature that is always 1. Memory, and the time to learn, grow with the square of
@@ -86,11 +83,8 @@ class LinUCB(NativePolicy, kind="LinUCB"):
     ) -> None:
         super().__init__(n_features, n_arms, seed=seed, options=_ridge_options(alpha, ridge, bias))
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.lin_ucb(setup, options["alpha"], options["ridge"], options["bias"])
 
-
-class ContextualThompson(NativePolicy, kind="ContextualThompson"):
+class ContextualThompson(NativePolicy, kind="ContextualThompson", build="contextual_thompson"):
     """`LinUCB`'s regressions, but each arm's score is drawn around its prediction.
 
     The draw's standard deviation is `alpha` times the prediction's. `scores` are the predictions.
@@ -108,11 +102,8 @@ class ContextualThompson(NativePolicy, kind="ContextualThompson"):
     ) -> None:
         super().__init__(n_features, n_arms, seed=seed, options=_ridge_options(alpha, ridge, bias))
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.contextual_thompson(setup, options["alpha"], options["ridge"], options["bias"])
 
-
-class UCB(NativePolicy, kind="UCB"):
+class UCB(NativePolicy, kind="UCB", build="ucb"):
     """One UCB1 for each distinct context, so it suits a few contexts that come back often.
 
     `alpha` scales UCB1's bonus, and 1 is the published rule. Learning a context that would take
@@ -131,11 +122,8 @@ class UCB(NativePolicy, kind="UCB"):
         options = _counting_options(alpha, max_memory)
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.ucb(setup, options["alpha"], options["max_memory"])
 
-
-class UCT(NativePolicy, kind="UCT"):
+class UCT(NativePolicy, kind="UCT", build="uct"):
     """`UCB` at the leaves of a tree over binary features, so similar contexts share counts.
 
     A leaf splits on the next feature after `split_after` rounds. The features are taken in order,
@@ -156,11 +144,8 @@ class UCT(NativePolicy, kind="UCT"):
         options["split_after"] = checks.integer("split_after", split_after, 1, 10**9)
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.uct(setup, options["alpha"], options["split_after"], options["max_memory"])
 
-
-class Exp3(NativePolicy, kind="Exp3"):
+class Exp3(NativePolicy, kind="Exp3", build="exp3"):
     """Exponential weights over the arms, with a share `gamma` of uniform play. Ignores the context.
 
     `scores` are the logarithms of the weights, up to a constant.
@@ -171,9 +156,6 @@ class Exp3(NativePolicy, kind="Exp3"):
     ) -> None:
         options = {"gamma": checks.real("gamma", gamma, _MIN_GAMMA, 1)}
         super().__init__(n_features, n_arms, seed=seed, options=options)
-
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.exp3(setup, options["gamma"])
 
 
 class Exp4(NativePolicy, kind="Exp4"):

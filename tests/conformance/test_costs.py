@@ -51,8 +51,8 @@ def count_allocations(make, in_core, described):
     def calls_in_settled_rounds(*kind):
         policy, loop = make(), core.RoundLoop()
         block = check_block(Rounds(2 * ROUNDS, *kind).block, N_ARMS)
-        slots = (block.size, block.n_slots)
-        records = *np.empty((2, block.size)), np.empty(slots, np.int64), *np.empty((2, *slots))
+        slots = (2 * ROUNDS, 1 if block.attention is None else block.attention.shape[1])
+        records = *np.empty((2, 2 * ROUNDS)), np.empty(slots, np.int64), *np.empty((2, *slots))
         played, calls = [0], 0
 
         def play_until(end):
@@ -61,8 +61,8 @@ def count_allocations(make, in_core, described):
         while played[0] < ROUNDS:
             play_until(ROUNDS)
         for_no_round = spent(lambda: play_until(played[0]))[0]
-        while played[0] < block.size:
-            calls += spent(lambda: play_until(block.size))[0] - for_no_round
+        while played[0] < 2 * ROUNDS:
+            calls += spent(lambda: play_until(2 * ROUNDS))[0] - for_no_round
         return calls
 
     kinds = [(False, False), (True, described)] if in_core else []

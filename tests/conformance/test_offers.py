@@ -89,7 +89,7 @@ def test_with_too_few_on_offer_the_ranking_is_shorter(policy):
     [
         ({"k": 0}, ValueError, "k must be between 1 and 100"),
         ({"k": 1.5}, TypeError, "k must be an integer"),
-        ({"available": []}, ValueError, "offer is empty"),
+        ({"available": []}, ValueError, "available is empty"),
         ({"available": [N_ARMS]}, ValueError, "arm 4 is unknown"),
         ({"arms": [0, 1]}, ValueError, "without candidates, use available"),
         ({**OFFER, "available": [0]}, ValueError, "not both"),

@@ -112,6 +112,33 @@ def test_a_users_policy_is_known_by_options_that_it_keeps_out_of_its_config(is_p
     assert is_played(functools.partial(Fixed, arm=1))
 
 
+POLICY_SOURCE = """
+import neuralbandit as nb
+ARM = 0
+def pick(request):
+    return ARM + 0
+class Fixed(nb.Policy):
+    chance = 1.0
+    def on_choose(self, request):
+        return nb.Decision(pick(request), self.chance)
+    def on_learn(self, request, decision, reward):
+        self.last = reward
+"""
+
+
+@pytest.mark.parametrize(
+    "edit", [("= 0", "= 1"), ("+ 0", "+ 1"), ("1.0", "0.5"), ("= reward", "= -reward")], ids=str
+)
+def test_a_users_policy_is_played_again_once_its_code_is_edited(is_played, edit):
+    def defined(source):
+        exec(source, names := {"__name__": "script"})
+        return names["Fixed"]
+
+    assert is_played(defined(POLICY_SOURCE))
+    assert not is_played(defined("# A comment.\n" + POLICY_SOURCE))
+    assert is_played(defined(POLICY_SOURCE.replace(*edit)))
+
+
 def test_a_damaged_run_is_played_again(is_played, tmp_path):
     assert is_played()
     (file,) = tmp_path.iterdir()

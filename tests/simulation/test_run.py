@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -100,7 +101,8 @@ def test_a_stream_that_does_not_fit_is_refused():
 @pytest.mark.parametrize(
     "table, value, message",
     [
-        ("rewards", 2, r"rewards must be in \[0, 1\]"),
+        ("rewards", 2, r"needs rewards in \[0, 1\], but the stream pays 2 .*AdaptiveBandit"),
+        ("rewards", np.inf, "rewards must be in"),
         ("means", np.nan, "means must be in"),
         ("available", False, "row 3 of the block has no available arm"),
         ("contexts", np.nan, "row 3 is NaN"),
@@ -111,6 +113,23 @@ def test_a_bad_block_is_refused(table, value, message):
     getattr(stream, table)[3] = value
     with pytest.raises(ValueError, match=message):
         nb.run(new_policy(), stream)
+
+
+def test_a_policy_that_needs_a_range_is_refused_before_it_plays():
+    stream, policy = OwnStream(10, 10), new_policy()
+    stream.rewards[9, 0] = -1
+    with pytest.raises(ValueError, match="pays -1 for arm 0"):
+        nb.run(policy, stream)
+    assert pickle.dumps(policy) == pickle.dumps(new_policy())
+
+
+def test_regret_is_right_where_every_arm_is_expected_to_lose():
+    stream = OwnStream(100, 100)
+    usual = nb.run(new_policy(), stream)
+    stream.means -= 5
+    lower = nb.run(new_policy(), stream)
+    assert lower.regret == pytest.approx(usual.regret)
+    assert lower.oracle_reward == pytest.approx(usual.oracle_reward - 500)
 
 
 def test_progress_goes_to_standard_error_and_by_default_only_to_a_terminal(capsys):

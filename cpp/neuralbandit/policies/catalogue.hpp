@@ -31,8 +31,8 @@ PolicyPointer make_banditron(const Setup& setup, double gamma, bool bias);
 PolicyPointer make_lin_ucb(const Setup& setup, double alpha, double ridge, bool bias);
 PolicyPointer make_contextual_thompson(const Setup& setup, double alpha, double ridge, bool bias);
 PolicyPointer make_ucb(const Setup& setup, double alpha, double max_memory);
-PolicyPointer make_uct(const Setup& setup, double alpha, std::uint32_t split_after,
-                       double max_memory);
+PolicyPointer make_uct(const Setup& setup, double alpha, double max_memory,
+                       std::uint32_t split_after);
 PolicyPointer make_exp3(const Setup& setup, double gamma);
 PolicyPointer make_exp4(const Setup& setup, const std::vector<Model>& models, double gamma);
 PolicyPointer make_exp4_over_advice(const Setup& setup, int n_experts, double gamma);

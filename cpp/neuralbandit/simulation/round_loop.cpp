@@ -11,9 +11,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kTimeSlice{50};
+constexpr std::chrono::milliseconds kPlayingTime{50};
 // Reading the clock costs as much as the quickest round of plain arms.
-constexpr int kRoundsPerClockReading = 16;
+constexpr int kPlainRoundsPerReading = 16;
 
 // What regret is measured in.
 const double* worths_of(const Block& block, std::int64_t round) {
@@ -27,6 +27,17 @@ void trace(const Records& records, std::int64_t at, int column, double probabili
     records.rewards[at] = reward;
 }
 
+// Before any of the block is played, whichever arms the policy would pick.
+void require_unit_rewards(const Block& block) {
+    const double* end = block.rewards + block.contexts.count * block.n_columns;
+    const double* outside =
+        std::find_if(block.rewards, end, [](double reward) { return reward < 0 || reward > 1; });
+    if (outside == end) return;
+    reject("this policy needs rewards in [0, 1], but the stream pays ", *outside, " for arm ",
+           (outside - block.rewards) % block.n_columns,
+           "; scale them, or use AdaptiveBandit, which takes any reward");
+}
+
 }  // namespace
 
 std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t begin,
@@ -35,12 +46,13 @@ std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t be
     if (!block.has_candidates() && block.n_columns != policy.n_arms()) {
         reject("the stream has ", block.n_columns, " arms, but this policy has ", policy.n_arms());
     }
+    if (begin == 0 && !policy.takes_any_reward()) require_unit_rewards(block);
     if (block.descriptions && begin == 0) table_.read(*block.descriptions);
     if (block.names != nullptr) holders_.resize(policy.n_arms());
     decisions_.resize(block.n_slots);
-    const bool is_plain = !block.has_candidates() && block.attention == nullptr &&
+    const bool is_plain = !block.has_candidates() && block.position_biases == nullptr &&
                           block.delays == nullptr && late_rewards_.empty();
-    const auto deadline = Clock::now() + kTimeSlice;
+    const auto deadline = Clock::now() + kPlayingTime;
 
     for (std::int64_t round = begin; round < end; ++round) {
         if (is_plain) {
@@ -51,14 +63,14 @@ std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t be
         ++rounds_;
         records.reward_so_far[round] = totals_.reward;
         records.regret_so_far[round] = totals_.regret;
-        const bool reads_clock = !is_plain || round % kRoundsPerClockReading == 0;
+        const bool reads_clock = !is_plain || round % kPlainRoundsPerReading == 0;
         if (reads_clock && Clock::now() > deadline) return round + 1;
     }
     return end;
 }
 
 bool RoundLoop::finish(Policy& policy) {
-    const auto deadline = Clock::now() + kTimeSlice;
+    const auto deadline = Clock::now() + kPlayingTime;
     while (late_rewards_.teach_next(policy, INT64_MAX) && Clock::now() < deadline) continue;
     return late_rewards_.empty();
 }
@@ -96,12 +108,12 @@ void RoundLoop::play_offer(Policy& policy, const Block& block, std::int64_t roun
         const Decision& decision = decisions_[slot];
         const std::int64_t at = round * block.n_slots + slot;
         const int column = columns[decision.candidate];
-        const double attention = block.attention != nullptr ? block.attention[at] : 1;
-        const double reward = attention * block.rewards[round * block.n_columns + column];
+        const double bias = block.position_biases != nullptr ? block.position_biases[at] : 1;
+        const double reward = bias * block.rewards[round * block.n_columns + column];
         late_rewards_.add(rounds_ + delay, context, offered_[decision.candidate].description,
                           decision, reward);
         totals_.reward += reward;
-        played += attention * worths_of(block, round)[column];
+        played += bias * worths_of(block, round)[column];
         trace(records, at, column, decision.probability, reward);
     }
     for (int slot = n_filled; slot < block.n_slots; ++slot) {
@@ -155,26 +167,26 @@ int RoundLoop::arm_of(Policy& policy, std::int64_t name) {
 void RoundLoop::add_benchmarks(const Block& block, std::int64_t round, Span<int> columns,
                                double played) {
     const double* worths = worths_of(block, round);
-    double oracle = 0;
+    double oracle = worths[columns[0]];
     double sum = 0;
     for (const int column : columns) {
         oracle = std::max(oracle, worths[column]);
         sum += worths[column];
     }
     if (block.oracle != nullptr) oracle = worths[block.oracle[round]];
-    if (block.attention != nullptr) {
-        // The oracle puts the best candidates in the slots that get the most attention.
+    if (block.position_biases != nullptr) {
+        // The oracle puts the best candidates in the slots that are looked at most.
         const int n_filled = std::min(block.n_slots, columns.size());
-        const double* attention = block.attention + round * block.n_slots;
-        best_attention_.assign(attention, attention + n_filled);
-        std::sort(best_attention_.begin(), best_attention_.end(), std::greater<>());
+        const double* biases = block.position_biases + round * block.n_slots;
+        best_biases_.assign(biases, biases + n_filled);
+        std::sort(best_biases_.begin(), best_biases_.end(), std::greater<>());
         best_worths_.clear();
         for (const int column : columns) best_worths_.push_back(worths[column]);
         std::partial_sort(best_worths_.begin(), best_worths_.begin() + n_filled, best_worths_.end(),
                           std::greater<>());
-        oracle = std::inner_product(best_attention_.begin(), best_attention_.end(),
-                                    best_worths_.begin(), 0.0);
-        sum *= std::accumulate(attention, attention + n_filled, 0.0);
+        oracle =
+            std::inner_product(best_biases_.begin(), best_biases_.end(), best_worths_.begin(), 0.0);
+        sum *= std::accumulate(biases, biases + n_filled, 0.0);
     }
     totals_.regret += oracle - played;
     totals_.oracle_reward += oracle;

@@ -26,8 +26,8 @@ struct Block {
     const std::int64_t* offers = nullptr;  // a table of candidates; else each has its own column
 
     int n_slots = 1;
-    const double* attention = nullptr;     // for each round and slot, a factor on its reward
-    const std::int64_t* delays = nullptr;  // for each round, the rounds until its rewards come
+    const double* position_biases = nullptr;  // for each round and slot, a factor on its reward
+    const std::int64_t* delays = nullptr;     // for each round, the rounds until its rewards come
 
     bool has_candidates() const { return descriptions.has_value() || names != nullptr; }
 };
@@ -88,7 +88,7 @@ private:
     std::vector<Candidate> offered_;
     std::vector<Decision> decisions_;
     std::vector<double> best_worths_;
-    std::vector<double> best_attention_;
+    std::vector<double> best_biases_;
 };
 
 NEURALBANDIT_END

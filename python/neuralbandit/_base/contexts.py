@@ -20,12 +20,11 @@ class SparseRows(NamedTuple):
 
 
 Contexts: TypeAlias = NDArray[Any] | SparseRows
+Arms: TypeAlias = NDArray[np.int64] | None  # None stands for all
 
 
 def as_contexts(x: Any) -> Contexts:
     """One row or a matrix of rows. The core checks the shape and the values."""
-    if type(x) is np.ndarray and x.dtype in _READ_IN_PLACE:
-        return x
     if is_sparse(x):
         return _as_sparse_rows(x)
     array = as_numbers("a context", x)

@@ -14,6 +14,7 @@ MAX_HIDDEN_UNITS = 65_536
 MAX_HIDDEN_LAYERS = 16
 MAX_THREADS = 1_024
 MAX_ROUNDS = 10**15
+MAX_REWARD = 1e100  # in a stream, so that totals and their squares stay finite
 MAX_SEED = 2**64 - 1
 MAX_SEEDS = 10_000
 MAX_JOBS = 100_000

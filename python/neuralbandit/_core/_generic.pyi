@@ -5,19 +5,19 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._base.contexts import Contexts
+from neuralbandit._base.contexts import Arms, Contexts
 
 class Engine:
     def n_arms(self) -> int: ...
-    def choose(
-        self, x: Contexts, available: NDArray[np.int64] | None, /
-    ) -> tuple[int, float, bytes]: ...
+    def choose(self, x: Any, available: Arms, /) -> tuple[int, float, bytes]: ...
+    def rank(
+        self, x: Any, descriptions: Contexts | None, arms: Arms, k: int, /
+    ) -> list[tuple[int, int, float, bytes, list[int], list[float]]]: ...
     def learn(
-        self, x: Contexts, arm: int, probability: float, memo: bytes, reward: float, /
+        self, x: Any, arm: int, probability: float, memo: bytes, slot: Any, reward: float, /
     ) -> None: ...
-    def scores(self, x: Contexts, /) -> NDArray[np.float64]: ...
-    def probabilities(
-        self, x: Contexts, available: NDArray[np.int64] | None, /
+    def evaluate(
+        self, probabilities: bool, x: Any, descriptions: Contexts | None, arms: Arms, /
     ) -> NDArray[np.float64]: ...
     def add_arm(self) -> int: ...
     def reset_arm(self, arm: int, /) -> None: ...
@@ -208,32 +208,6 @@ class RoundLoop:
     def finish(self, engine: Engine, /) -> bool: ...
     def totals(self) -> tuple[float, float, float, float]: ...
 
-def rank(
-    engine: Engine,
-    x: Contexts,
-    candidates: Contexts | None,
-    arms: NDArray[np.int64] | None,
-    k: int,
-    /,
-) -> list[tuple[int, int, float, bytes, list[int], list[float]]]: ...
-def learn_slot(
-    engine: Engine,
-    x: Contexts,
-    probability: float,
-    memo: bytes,
-    position: int,
-    arm: int,
-    indices: list[int],
-    values: list[float],
-    reward: float,
-    /,
-) -> None: ...
-def candidate_scores(
-    engine: Engine, x: Contexts, candidates: Contexts | None, arms: NDArray[np.int64] | None, /
-) -> NDArray[np.float64]: ...
-def candidate_probabilities(
-    engine: Engine, x: Contexts, candidates: Contexts | None, arms: NDArray[np.int64] | None, /
-) -> NDArray[np.float64]: ...
 def row_hashes(contexts: Contexts, /) -> NDArray[np.uint64]: ...
 def python_policy(setup: Setup, hooks: object, /) -> Engine: ...
 def neural_bandit1(setup: Setup, options: NeuralOptions, /) -> Engine: ...

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, final
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit._base import checks
-from neuralbandit._base.contexts import Contexts, as_arms, as_contexts, as_matrix
+from neuralbandit._base.contexts import Arms, Contexts, as_arms, as_matrix
 from neuralbandit._base.exports import exported
 from neuralbandit._base.files import PathLike, replace_file
 from neuralbandit._base.limits import MAX_ARMS, MAX_FEATURES, MAX_SLOTS, memory_limit
@@ -20,6 +21,7 @@ from neuralbandit._policies.hooks import Hooks, Request
 Available = Sequence[int] | NDArray[np.integer[Any]] | None
 
 _PICKLE_VERSION = 2
+_new = object.__new__  # looked up once, since `choose` is called millions of times
 
 
 @exported
@@ -59,10 +61,10 @@ class Policy:
         """
         if candidates is not None or arms is not None:
             return self.rank(x, 1, available, candidates=candidates, arms=arms)[0]
-        decision = object.__new__(Decision)
+        decision = _new(Decision)
         decision._slot = None
         decision._arm, decision._probability, decision._memo = self._engine.choose(
-            as_contexts(x), None if available is None else as_arms(available)
+            x, None if available is None else as_arms(available)
         )
         return decision
 
@@ -78,7 +80,7 @@ class Policy:
     ) -> list[Decision]:
         """As `choose`, but fills `k` slots without replacement, or as many as are on offer."""
         k = checks.integer("k", k, 1, MAX_SLOTS)
-        slots = core.rank(self._engine, as_contexts(x), *_offer(available, candidates, arms), k)
+        slots = self._engine.rank(x, *_offer(available, candidates, arms), k)
         decisions = []
         for position, (row, arm, probability, memo, indices, values) in enumerate(slots):
             decision = Decision(row if arm < 0 else arm, probability)
@@ -88,23 +90,20 @@ class Policy:
 
     @final
     def learn(self, x: Any, decision: Decision, reward: float) -> None:
-        """Learns that `decision`, made for `x`, paid `reward`, in [0, 1]. It may come late."""
+        """Learns that `decision`, made for `x`, paid `reward`. It may come late.
+
+        `AdaptiveBandit` takes any finite reward, and the other policies one in [0, 1].
+        """
         if not isinstance(decision, Decision):
             raise TypeError(
                 "decision must be what choose() returned, or a Decision(arm, probability), "
                 f"but got {checks.describe(decision)}"
             )
         if type(reward) is not float:
-            reward = checks.real("reward", reward, 0, 1)
-        if decision._slot is None:
-            self._engine.learn(
-                as_contexts(x), decision._arm, decision._probability, decision._memo, reward
-            )
-        else:
-            probability, memo = decision._probability, decision._memo
-            core.learn_slot(
-                self._engine, as_contexts(x), probability, memo, *decision._slot, reward
-            )
+            reward = checks.real("reward", reward, -math.inf, math.inf)
+        self._engine.learn(
+            x, decision._arm, decision._probability, decision._memo, decision._slot, reward
+        )
 
     @final
     def scores(
@@ -114,9 +113,7 @@ class Policy:
 
         With `candidates`, how good each of those looks, for one context.
         """
-        if candidates is None and arms is None:
-            return self._engine.scores(as_contexts(x))
-        return core.candidate_scores(self._engine, as_contexts(x), *_offer(None, candidates, arms))
+        return self._engine.evaluate(False, x, *_offer(None, candidates, arms))
 
     @final
     def probabilities(
@@ -126,12 +123,7 @@ class Policy:
 
         With `candidates`, each one's chance of taking the first slot, for one context.
         """
-        if candidates is None and arms is None:
-            return self._engine.probabilities(
-                as_contexts(x), None if available is None else as_arms(available)
-            )
-        offer = _offer(available, candidates, arms)
-        return core.candidate_probabilities(self._engine, as_contexts(x), *offer)
+        return self._engine.evaluate(True, x, *_offer(available, candidates, arms))
 
     @final
     def add_arm(self) -> int:
@@ -231,16 +223,14 @@ class Policy:
         return NotImplementedError(f"{type(self).__name__} does not define {hook}()")
 
 
-def _offer(
-    available: Available, candidates: Any, arms: Available
-) -> tuple[Contexts | None, NDArray[np.int64] | None]:
+def _offer(available: Available, candidates: Any, arms: Available) -> tuple[Contexts | None, Arms]:
     """The descriptions and the arms that are on offer. The core checks that they go together."""
     if candidates is None:
         if arms is not None:
             raise ValueError(
                 "arms says which arm each candidate is; without candidates, use available"
             )
-        return None, None if available is None else np.unique(as_arms(available))
+        return None, None if available is None else as_arms(available)
     if available is not None:
         raise ValueError("give available or candidates, not both; arms= names the candidates")
     if isinstance(candidates, Mapping):

@@ -3,13 +3,18 @@
 import hashlib
 import json
 import struct
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from neuralbandit._base.files import PathLike
 
 MAGIC = b"\x89NBANDIT"
 VERSION = 2
 
 _PREFIX = struct.Struct("<8sII")  # magic, version, length of the header
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
+_Parsed = TypeVar("_Parsed")
 
 
 class Format(NamedTuple):
@@ -30,7 +35,17 @@ def pack(header: dict[str, Any], state: bytes, form: Format = _POLICY) -> list[b
     return [start, state, checksum.digest()]
 
 
-def check_magic(start: bytes, form: Format = _POLICY) -> None:
+def read(path: PathLike, parse: Callable[[bytes], _Parsed], form: Format = _POLICY) -> _Parsed:
+    with Path(path).open("rb") as file:
+        try:
+            _check_magic(file.read(len(form.magic)), form)  # before reading gigabytes
+            file.seek(0)
+            return parse(file.read())
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def _check_magic(start: bytes, form: Format) -> None:
     if not start or not form.magic.startswith(start[: len(form.magic)]):
         raise ValueError(f"it is not a saved neuralbandit {form.holds}")
 
@@ -42,7 +57,7 @@ def version_of(data: bytes) -> int:
 
 
 def unpack(data: bytes, form: Format = _POLICY) -> tuple[Any, memoryview]:
-    check_magic(data, form)
+    _check_magic(data, form)
     if len(data) < _PREFIX.size + _CHECKSUM_SIZE:
         raise ValueError("it is truncated")
     _, version, header_size = _PREFIX.unpack_from(data)

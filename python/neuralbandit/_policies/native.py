@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import Any, ClassVar
 
 from neuralbandit._base.files import PathLike
@@ -19,16 +17,18 @@ _BYTES_PER_STATE_BYTE = 64
 _BYTES_FOR_ANY_FILE = 2**30
 
 
-class NativePolicy(Policy, ABC):
-    """A subclass names its `kind` for saved files, checks its arguments, passes them to
-    `Policy.__init__` as plain-data `options`, and builds its engine from them in `_build`."""
+class NativePolicy(Policy):
+    """A subclass names its `kind` for saved files, checks its arguments, and passes them to
+    `Policy.__init__` as plain-data `options`. The core's function `build` takes them in that order,
+    unless the subclass overrides `_build`."""
 
     _kind: ClassVar[str]
+    _builder: ClassVar[str]
     _allowance: float | None = None  # set while loading
 
-    def __init_subclass__(cls, kind: str | None = None) -> None:
+    def __init_subclass__(cls, kind: str | None = None, build: str = "") -> None:
         if kind is not None:
-            cls._kind = kind
+            cls._kind, cls._builder = kind, build
             KINDS[kind] = cls
 
     def __init__(
@@ -37,8 +37,9 @@ class NativePolicy(Policy, ABC):
         self._options = options
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    @abstractmethod
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine: ...
+    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
+        engine: core.Engine = getattr(core, self._builder)(setup, *options.values())
+        return engine
 
     def _upgraded(self, config: dict[str, Any]) -> dict[str, Any]:
         """A stored configuration as this release's constructor takes it. Runs before that does."""
@@ -97,10 +98,4 @@ def from_bytes(data: bytes, *, snapshot: bool = False) -> NativePolicy:
 
 def load(path: PathLike) -> Policy:
     """Reads what `Policy.save` wrote. Nothing in the file is run as code."""
-    with Path(path).open("rb") as file:
-        try:
-            file_format.check_magic(file.read(len(file_format.MAGIC)))
-            file.seek(0)
-            return from_bytes(file.read())
-        except ValueError as error:
-            raise ValueError(f"cannot load {path}: {error}") from None
+    return file_format.read(path, from_bytes)

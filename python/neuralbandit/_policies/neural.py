@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from neuralbandit._base.exports import exported
 from neuralbandit._core import core
 from neuralbandit._policies import neural_options
-from neuralbandit._policies.model import Models, to_core
+from neuralbandit._policies.model import to_core
 from neuralbandit._policies.native import NativePolicy
-from neuralbandit._policies.neural_options import GAMMA, GAMMA_MODEL, MAX_WEIGHT
+from neuralbandit._policies.neural_options import Committee, SingleModel
 
 
 def _core_options(options: dict[str, Any]) -> core.NeuralOptions:
@@ -24,7 +24,7 @@ def _core_options(options: dict[str, Any]) -> core.NeuralOptions:
 
 
 @exported
-class NeuralBandit1(NativePolicy, kind="NeuralBandit1"):
+class NeuralBandit1(SingleModel, NativePolicy, kind="NeuralBandit1"):
     """One sigmoid network per arm. Plays the best arm, or with chance `gamma` any arm.
 
     `weighting="inverse"` weights each step by 1/probability, up to `max_weight`. `"greedy"` learns
@@ -32,49 +32,12 @@ class NeuralBandit1(NativePolicy, kind="NeuralBandit1"):
     Features should be of the order of 1. The result is the same for any number of `threads`.
     """
 
-    def __init__(
-        self,
-        n_features: int,
-        n_arms: int,
-        *,
-        hidden: int | tuple[int, ...] = 25,
-        learning_rate: float = 0.1,
-        bias: bool = False,
-        gamma: float = GAMMA,
-        weighting: str = "inverse",
-        max_weight: float = MAX_WEIGHT,
-        threads: int = 1,
-        seed: int | None = None,
-    ) -> None:
-        options = neural_options.single_model(hidden, learning_rate, bias)
-        options |= neural_options.common(gamma, weighting, max_weight, threads)
-        super().__init__(n_features, n_arms, seed=seed, options=options)
-
     def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
         return core.neural_bandit1(setup, _core_options(options))
 
 
-class _Committee(NativePolicy):
-    def __init__(
-        self,
-        n_features: int,
-        n_arms: int,
-        *,
-        models: Models = None,
-        gamma: float = GAMMA,
-        gamma_model: float = GAMMA_MODEL,
-        weighting: str = "inverse",
-        max_weight: float = MAX_WEIGHT,
-        threads: int = 1,
-        seed: int | None = None,
-    ) -> None:
-        options = neural_options.committee(models, gamma_model)
-        options |= neural_options.common(gamma, weighting, max_weight, threads)
-        super().__init__(n_features, n_arms, seed=seed, options=options)
-
-
 @exported
-class NeuralBandit2(_Committee, kind="NeuralBandit2"):
+class NeuralBandit2(Committee, NativePolicy, kind="NeuralBandit2"):
     """A committee of `models` (default: the paper's 15). Exp3 draws the one that picks the arm.
 
     `gamma_model` is Exp3's exploration. The other options are those of `NeuralBandit1`.
@@ -90,7 +53,7 @@ class NeuralBandit2(_Committee, kind="NeuralBandit2"):
 
 
 @exported
-class NeuralBandit3(_Committee, kind="NeuralBandit3"):
+class NeuralBandit3(Committee, NativePolicy, kind="NeuralBandit3"):
     """As `NeuralBandit2`, but each arm has an Exp3 of its own, to draw the model that scores it."""
 
     @property

@@ -1,14 +1,11 @@
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._base.contexts import Contexts, as_matrix, as_numbers
-from neuralbandit._base.limits import MAX_ARMS, MAX_DELAY, MAX_SLOTS
-
-# Another object's `names` or `offers` may mean anything, so only these are read from it.
-_OPTIONAL_FOR_ARMS = ("means", "available", "oracle")
+from neuralbandit._base.limits import MAX_ARMS, MAX_DELAY, MAX_REWARD, MAX_SLOTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +18,7 @@ class Block:
     contexts: Any
     """A matrix, dense or sparse."""
     rewards: NDArray[Any]
-    """What each arm would pay, in [0, 1]."""
+    """What each arm would pay: in [0, 1], unless the policy takes any reward."""
     means: NDArray[Any] | None = None
     """Each arm's expected reward, where that is known. Regret is then measured in means."""
     available: NDArray[Any] | None = None
@@ -41,46 +38,29 @@ class Block:
     """For each round, how many more are played before its rewards are learnt."""
 
 
-class CheckedBlock(NamedTuple):
-    """A block as the core reads it."""
-
-    size: int
-    n_slots: int
-    contexts: Contexts
-    rewards: NDArray[np.float64]
-    means: NDArray[np.float64] | None
-    available: NDArray[np.uint8] | None
-    oracle: NDArray[np.int64] | None
-    candidates: Contexts | None
-    names: NDArray[np.int64] | None
-    offers: NDArray[np.int64] | None
-    attention: NDArray[np.float64] | None
-    delays: NDArray[np.int64] | None
-
-
-def reward_table(name: str, values: Any, n_rows: int, n_arms: int | None) -> NDArray[Any]:
+def reward_table(
+    name: str, values: Any, n_rows: int, n_arms: int | None, *, chances: bool = False
+) -> NDArray[Any]:
     """Checks a table of rewards or means."""
+    low, high = (0, 1) if chances else (-MAX_REWARD, MAX_REWARD)
     table = as_numbers(name, values)
     if table.ndim != 2 or len(table) != n_rows or n_arms not in (None, table.shape[1]):
         raise ValueError(
             f"{name} must have a row for each of the {n_rows} contexts and a column for each "
             f"{'arm' if n_arms is None else f'of the {n_arms} arms'}, but has shape {table.shape}"
         )
-    if table.size and not (table.min() >= 0 and table.max() <= 1):
-        row, arm = np.argwhere(~((table >= 0) & (table <= 1)))[0]
+    if table.size and not low <= float(table.min()) <= float(table.max()) <= high:
+        row, arm = np.argwhere(~((table >= np.array([low])) & (table <= np.array([high]))))[0]
         raise ValueError(
-            f"{name} must be in [0, 1], but row {row} has {table[row, arm]} for arm {arm}"
+            f"{name} must be in [{low}, {high}], but row {row} has {table[row, arm]} for arm {arm}"
         )
     return table
 
 
-def check_block(block: Any, n_arms: int) -> CheckedBlock:
-    """Takes a block or, for plain arms, any object with its fields."""
-    if not hasattr(block, "contexts") or not hasattr(block, "rewards"):
-        raise TypeError(f"a stream must yield Block objects, but yielded {type(block).__name__}")
+def check_block(block: object, n_arms: int) -> Block:
+    """Returns it with its fields as the core reads them."""
     if not isinstance(block, Block):
-        means, available, oracle = (getattr(block, name, None) for name in _OPTIONAL_FOR_ARMS)
-        block = Block(block.contexts, block.rewards, means, available, oracle=oracle)
+        raise TypeError(f"a stream must yield Block objects, but yielded {type(block).__name__}")
     contexts, size = as_matrix("a block's contexts", block.contexts)
     candidates, names, offers, width = _offers(block, size, n_arms)
 
@@ -91,19 +71,17 @@ def check_block(block: Any, n_arms: int) -> CheckedBlock:
     attention = _attention(block.attention, size)
     if attention is not None and block.oracle is not None:
         raise ValueError("a block with attention takes no oracle, which names only one arm a round")
-    return CheckedBlock(
-        size,
-        1 if attention is None else attention.shape[1],
+    return Block(
         contexts,
         table("rewards"),
         None if block.means is None else table("means"),
         _mask(block.available, size, width),
-        _integers("oracle", block.oracle, (size,), width, "arm indices"),
-        candidates,
-        names,
-        offers,
-        attention,
-        _integers("delays", block.delays, (size,), MAX_DELAY + 1, "numbers of rounds"),
+        oracle=_integers("oracle", block.oracle, (size,), width, "arm indices"),
+        candidates=candidates,
+        names=names,
+        offers=offers,
+        attention=attention,
+        delays=_integers("delays", block.delays, (size,), MAX_DELAY + 1, "numbers of rounds"),
     )
 
 

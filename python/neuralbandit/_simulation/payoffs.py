@@ -34,11 +34,11 @@ class Means:
     """Each arm pays 1 with a known chance. The oracle plays the best chance."""
 
     def __init__(self, means: Any, context_hashes: NDArray[np.uint64]) -> None:
-        self.outcomes = _per_arm("means", means, len(context_hashes))
+        self.outcomes = _per_arm("means", means, len(context_hashes), chances=True)
         self.n_arms = self.outcomes.shape[1]
 
     def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
-        means = _blended(_shifted(self.outcomes[rows], moves.shifts), moves.blend)
+        means = _blended(_shifted(take_rows(self.outcomes, rows), moves.shifts), moves.blend)
         return Block(contexts, (rng.random(means.shape) < means).astype(np.float64), means)
 
 
@@ -104,10 +104,15 @@ class Rewards(_Observed):
         self._oracle = self._totals.argmax(axis=1)[self._groups]
 
     def _rewards(self, rows: Indices, shifts: Indices | None) -> Floats:
-        return _shifted(self.outcomes[rows], shifts)
+        return _shifted(take_rows(self.outcomes, rows), shifts)
 
     def _context_totals(self, rows: Indices) -> NDArray[Any]:
         return self._totals[self._groups[rows]]
+
+
+def take_rows(X: Any, rows: Indices) -> Any:
+    # take() is the faster, but would first copy the whole of an array in any other order.
+    return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
 
 
 def _arms_of(labels: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
@@ -130,8 +135,8 @@ def _arms_of(labels: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
     return names, arms.astype(np.int64)
 
 
-def _per_arm(name: str, values: Any, n_rows: int) -> NDArray[Any]:
-    table = reward_table(name, values, n_rows, None)
+def _per_arm(name: str, values: Any, n_rows: int, *, chances: bool = False) -> NDArray[Any]:
+    table = reward_table(name, values, n_rows, None, chances=chances)
     if not 1 <= table.shape[1] <= MAX_ARMS:
         raise ValueError(f"{name} must have 1 to {MAX_ARMS:,} columns, but has {table.shape[1]:,}")
     return table

@@ -10,7 +10,7 @@ from neuralbandit._base import checks
 from neuralbandit._base.limits import MAX_ROUNDS, require_memory
 from neuralbandit._core import core
 from neuralbandit._policies.base import Policy
-from neuralbandit._simulation.blocks import CheckedBlock, check_block
+from neuralbandit._simulation.blocks import Block, check_block
 from neuralbandit._simulation.progress import progress_bar
 from neuralbandit._simulation.recorder import Recorder, window_width
 from neuralbandit._simulation.results import Result, Trace
@@ -41,7 +41,7 @@ def run(
     with progress_bar(progress, expected, "rounds") as advance:
         for given in stream.blocks():
             block = check_block(given, policy.n_arms)
-            if (size := block.size) == 0:
+            if (size := len(block.rewards)) == 0:
                 continue
             records: tuple[NDArray[Any], ...] = (np.empty(size), np.empty(size))
             if trace:
@@ -63,28 +63,17 @@ def run(
         raise ValueError("the stream has no rounds")
     curve, marks, reward_at_marks = recorder.finish(sampler.samples)
     kept = Trace(*map(np.concatenate, zip(*traces, strict=True))) if trace else None
-    reward, regret, oracle, random = loop.totals()
-    return Result(
-        recorder.rounds,
-        reward,
-        regret,
-        oracle,
-        random,
-        seconds,
-        curve,
-        kept,
-        marks,
-        reward_at_marks,
-    )
+    return Result(recorder.rounds, *loop.totals(), seconds, curve, kept, marks, reward_at_marks)
 
 
 def _blank_trace(
-    block: CheckedBlock, earlier: list[tuple[NDArray[Any], ...]], expected: int | None
+    block: Block, earlier: list[tuple[NDArray[Any], ...]], expected: int | None
 ) -> tuple[NDArray[Any], ...]:
-    shape = (block.size,) if block.attention is None else block.attention.shape
+    shape = (len(block.rewards),) if block.attention is None else block.attention.shape
+    n_slots = shape[1] if len(shape) > 1 else 1
     if earlier and earlier[0][0].shape[1:] != shape[1:]:
         raise ValueError("with trace=True, the attention of every block must have as many slots")
-    require_memory("the trace", _TRACE_BYTES_PER_SLOT * block.n_slots * (expected or block.size))
+    require_memory("the trace", _TRACE_BYTES_PER_SLOT * n_slots * (expected or shape[0]))
     return np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
 
 

@@ -77,7 +77,7 @@ class Stream:
         drift: _Drift | None = None,
         seed: int | None = None,
     ) -> TableStream:
-        """On row i, arm k pays `rewards[i, k]`, in [0, 1]."""
+        """On row i, arm k pays `rewards[i, k]`: in [0, 1], unless the policy takes any reward."""
         return TableStream(X, payoffs.Rewards, rewards, rounds, shuffle, drift, seed)
 
 
@@ -125,7 +125,7 @@ class TableStream(Stream):
             rounds = np.arange(first, min(first + size, self.rounds), dtype=np.int64)
             rows = rows_of(rounds)
             moves = payoffs.Moves(drift._shifts(rounds), drift._blend(rounds))
-            yield self._payoffs.block(_take(self._X, rows), rows, moves, rng)
+            yield self._payoffs.block(payoffs.take_rows(self._X, rows), rows, moves, rng)
 
     def _digest(self) -> str:
         """Equal only for streams of the same rounds, and found without playing them."""
@@ -176,8 +176,3 @@ def _above_median(X: Any, feature: int) -> NDArray[np.bool_]:
         )
     cut = values[np.abs(counts.cumsum()[:-1] - len(column) / 2).argmin()]
     return np.asarray(column > cut)
-
-
-def _take(X: Any, rows: NDArray[np.int64]) -> Any:
-    # take() is the faster, but would first copy the whole of an array in any other order.
-    return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]

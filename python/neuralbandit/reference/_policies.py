@@ -12,8 +12,8 @@ from neuralbandit._policies import neural_options
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.decision import Decision
 from neuralbandit._policies.hooks import Request
-from neuralbandit._policies.model import Models, widths
-from neuralbandit._policies.neural_options import GAMMA, GAMMA_MODEL, MAX_WEIGHT
+from neuralbandit._policies.model import widths
+from neuralbandit._policies.neural_options import Committee, SingleModel
 from neuralbandit.reference._parts import Array, Exp3, Networks
 
 
@@ -24,7 +24,7 @@ def _input(request: Request) -> Array:
 class _NeuralBandit(Policy, ABC):
     """What the three share: γ-greedy play, and the weighted step in every model."""
 
-    def __init__(self, n_features: int, n_arms: int, seed: int | None, options: dict[str, Any]):
+    def __init__(self, n_features: int, n_arms: int, *, seed: int | None, options: dict[str, Any]):
         super().__init__(n_features, n_arms, seed=seed, options=options)
         self._options = options
         models = neural_options.models_in(options)
@@ -95,26 +95,8 @@ class _NeuralBandit(Policy, ABC):
         return np.array([networks.scores(x) for networks in self._models]).T
 
 
-class NeuralBandit1(_NeuralBandit):
+class NeuralBandit1(SingleModel, _NeuralBandit):
     """One network per arm."""
-
-    def __init__(
-        self,
-        n_features: int,
-        n_arms: int,
-        *,
-        hidden: int | tuple[int, ...] = 25,
-        learning_rate: float = 0.1,
-        bias: bool = False,
-        gamma: float = GAMMA,
-        weighting: str = "inverse",
-        max_weight: float = MAX_WEIGHT,
-        threads: int = 1,
-        seed: int | None = None,
-    ) -> None:
-        options = neural_options.single_model(hidden, learning_rate, bias)
-        options |= neural_options.common(gamma, weighting, max_weight, threads)
-        super().__init__(n_features, n_arms, seed, options)
 
     def on_scores(self, request: Request) -> Array:
         return self._models[0].scores(_input(request))
@@ -132,22 +114,8 @@ class NeuralBandit1(_NeuralBandit):
 class _Committee(_NeuralBandit):
     _exp3_per_arm: bool
 
-    def __init__(
-        self,
-        n_features: int,
-        n_arms: int,
-        *,
-        models: Models = None,
-        gamma: float = GAMMA,
-        gamma_model: float = GAMMA_MODEL,
-        weighting: str = "inverse",
-        max_weight: float = MAX_WEIGHT,
-        threads: int = 1,
-        seed: int | None = None,
-    ) -> None:
-        options = neural_options.committee(models, gamma_model)
-        options |= neural_options.common(gamma, weighting, max_weight, threads)
-        super().__init__(n_features, n_arms, seed, options)
+    def __init__(self, n_features: int, n_arms: int, *, seed: int | None, options: dict[str, Any]):
+        super().__init__(n_features, n_arms, seed=seed, options=options)
         n_exp3s = n_arms if self._exp3_per_arm else 1
         self._exp3 = Exp3(n_exp3s, len(self._models), options["gamma_model"])
 
@@ -162,7 +130,7 @@ class _Committee(_NeuralBandit):
         return scores
 
 
-class NeuralBandit2(_Committee):
+class NeuralBandit2(Committee, _Committee):
     """Exp3 draws a model, and that model picks the arm."""
 
     _exp3_per_arm = False
@@ -180,7 +148,7 @@ class NeuralBandit2(_Committee):
         return np.bincount(greedy_of_each_model, self.model_probabilities, len(available))
 
 
-class NeuralBandit3(_Committee):
+class NeuralBandit3(Committee, _Committee):
     """Each arm's own Exp3 draws the model that scores that arm."""
 
     _exp3_per_arm = True

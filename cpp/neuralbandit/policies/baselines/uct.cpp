@@ -127,8 +127,8 @@ private:
 
 }  // namespace
 
-PolicyPointer make_uct(const Setup& setup, double alpha, std::uint32_t split_after,
-                       double max_memory) {
+PolicyPointer make_uct(const Setup& setup, double alpha, double max_memory,
+                       std::uint32_t split_after) {
     return std::make_unique<Uct>(setup, alpha, split_after, max_memory);
 }
 

@@ -13,6 +13,7 @@ import numpy as np
 from neuralbandit._base.contexts import SparseRows
 from neuralbandit._base.version import __version__
 from neuralbandit._core import simd
+from neuralbandit._experiments.comparison.fingerprint import fingerprint
 from neuralbandit._policies.base import Policy
 from neuralbandit._policies.native import NativePolicy
 from neuralbandit._simulation.blocks import check_block
@@ -103,22 +104,15 @@ def _policy_digest(policy: Policy) -> str:
     if isinstance(policy, NativePolicy):
         checksum = policy._saved_parts()[-1]
         return checksum.hex()
-    import joblib
-
     attributes = {name: value for name, value in vars(policy).items() if name != "_engine"}
-    digests = {"config": joblib.hash(policy.config, coerce_mmap=True)}
-    for name, value in attributes.items():
-        try:
-            digests[f".{name}"] = joblib.hash(value, coerce_mmap=True)
-        except Exception:  # such as a handle into another library, which does not pickle
-            digests[f".{name}"] = type(value).__qualname__
-    return repr(sorted(digests.items()))
+    parts = [type(policy), policy.config, *itertools.chain(*sorted(attributes.items()))]
+    return repr([fingerprint(part, type(policy).__module__, set()) for part in parts])
 
 
 def _digest_by_playing(stream: Stream) -> str:
     digest = hashlib.sha256(repr(_drift_marks(stream)).encode())
     for block in stream.blocks():
-        fields = check_block(block, stream.n_arms)
+        fields = vars(check_block(block, stream.n_arms)).values()
         parts = [field if isinstance(field, SparseRows) else [field] for field in fields]
         for part in itertools.chain.from_iterable(parts):
             array = np.ascontiguousarray(() if part is None else part)

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from neuralbandit._base import checks
 from neuralbandit._base.files import PathLike, replace_file
-from neuralbandit._base.limits import MAX_ROUNDS, MAX_SEED
+from neuralbandit._base.limits import MAX_REWARD, MAX_ROUNDS, MAX_SEED, MAX_SLOTS
 from neuralbandit._experiments.comparison.runs import Run
 from neuralbandit._policies import file_format
 from neuralbandit._simulation.results import Curve, Result
@@ -20,6 +19,7 @@ Runs = Mapping[str, Mapping[int, Run]]  # by the policy's name, then by seed
 
 FORMAT = file_format.Format(b"\x89NBRESLT", 1, "comparison")
 _TOTALS = ("total_reward", "regret", "oracle_reward", "random_reward", "seconds")
+_MAX_TOTAL = 2 * MAX_REWARD * MAX_SLOTS * MAX_ROUNDS
 _COUNTS, _FLOATS = np.dtype("<i8"), np.dtype("<f8")
 
 
@@ -48,13 +48,7 @@ def write(path: PathLike, runs: Runs) -> None:
 
 
 def read(path: PathLike) -> Runs:
-    with Path(path).open("rb") as file:
-        try:
-            file_format.check_magic(file.read(len(FORMAT.magic)), FORMAT)
-            file.seek(0)
-            return _parse(*file_format.unpack(file.read(), FORMAT))
-        except ValueError as error:
-            raise ValueError(f"cannot load {path}: {error}") from None
+    return file_format.read(path, lambda data: _parse(*file_format.unpack(data, FORMAT)), FORMAT)
 
 
 class _Arrays:
@@ -69,10 +63,10 @@ class _Arrays:
         return values
 
     def floats(self, *shape: int) -> NDArray[np.float64]:
-        return self._take(_FLOATS, shape, -MAX_ROUNDS, MAX_ROUNDS)
+        return self._take(_FLOATS, shape, -_MAX_TOTAL, _MAX_TOTAL)
 
     def _take(
-        self, dtype: np.dtype[Any], shape: tuple[int, ...], low: int, high: int
+        self, dtype: np.dtype[Any], shape: tuple[int, ...], low: float, high: float
     ) -> NDArray[Any]:
         count = math.prod(checks.integer("a size", each, 1, sys.maxsize) for each in shape)
         _require(count * dtype.itemsize <= len(self.rest), "it ends too soon")
@@ -108,7 +102,7 @@ def _parse_run(entry: dict[str, Any], arrays: _Arrays) -> Run:
     if models is not None:
         _require(len(_list_of(int, models)) <= 8, "its header is damaged")
         trust = arrays.floats(windows, *models)
-    totals = {name: checks.real(name, entry[name], -MAX_ROUNDS, MAX_ROUNDS) for name in _TOTALS}
+    totals = {name: checks.real(name, entry[name], -_MAX_TOTAL, _MAX_TOTAL) for name in _TOTALS}
     _require(totals["seconds"] >= 0, "a value is out of range")
     result = Result(
         rounds=rounds,

@@ -2,8 +2,11 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from neuralbandit._base.files import PathLike, replace_file
 from neuralbandit._experiments.comparison.intervals import Mean, mean_over_seeds
@@ -39,9 +42,17 @@ def as_text(results: Mapping[str, Sequence[Result]]) -> str:
     if not results:
         return "No runs."
     last = common_last_rounds(results)
+    # Rewards may be in any unit, so small ones get more digits.
+    size = max(
+        np.abs(each.curve.reward).sum() / each.rounds for of in results.values() for each in of
+    )
+    digits = max(4, 1 - math.floor(math.log10(size))) if size > 0 else 4
+    rate = f".{digits}f"
     rows = [["", "seeds", "reward a round", f"in the last {last:,}", "regret", "rounds a second"]]
     for name, of_policy in results.items():
-        means = zip(summary(of_policy, last).values(), (".4f", ".4f", ",.0f"), strict=True)
+        means = zip(
+            summary(of_policy, last).values(), (rate, rate, f",.{digits - 4}f"), strict=True
+        )
         cells = [mean.text(spec) for mean, spec in means]
         rows.append([name, str(len(of_policy)), *cells, f"{pace(of_policy):,.0f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -57,8 +68,8 @@ def as_text(results: Mapping[str, Sequence[Result]]) -> str:
         [
             *lines,
             "",
-            f"Over {rounds / len(streams):,.0f} rounds, the oracle earns {oracle:.4f} a round "
-            f"and a random player {random:.4f}.",
+            f"Over {rounds / len(streams):,.0f} rounds, the oracle earns {oracle:{rate}} a round "
+            f"and a random player {random:{rate}}.",
             "± gives a 95% interval for the mean over seeds."
             if len(streams) > 1
             else "One seed gives no interval.",
