@@ -24,11 +24,6 @@ def forecasts(forecaster):
     return np.transpose([forecaster.forecast(x) for x in SEGMENTS], (1, 0, 2))
 
 
-def linear_deviations(forecaster):
-    """Without the doubt about the network's say, which is a matter of luck where both are right."""
-    return np.array([[forecaster.linear_deviation(x, arm) for arm in range(3)] for x in SEGMENTS])
-
-
 def contrasts(log_odds):
     return log_odds - log_odds.mean(axis=1, keepdims=True)
 
@@ -43,11 +38,9 @@ def test_its_means_and_deviations_are_those_that_counting_gives(taught):
     rates = expit(APPEAL - 2.5)
     standard_errors = 1 / np.sqrt(5000 * rates * (1 - rates))
     assert (np.abs(log_odds - (APPEAL - 2.5)) < 3 * standard_errors).all()
-    # A little more, since it allows that the weights wander.
-    linear = linear_deviations(taught)
-    assert (standard_errors < linear).all()
-    assert (linear < 1.6 * standard_errors).all()
-    assert (linear < 1.001 * deviations).all()
+    # Less for what the arms share, and more since the weights may wander.
+    assert (0.7 * standard_errors < deviations).all()
+    assert (deviations < 2.5 * standard_errors).all()
 
 
 def test_it_doubts_the_arm_that_it_has_seen_least():
@@ -81,10 +74,10 @@ def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
 
 @pytest.mark.parametrize("arm", [-1, 0], ids=["all arms", "one arm"])
 def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
-    log_odds, deviations = forecasts(taught)[0], linear_deviations(taught)
+    log_odds, deviations = forecasts(taught)
     taught.react(arm)
-    assert (linear_deviations(taught)[:, 0] > 3 * deviations[:, 0]).all()
+    assert (forecasts(taught)[1][:, 0] > 3 * deviations[:, 0]).all()
     teach(taught, 500, appeal=-APPEAL, seed=1)
     taught.undo()
     np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.2)
-    np.testing.assert_allclose(linear_deviations(taught), deviations, rtol=1e-6)
+    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=0.1)

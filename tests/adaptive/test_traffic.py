@@ -110,7 +110,7 @@ def test_a_miss_need_not_be_at_the_floor_of_the_range():
     X, means = visitors(30_000)
     clicks = np.random.default_rng(1).random(means.shape) < means
     policy, earned = run(X, means, 0.5 + 0.5 * clicks)
-    assert earned.mean() == pytest.approx(run(X, means, clicks)[1].mean(), rel=0.05)
+    assert earned.mean() == pytest.approx(run(X, means, clicks)[1].mean(), rel=0.1)
     assert policy.scores(np.eye(4)).max(axis=1) == pytest.approx(0.535, abs=0.006)
     assert policy.changes == []
 

@@ -23,9 +23,11 @@ def test_probabilities_match_observed_frequencies(make, in_core, available):
     policy = make()
     play(policy, 20)
     draws = 10_000 if in_core else 2000
-    expected = policy.probabilities(X, available)
-    counts = np.bincount([policy.choose(X, available).arm for _ in range(draws)], minlength=N_ARMS)
-    low, high = stats.binom.interval(1 - 1e-6, draws, expected)
+    expected, counts = np.zeros((2, N_ARMS))
+    for _ in range(draws):  # pending decisions may move the probabilities
+        expected += policy.probabilities(X, available)
+        counts[policy.choose(X, available).arm] += 1
+    low, high = stats.binom.interval(1 - 1e-6, draws, expected / draws)
     assert ((low <= counts) & (counts <= high)).all()
 
 

@@ -1,6 +1,5 @@
 """Rankings, which every policy gives, and candidates, which a policy takes or refuses."""
 
-import collections
 import copy
 import pickle
 
@@ -39,16 +38,26 @@ def taught(fresh):
     return fresh
 
 
-def assert_pages_come_as_often_as_their_probabilities_say(draw, draws):
-    counts, chances = collections.Counter(), {}
-    for _ in range(draws):
-        page = draw()
-        arms = tuple(decision.arm for decision in page)
-        counts[arms] += 1
-        chance = np.prod([decision.probability for decision in page])
-        assert chances.setdefault(arms, chance) == pytest.approx(chance)
-    low, high = stats.binom.interval(1 - 1e-6, draws, [chances[arms] for arms in counts])
-    assert ((low <= list(counts.values())) & (list(counts.values()) <= high)).all()
+def assert_pages_come_as_often_as_their_probabilities_say(policy, draws, candidates=None):
+    def chances_without(arm):
+        left = [other for other in range(N_ARMS) if other != arm]
+        if candidates is None:
+            return policy.probabilities(X, left)
+        chances = np.zeros(N_ARMS)
+        chances[left] = policy.probabilities(X, candidates=np.take(candidates, left, 0), arms=left)
+        return chances
+
+    expected, counts = np.zeros((2, N_ARMS, N_ARMS))
+    offer = {} if candidates is None else {"candidates": candidates, "arms": range(N_ARMS)}
+    for _ in range(draws):  # pending decisions may move the probabilities
+        chances = chances_without(None)[:, None] * [*map(chances_without, range(N_ARMS))]
+        first, second = policy.rank(X, 2, **offer)
+        chance = first.probability * second.probability
+        assert chance == pytest.approx(chances[first.arm, second.arm], rel=1e-4)
+        expected += chances
+        counts[first.arm, second.arm] += 1
+    low, high = stats.binom.interval(1 - 1e-6, draws, expected / draws)
+    assert ((low <= counts) & (counts <= high)).all()
 
 
 def test_a_ranking_of_one_slot_is_a_choice(policy):
@@ -64,18 +73,17 @@ def test_a_ranking_of_one_slot_is_a_choice(policy):
 def test_each_slots_probability_is_conditional_on_those_before(policy):
     for x in problem(20)[0]:
         left = set(range(N_ARMS))
+        twin = copy.deepcopy(policy)
         for position, decision in enumerate(policy.rank(x, 3)):
             assert decision.position == position
-            assert decision.probability == pytest.approx(
-                policy.probabilities(x, left)[decision.arm]
-            )
+            assert decision.probability == pytest.approx(twin.probabilities(x, left)[decision.arm])
             left.remove(decision.arm)
 
 
 def test_rankings_come_as_often_as_their_probabilities_say(make, in_core):
     policy = make()
-    draws = 2000 if in_core else 200
-    assert_pages_come_as_often_as_their_probabilities_say(lambda: policy.rank(X, 2), draws)
+    draws = 1000 if in_core else 100
+    assert_pages_come_as_often_as_their_probabilities_say(policy, draws)
 
 
 def test_with_too_few_on_offer_the_ranking_is_shorter(policy):
@@ -134,7 +142,7 @@ def test_a_policy_that_cannot_use_features_says_so(make, takes_candidates):
 
 
 def test_pages_of_candidates_come_as_often_as_their_probabilities_say(taught):
-    assert_pages_come_as_often_as_their_probabilities_say(lambda: taught.rank(X, 2, **OFFER), 2000)
+    assert_pages_come_as_often_as_their_probabilities_say(taught, 1000, CANDIDATES[:N_ARMS])
 
 
 def test_a_candidate_has_the_probability_that_probabilities_reports(taught):

@@ -87,7 +87,7 @@ public:
             check_index(arm, n_arms);
             append_row(context, n_inputs, batch_.contexts);
             append_row(description, n_inputs, batch_.descriptions);
-            batch_.targets.push_back({arm, reward, offset, weight, former});
+            batch_.targets.push_back({arm, {reward, 1}, offset, weight, former});
         }
     }
 
@@ -129,26 +129,21 @@ public:
     void learn(const std::vector<double>& x, int arm, double reward, int position) {
         check_index(arm, arms_.size());
         check_index(position, kMaxSlots);
-        forecaster_.learn({context_of(x), {}, arm, position, 1, bounded(reward, 0, 1), 0, {}});
+        forecaster_.learn(work_, {context_of(x), {}, arm, position, 1, {reward, 1}, 0, {}});
     }
 
     std::pair<Values, Values> forecast(const std::vector<double>& x) {
         Forecasts found;
-        forecaster_.forecast(context_of(x), arms_, found);
+        forecaster_.forecast(work_, {context_of(x), arms_}, found);
         return {{found.log_odds.data(), found.log_odds.data() + found.size},
                 {found.deviations.data(), found.deviations.data() + found.size}};
     }
 
-    double linear_deviation(const std::vector<double>& x, int arm) {
-        check_index(arm, arms_.size());
-        return std::sqrt(forecaster_.inspect_linear(context_of(x), arm).variance);
-    }
-
     void react(int arm) {
         check_index(arm + 1, arms_.size() + 1);
-        forecaster_.react({arm, 0, 0});
+        forecaster_.react(work_, {arm, 0, 0});
     }
-    void undo() { forecaster_.undo(); }
+    void undo() { forecaster_.undo(work_); }
 
 private:
     Context context_of(const std::vector<double>& x) {
@@ -163,30 +158,72 @@ private:
     }
 
     Forecaster forecaster_;
+    Workspace work_;
     int n_features_;
     std::vector<Candidate> arms_;
     std::vector<int> indices_;
     std::vector<double> values_;
 };
 
-std::vector<double> explore(const Values& log_odds, const Values& deviations, const Values& probing,
-                            double even, const std::vector<int>& taken) {
-    if (deviations.size() != log_odds.size() || probing.size() != log_odds.size() ||
-        taken.size() >= log_odds.size()) {
-        reject("the lengths do not agree");
+// The weights of one arm under a fixed prior, which all features are weighed jointly in.
+class JointProbe {
+public:
+    JointProbe(const Values& means, const Values& variances) {
+        check_index(static_cast<int>(means.size()) - 1, kMaxJoint);
+        prior_.size = static_cast<int>(means.size());
+        prior_.variances.fill(1);
+        std::copy(means.begin(), means.end(), prior_.means.begin());
+        for (int j = 0; j < prior_.size; ++j) prior_.variances[j] = variances.at(j);
     }
-    Forecasts forecasts;
-    forecasts.resize(static_cast<int>(log_odds.size()));
-    std::copy(log_odds.begin(), log_odds.end(), forecasts.log_odds.begin());
-    std::copy(deviations.begin(), deviations.end(), forecasts.deviations.begin());
+
+    std::pair<double, double> forecast(const Pairs& x) {
+        SparseBatch rows;
+        append_row(x, prior_.size, rows);
+        inputs_.set(rows.row(0), prior_);
+        const Belief belief = weights_.forecast(inputs_, prior_);
+        return {belief.mean, belief.variance};
+    }
+    void learn_normal(const Pairs& x, double target, double precision) {
+        const auto [mean, variance] = forecast(x);
+        weights_.learn(inputs_, prior_, {mean, variance},
+                       {precision, precision * (target - mean), variance});
+    }
+    void learn_click(const Pairs& x, double successes, double trials) {
+        const auto [mean, variance] = forecast(x);
+        weights_.learn(inputs_, prior_, {mean, variance},
+                       observe_log_odds({mean, variance}, {successes, trials}));
+    }
+    void refit() {
+        Square covariance;
+        weights_.refit(prior_, 0, covariance);
+    }
+
+private:
+    JointPrior prior_;
+    JointWeights weights_;
+    JointInputs inputs_;
+};
+
+// The rows of `offer` are log odds, their deviations, penalties and shares.
+std::vector<double> explore(const std::array<Values, 4>& offer, double pending, double even,
+                            const std::vector<int>& taken) {
+    const std::size_t size = offer[0].size();
+    const auto column = [&](int row) {
+        if (offer[row].size() != size || taken.size() >= size) reject("the lengths do not agree");
+        Floats values(offer[row].begin(), offer[row].end());
+        values.resize(padded(static_cast<int>(size)), 1);
+        return values;
+    };
+    const Forecasts forecasts{static_cast<int>(size), column(0), column(1), {}, {}, 1};
+    const Circumstances circumstances{pending, 0, even, column(2), column(3)};
     Explorer explorer;
-    explorer.set_offer(forecasts, probing.data(), even);
+    explorer.set_offer(forecasts, circumstances);
     for (const int candidate : taken) {
-        check_index(candidate, log_odds.size());
+        check_index(candidate, size);
         explorer.take(candidate);
     }
     const double* probabilities = explorer.probabilities();
-    return {probabilities, probabilities + forecasts.size};
+    return {probabilities, probabilities + size};
 }
 
 class DetectorProbe {
@@ -201,7 +238,7 @@ public:
                                                         std::optional<double> former_log_odds) {
         check_index(arm, n_arms_);
         const auto alarm = detector_.observe(
-            {arm, probability, reward, 1, 1, log_odds, edge, level, 0, former_log_odds});
+            {arm, probability, {reward, 1}, 1, 1, log_odds, edge, level, 0, former_log_odds});
         if (!alarm) return std::nullopt;
         return std::pair(alarm->arm, alarm->rounds_ago);
     }
@@ -209,8 +246,8 @@ public:
         check_index(arm, n_arms_);
         const Candidate candidate{arm, {}, 0};
         float share = 0;
-        detector_.find_probing({&candidate, 1}, &share);
-        return share + detector_.even_probing() / n_arms_;
+        const double even = detector_.find_probing({&candidate, 1}, 0, &share);
+        return share + even / n_arms_;
     }
     bool regrets_alarm() const { return detector_.regrets_alarm(); }
 
@@ -230,9 +267,14 @@ void bind_parts(py::module_ parts) {
         .def(py::init<int, int>())
         .def("learn", &ForecasterProbe::learn)
         .def("forecast", &ForecasterProbe::forecast)
-        .def("linear_deviation", &ForecasterProbe::linear_deviation)
         .def("react", &ForecasterProbe::react)
         .def("undo", &ForecasterProbe::undo);
+    py::class_<JointProbe>(parts, "JointWeights")
+        .def(py::init<const Values&, const Values&>())
+        .def("forecast", &JointProbe::forecast)
+        .def("learn_normal", &JointProbe::learn_normal)
+        .def("learn_click", &JointProbe::learn_click)
+        .def("refit", &JointProbe::refit);
     parts.def("explore", &explore);
     py::class_<DetectorProbe>(parts, "ChangeDetector")
         .def(py::init<int>())

@@ -4,14 +4,14 @@
 
 #include <cstdint>
 
-#include "neuralbandit/adaptive/reward_scale.hpp"
+#include "neuralbandit/adaptive/reward/reward_scale.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
 // One candidate's expected reward according to each, before the level and the slot.
-struct Opinions {
+struct Predictions {
     double linear = 0;
     double independent = 0;
     double exclusive = 0;
@@ -20,47 +20,56 @@ struct Opinions {
 
 class Blend {
 public:
-    // A share that would make no difference is 0, which saves asking.
-    double network_share() const { return share_ < kLeastSay ? 0 : std::min(share_, 1.0); }
+    // It is 0 until it has been shown to matter: a network adds noise, and asking it takes time.
+    double network_share() const {
+        const double excess = share_ - kLeastWeight;
+        return excess > 0 && square(excess) * information_ > square(kWeightErrors)
+                   ? std::min(share_, 1.0)
+                   : 0;
+    }
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
 
     double share_variance() const { return 1 / information_; }
     bool has_given_up_on_exclusive() const { return exclusive_odds_ < -kMaxExclusiveOdds / 2; }
 
     // How far the network, with a full say, would move the linear model's forecast.
-    double dissent(const Opinions& opinions) const {
+    double dissent(const Predictions& predictions) const {
         // A softmax buries an arm that has not yet paid.
-        const double exclusive =
-            opinions.exclusive +
-            (1 - opinions.familiarity) * std::max(opinions.independent - opinions.exclusive, 0.0);
-        return opinions.familiarity * (opinions.independent - opinions.linear +
-                                       exclusive_share_ * (exclusive - opinions.independent));
+        const double exclusive = predictions.exclusive +
+                                 (1 - predictions.familiarity) *
+                                     std::max(predictions.independent - predictions.exclusive, 0.0);
+        return predictions.familiarity * (predictions.independent - predictions.linear +
+                                          exclusive_share_ * (exclusive - predictions.independent));
     }
-    double forecast(const Opinions& opinions) const {
-        return opinions.linear + network_share() * dissent(opinions);
+    double forecast(const Predictions& predictions) const {
+        return within_reach(predictions.linear + network_share() * dissent(predictions));
     }
 
     // An online Newton step on the log loss. `expected` is the whole forecast, level and all.
-    void learn_share(const Opinions& opinions, double expected, double reward, double weight,
+    void learn_share(const Predictions& predictions, double expected, Response response,
                      double rounds) {
-        const double blended = forecast(opinions);
-        const double slope = bounded(dissent(opinions) / (blended * (1 - blended)), -3, 3);
-        const double error = reward - expected;
+        const double blended = forecast(predictions);
+        const double slope = bounded(dissent(predictions) / (blended * (1 - blended)), -3, 3);
         age_ += rounds;
         information_ -= (information_ - kFirstInformation) * rounds /
                         (rounds + bounded(kBlendMemory * age_, kMinMemory, kMaxMemory));
-        information_ += rounds * weight * expected * (1 - expected) * square(slope);
-        const double step = bounded(rounds * weight * error * slope / information_, -0.1, 0.1);
+        information_ += rounds * response.information(expected) * square(slope);
+        const double step =
+            bounded(rounds * response.error(expected) * slope / information_, -0.1, 0.1);
         share_ = bounded(share_ + step, -kSlack, 1 + kSlack);
     }
 
     // The heads differ most on arms that are seldom played, so those rounds count for more.
-    void learn_heads(const Opinions& opinions, double level, double reward, double probability,
-                     double rounds, const RewardScale& scale) {
+    void learn_heads(const Predictions& predictions, double level, Response response,
+                     double probability, double rounds, const RewardScale& scale) {
         const double lift = std::exp(level);
-        const auto loss = [&](double opinion) { return square(reward - lifted(opinion, lift)); };
-        const double advantage = loss(opinions.independent) - loss(opinions.exclusive);
-        const bool fractional = reward != 0 && reward != 1;  // which no label ever is
+        const auto loss = [&](double prediction) {
+            return square(response.error(lifted(prediction, lift)));
+        };
+        const double advantage = loss(predictions.independent) - loss(predictions.exclusive);
+        const bool fractional =
+            response.trials != 1 ||
+            (response.successes != 0 && response.successes != 1);  // which no label ever is
         // Rare rewards are more likely clicks than labels, so there the head must earn its say.
         const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness()) -
                                (exclusive_share_ > 0 ? kRarityCost * (1 - scale.commonness()) : 0);

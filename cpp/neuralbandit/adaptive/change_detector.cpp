@@ -13,7 +13,6 @@ constexpr double kMaxOddsOfNeglect = 0.01;
 constexpr double kMaxSuspicion = 5;      // in odds
 constexpr double kLevelRewards = 30;     // that the level takes to follow a swap, at the least
 constexpr double kKeptUnderBots = 0.99;  // of the odds, each round
-constexpr double kNoiseMemory = 3000;    // in rounds
 constexpr double kDemotion = 1.0 / 3;    // of its edge: exact for about four arms
 constexpr double kLevelVariance = 0.02;
 constexpr double kForgottenEvidence = 20;  // so that an alarm can be undone when the change is
@@ -44,17 +43,38 @@ inline double ChangeDetector::odds_of_rise(int arm, double hazard) const {
     return rises_[arm].odds + std::min(hazard * rounds, kMaxOddsOfNeglect);
 }
 
-double ChangeDetector::even_probing() const { return kProbing * chance_of(swap_.odds); }
+// An outage that has lasted so long ends at a rate of about 1 over its age.
+inline double ChangeDetector::odds_of_return(int arm) const {
+    return arm == fallen_ ? kReturnProbes / static_cast<double>(round_ - fell_at_ + kQuietRounds)
+                          : 0;
+}
 
-void ChangeDetector::find_probing(Span<Candidate> candidates, float* shares) const {
+double ChangeDetector::find_probing(Span<Candidate> candidates, double pending,
+                                    float* shares) const {
+    const double narrowing = pending * noise_ / kLevelRewards;
     const double hazard = rise_hazard();
-    // While it is young, its doubts see to that.
+    // While the policy is young, its upper bounds see to that.
     const double most =
         kProbing * static_cast<double>(round_) / (static_cast<double>(round_) + kProbingRounds);
     for (const Candidate& one : candidates) {
-        const double odds = one.arm == kNoArm ? 0 : odds_of_rise(one.arm, hazard);
-        *shares++ = static_cast<float>(most * std::min(odds, 1.0));
+        const double share =
+            one.arm == kNoArm
+                ? 0
+                : most * std::min(odds_of_rise(one.arm, hazard), 1.0) + odds_of_return(one.arm);
+        *shares++ = static_cast<float>(share / (1 + share * narrowing));
     }
+    const double even = kProbing * chance_of(swap_.odds) + (is_silent_ != 0 ? kSilentShare : 0);
+    return even / (1 + even * narrowing);
+}
+
+void ChangeDetector::note(const Alarm& alarm) {
+    const auto by_odds = [](const Suspicion& a, const Suspicion& b) { return a.odds < b.odds; };
+    const auto worst = std::max_element(falls_.begin(), falls_.end(), by_odds);
+    if (alarm.arm == kAllArms || falls_[alarm.arm].odds > kAlarmOdds) {
+        fallen_ = worst == falls_.end() ? kNoArm : static_cast<int>(worst - falls_.begin());
+        fell_at_ = round_;
+    }
+    restart(alarm.arm);
 }
 
 // Brings the suspicion up to this round, and returns the share of its odds that is new.
@@ -68,31 +88,29 @@ double ChangeDetector::advance(Suspicion& suspicion, double odds) const {
 
 std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     ++round_;
-    const double reward = comparison.reward;
-    const double dispersion = comparison.dispersion;
+    const Response response = comparison.response;
+    is_silent_ = static_cast<std::uint8_t>(comparison.weight == 0);
     const double unswapped = comparison.log_odds - comparison.edge;
     const auto tempered = [&](double log_odds) {
         return logistic(bounded(log_odds, std::min(unswapped, 0.0) - kSurest, kSurest));
     };
     const double expected = tempered(comparison.log_odds);
-    const auto ratio_for = [&](double other) {
-        return likelihood_ratio(reward, other, expected, dispersion);
-    };
+    const auto ratio_for = [&](double other) { return response.likelihood_ratio(other, expected); };
     // Bots do wipe out the differences between arms, for as long as they stay.
-    if (comparison.trust < 1 && comparison.level > level_before_ - 1) {
+    if (comparison.weight < 1 && comparison.level > level_before_ - 1) {
         swap_.odds *= kKeptUnderBots;
         return std::nullopt;
     }
     level_before_ +=
-        (comparison.level - level_before_) * bounded(reward / dispersion, 0, 1) / kLevelRewards;
-    noise_ += (expected * (1 - expected) * dispersion - noise_) / kNoiseMemory;
+        (comparison.level - level_before_) * bounded(response.successes, 0, 1) / kLevelRewards;
+    noise_ += (expected * (1 - expected) * comparison.dispersion - noise_) / kShortMemory;
     if (comparison.former_log_odds) {
         regret_ = std::max(regret_ + std::log(ratio_for(tempered(*comparison.former_log_odds))),
                            -kForgottenEvidence);
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
-    const bool is_silent = comparison.trust == 0;
+    const bool is_silent = is_silent_ != 0;
     const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentOdds : 0);
     swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, odds));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
@@ -104,7 +122,7 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     const bool is_probe = is_silent && comparison.probability < kSilentShare;
     if (comparison.edge <= 0 || is_probe || (swapped < expected && swap_.odds < kMaxSuspicion)) {
         swap_.odds *= ratio_for(swapped);
-        swapped_level_.learn(reward, swapped, 1 / dispersion);
+        swapped_level_.learn(response, swapped);
     } else if (swapped < expected) {
         withheld_ = std::min(withheld_ * ratio_for(swapped), kAlarmOdds);
         swap_.odds *= std::min(withheld_, 1.0);
@@ -116,7 +134,7 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     if (arm == kNoArm) return std::nullopt;
     // An arm that has all the traffic is compared with no other.
     Suspicion& rise = rises_[arm];
-    advance(rise, odds_of_rise(arm, rise_hazard()));
+    advance(rise, std::max(odds_of_rise(arm, rise_hazard()), odds_of_return(arm)));
     const double lift = std::exp(std::max(kRise, kRise / 2 - std::max(comparison.edge, -kSurest)) *
                                  (1 - comparison.probability));
     rise.odds *= ratio_for(lifted(expected, lift));
@@ -135,7 +153,7 @@ void ChangeDetector::Suspicion::transfer(Archive& archive, std::int64_t round) {
     archive.value(updated, 0, round + kQuietRounds);
 }
 
-void ChangeDetector::transfer(Archive& archive) {
+void ChangeDetector::transfer(Archive& archive, std::uint32_t version) {
     archive.count(round_);
     swap_.transfer(archive, round_);
     archive.value(withheld_, 1, kAlarmOdds);
@@ -145,6 +163,10 @@ void ChangeDetector::transfer(Archive& archive) {
     for (Suspicion& fall : falls_) fall.transfer(archive, round_);
     archive.value(noise_, 0, 1);
     archive.real(regret_);
+    if (version == kUnitRewardVersion) return;
+    archive.value(fallen_, kNoArm, static_cast<int>(rises_.size()) - 1);
+    archive.value(fell_at_, 0, round_);
+    archive.value(is_silent_, 0, 1);
 }
 
 }  // namespace adaptive

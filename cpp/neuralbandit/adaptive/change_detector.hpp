@@ -18,18 +18,20 @@ class ChangeDetector {
 public:
     void add_arm() { falls_.push_back(rises_.emplace_back(Suspicion{0, round_, round_})); }
     void restart(int arm);  // or kAllArms
+    // Call with each alarm.
+    void note(const Alarm& alarm);
     void drop_suspicions(std::int64_t quiet_rounds = 0);
 
-    // The shares of traffic that it asks for: one to spread evenly, and one for each candidate.
-    double even_probing() const;
-    void find_probing(Span<Candidate> candidates, float* shares) const;
+    // Returns the share of traffic that it asks to have spread evenly, and writes one for each
+    // candidate. Pending decisions may already hold the answer, so they lower both.
+    double find_probing(Span<Candidate> candidates, double pending, float* shares) const;
 
     std::optional<Alarm> observe(const Comparison& comparison);
     // Whether what was set aside at the last alarm has since forecast clearly better.
     bool regrets_alarm() const { return regret_ > kUndoEvidence; }
     void forgive_alarm() { regret_ = 0; }
 
-    void transfer(Archive& archive);
+    void transfer(Archive& archive, std::uint32_t version);
 
 private:
     struct Suspicion {
@@ -41,6 +43,7 @@ private:
     };
 
     double odds_of_rise(int arm, double hazard) const;
+    double odds_of_return(int arm) const;
     double rise_hazard() const { return kRiseHazard * noise_ / static_cast<double>(rises_.size()); }
     double advance(Suspicion& suspicion, double odds) const;
 
@@ -53,6 +56,9 @@ private:
     double level_before_ = 0;  // over the last few rewards, before it could follow a swap
     std::vector<Suspicion> rises_;
     std::vector<Suspicion> falls_;
+    int fallen_ = kNoArm;  // the arm that had failed most at the last alarm
+    std::int64_t fell_at_ = 0;
+    std::uint8_t is_silent_ = 0;
     double noise_ = 0;   // the variance of a reward, which is the clock of a rise
     double regret_ = 0;  // in nats
 };

@@ -1,9 +1,13 @@
-// From forecasts to exact probabilities. A candidate's hope is its forecast plus a multiple of its
-// deviation. The multiple grows as it is left behind by the best-known candidate, much as in MOSS
-// (Audibert and Bubeck, 2009), or a few unlucky plays would bury it. Its weight falls with the
-// distance of its hope from the highest, counted in its own deviations. So a candidate is played
-// while it might be the best, and rivals take turns, which compares them at the same level. Beneath
-// that, each keeps a least probability.
+// From forecasts to exact probabilities, by upper confidence bounds in which a pending decision
+// narrows the deviation and leaves the mean alone (Desautels, Krause and Burdick, 2014).
+//
+// Of N pending decisions, a candidate with probability p has had about p N in contexts like this
+// one. So its upper bound is
+//
+//     mean - penalty + bonus / sqrt(1 + p × narrowing),    narrowing ∝ N × variance / noise
+//
+// and the probabilities are those that make the highest bounds equal. With nothing pending that is
+// plain optimism. In a large batch, an uncertain candidate gets what it takes to find out.
 #pragma once
 
 #include <vector>
@@ -13,23 +17,34 @@
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
+// What the explorer needs besides the forecasts.
+struct Circumstances {
+    double pending = 0;    // decisions, over all candidates
+    double imitation = 0;  // how far the arms that were seldom played were passed over for a reason
+    double even_share = 0;  // of traffic, to be spread over all candidates
+    Floats penalties;       // in the forecasts' unit
+    Floats shares;          // of traffic, that each candidate is to get in any case
+};
+
 class Explorer {
 public:
-    // `probing` is the share of traffic that each candidate is to get in any case, and `even` a
-    // further share to be spread over them all. The forecasts must outlast the offer.
-    void set_offer(const Forecasts& forecasts, const float* probing, double even);
+    // Both must outlast the offer.
+    void set_offer(const Forecasts& forecasts, const Circumstances& circumstances);
     // Of the next slot: 0 for the candidates that have been taken.
     const double* probabilities();
     void take(int candidate);
 
 private:
-    void find_weights();
+    void find_bounds();
+    void level_bounds();
 
     const Forecasts* forecasts_ = nullptr;
+    const Circumstances* circumstances_ = nullptr;
     int left_ = 0;
-    double even_ = 0;
-    Floats probing_;
     Floats closed_;  // 0, or a huge number once taken
+    Floats means_;
+    Floats bonuses_;
+    Floats narrowings_;
     Floats weights_;
     std::vector<double> probabilities_;
 };

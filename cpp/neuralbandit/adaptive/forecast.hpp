@@ -17,18 +17,22 @@ constexpr int kAllArms = -1;
 struct Forecasts {
     int size = 0;
     Floats log_odds;
-    Floats deviations;       // of those, leaving out what the candidates have in common
-    double blind_share = 0;  // of traffic, to spread evenly for what the deviations cannot see
+    Floats deviations;  // of those, leaving out what the candidates have in common
+    Floats sizes;       // empty unless responses differ in size
+    Floats size_deviations;
+    double dispersion = 1;
 
-    void resize(int count) {
+    void resize(int count, bool has_sizes) {
         size = count;
         log_odds.resize(padded(count));
         deviations.resize(padded(count), 1);
+        for (Floats* array : {&sizes, &size_deviations})
+            array->resize(has_sizes ? padded(count) : 0);
     }
 };
 
 // What was so when a decision was made. One from a log has none of it.
-struct Hindsight {
+struct Memo {
     // The log odds of the chosen candidate, less those of a random pick from the offer.
     std::optional<double> edge;
     std::optional<Streak> streak;
@@ -36,26 +40,26 @@ struct Hindsight {
     // A memo holds the edge, then the decision's turn if there is one or a streak, then the streak.
     static constexpr int kMaxSize = 4;
 
-    void write(std::int64_t turn, std::vector<double>& memo) const {
-        memo.assign(1, edge.value_or(0));
-        if (turn != 0 || streak) memo.push_back(static_cast<double>(turn));
-        if (streak) memo.insert(memo.end(), streak->begin(), streak->end());
+    void write(std::int64_t turn, std::vector<double>& numbers) const {
+        numbers.assign(1, edge.value_or(0));
+        if (turn != 0 || streak) numbers.push_back(static_cast<double>(turn));
+        if (streak) numbers.insert(numbers.end(), streak->begin(), streak->end());
     }
 
     // Returns the turn, or 0, or nothing if the memo is damaged.
-    std::optional<std::int64_t> read(const std::vector<double>& memo) {
+    std::optional<std::int64_t> read(const std::vector<double>& numbers) {
         const auto is_within = [&](std::size_t i, double low, double high) {
-            return i >= memo.size() || (memo[i] >= low && memo[i] <= high);
+            return i >= numbers.size() || (numbers[i] >= low && numbers[i] <= high);
         };
-        if (memo.size() == 3 || memo.size() > kMaxSize ||
+        if (numbers.size() == 3 || numbers.size() > kMaxSize ||
             !is_within(0, -kMaxLogOdds, kMaxLogOdds) || !is_within(1, 0, kMaxCount) ||
             !is_within(2, -Streaks::kMaxStreak, Streaks::kMaxStreak) ||
             !is_within(3, -Streaks::kMaxStreak, Streaks::kMaxStreak)) {
             return std::nullopt;
         }
-        if (!memo.empty()) edge = memo[0];
-        if (memo.size() == kMaxSize) streak = Streak{memo[2], memo[3]};
-        return memo.size() > 1 ? static_cast<std::int64_t>(memo[1]) : 0;
+        if (!numbers.empty()) edge = numbers[0];
+        if (numbers.size() == kMaxSize) streak = Streak{numbers[2], numbers[3]};
+        return numbers.size() > 1 ? static_cast<std::int64_t>(numbers[1]) : 0;
     }
 };
 
@@ -65,18 +69,18 @@ struct Outcome {
     int arm = kNoArm;
     int position = 0;
     double probability = 1;
-    double reward = 0;
+    Feedback feedback;
     std::int64_t number = 0;  // the caller's, or 0
-    Hindsight hindsight;
+    Memo memo;
 };
 
 // A reward beside what was forecast for it.
 struct Comparison {
     int arm = kNoArm;
     double probability = 1;
-    double reward = 0;
+    Response response;  // over the dispersion
     double dispersion = 1;
-    double trust = 1;
+    double weight = 1;    // the level's
     double log_odds = 0;  // level and all
     double edge = 0;
     double level = 0;

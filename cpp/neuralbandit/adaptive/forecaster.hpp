@@ -1,24 +1,45 @@
 // A mean and an uncertainty for each candidate on offer:
 //
-//     log odds = the level + the slot + a blend of the linear model and the network
+//     log odds of a response = the level + the slot + a blend of the linear model and the network
 //
 // The first two move all candidates together. The models learn with them taken out, so that an
-// hour, an outage or a slot costs them nothing. The uncertainty is the linear model's.
+// hour, an outage or a slot costs them nothing. The uncertainty is the linear model's. RewardScale
+// says how responses, and perhaps their sizes, make up rewards.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "neuralbandit/adaptive/attention.hpp"
-#include "neuralbandit/adaptive/features/description_cache.hpp"
 #include "neuralbandit/adaptive/forecast.hpp"
 #include "neuralbandit/adaptive/level.hpp"
-#include "neuralbandit/adaptive/linear/linear_model.hpp"
 #include "neuralbandit/adaptive/network/trainer.hpp"
+#include "neuralbandit/adaptive/position_bias.hpp"
+#include "neuralbandit/adaptive/reward/size_model.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
+
+// Scratch for one forecaster, and what it has worked out that the next call may use again.
+struct Workspace {
+    // The latest context, whose rows stay until the models change. Learning mostly follows at once.
+    bool has_context = false;
+    bool has_activations = false;
+    std::vector<int> indices;
+    std::vector<double> values;
+
+    Scaler::Workspace scaler;
+    Scaler::Workspace other_scaler;
+    SparseBatch context_row;
+    SparseBatch network_row;
+    SparseBatch description_row;
+    DescriptionCache descriptions;
+    LinearModel::Workspace linear;
+    LinearModel::Workspace other_linear;  // for the sizes' model, or the former one
+    Network::Activations network;
+    Floats independent;  // the network's forecasts of an offer
+    Floats blended;
+};
 
 class Forecaster {
 public:
@@ -26,17 +47,23 @@ public:
     // In bytes, once every feature has been used, every arm taught, and the replay is full.
     static double largest_size(int n_features, int n_arms);
 
-    void forecast(const Context& context, Span<Candidate> candidates, Forecasts& forecasts);
-    double expected_reward(double log_odds) const { return scale_.restore(logistic(log_odds)); }
-    // What learn() will want to know of a candidate that has been chosen.
-    Hindsight hindsight(const Forecasts& forecasts, int candidate, int arm) const;
+    const RewardScale& scale() const { return scale_; }
 
-    Comparison learn(const Outcome& outcome);
+    void forecast(Workspace& work, const Offer& offer, Forecasts& forecasts) const;
+    // After forecast(): a candidate's expected reward, a 95% interval of it, and what learn() will
+    // want to know if it is chosen.
+    double expected_reward(const Forecasts& forecasts, int candidate) const;
+    std::pair<double, double> interval(Workspace& work, const Offer& offer,
+                                       const Forecasts& forecasts, int candidate) const;
+    Memo memo(const Forecasts& forecasts, int candidate, int arm) const;
+
+    Comparison learn(Workspace& work, const Outcome& outcome);
 
     // Sets aside what the change has made wrong, and keeps it for a while in case of undo().
-    void react(const Alarm& alarm);
-    void undo();
+    void react(Workspace& work, const Alarm& alarm);
+    void undo(Workspace& work);
 
+    // A workspace must forget its context after any of these.
     void add_arm();
     void reset_arm(int arm);
     void forget_feature(Space space, int index);
@@ -46,15 +73,9 @@ public:
         replay_.erase(is_erased);
         contexts_.erase_values(is_erased);
         descriptions_.erase_values(is_erased);
-        last_context_ = {};
     }
 
-    // For benchmarks: the network's share, the exclusive head's, the level, the rate of drift, and
-    // the second slot's shift.
-    std::vector<double> inspect() const;
-    Belief inspect_linear(const Context& context, int arm);
-
-    void transfer(Archive& archive);
+    void transfer(Archive& archive, std::uint32_t version);
 
 private:
     struct Former {
@@ -65,38 +86,45 @@ private:
         double earned = 0;  // by that arm
         std::int64_t until = 0;
     };
-    // The context for which the models are set. Learning mostly follows choosing at once.
-    struct LastContext {
-        bool is_set = false;
-        bool network_is_set = false;
-        std::vector<int> indices;
-        std::vector<double> values;
-    };
 
-    void set_context(const Context& context);
-    void set_network(const Context& context);
-    Opinions opinions_on(int arm, bool described, double earned, bool with_exclusive, double linear,
-                         double independent);
-    Opinions ask_network(int arm, const EncodedDescription& description, double linear,
-                         double earned, bool with_exclusive);
-    void blend_page(Span<Candidate> candidates, Forecasts& forecasts);
-    double former_log_odds(Former& former, const Outcome& outcome,
-                           const EncodedDescription& description, double shift, double reward);
-    void judge_network(const Outcome& outcome, const Opinions& opinions, double expected,
-                       double reward, double trust, double rounds);
+    int n_arms() const { return static_cast<int>(earned_.size()); }
+    double earned_by(int arm) const { return arm == kNoArm ? 0 : earned_[arm]; }
+    // Calls visit(model) for each linear model that there is.
+    template <typename Visit>
+    void for_each_linear(const Visit& visit) {
+        visit(linear_);
+        if (sizes_) visit(sizes_->linear);
+        if (former_) visit(former_->linear);
+    }
+
+    // forecaster.cpp
+    void set_context(Workspace& work, const Context& context) const;
+    void set_network(Workspace& work, const Context& context) const;
+    Predictions predictions_of(Workspace& work, int arm, bool described, double earned,
+                               bool with_exclusive, double linear, double independent) const;
+    Predictions ask_network(Workspace& work, int arm, const EncodedDescription& description,
+                            double linear, double earned) const;
+    void blend_offer(Workspace& work, Span<Candidate> candidates, Forecasts& forecasts) const;
+
+    // forecaster_learning.cpp
+    double former_log_odds(Workspace& work, Former& former, int arm,
+                           const EncodedDescription& description, double shift, Response response);
     bool is_worth_teaching(const Belief& linear);
-
-    void record(const Outcome& outcome, double offset, double trust);
+    std::int64_t record(Workspace& work, const Outcome& outcome, double offset, double weight);
     void grow_models();
-    void teach_linear(std::int64_t round);
-    void review_youth();
+    void encode(Workspace& work, std::int64_t round) const;
+    void teach_linear(Workspace& work, const Played& played, Response response);
+    void teach_size(Workspace& work, const Played& played, Response size);
+    void relearn(Workspace& work, std::int64_t first);
+    void fit_scale(Workspace& work);
 
     Scaler contexts_;
     Scaler descriptions_;
     RewardScale scale_;
     Level level_;
-    Attention attention_;
+    PositionBias position_bias_;
     LinearModel linear_;
+    std::optional<SizeModel> sizes_;  // if the scale has sizes
     Network network_;
     Blend blend_;
     Streaks streaks_;
@@ -106,18 +134,7 @@ private:
     Eras eras_;
     Trainer trainer_;
     Random random_;
-    // Rounds since a change, which the linear model has yet to learn again.
-    std::int64_t relearn_from_ = 0;
-    std::int64_t relearn_to_ = 0;
     std::optional<Former> former_;
-
-    LastContext last_context_;
-    SparseBatch context_row_;
-    SparseBatch network_row_;
-    SparseBatch description_row_;
-    DescriptionCache description_cache_;
-    Floats independent_;  // the network's opinions of a page
-    Floats blended_;
 };
 
 }  // namespace adaptive

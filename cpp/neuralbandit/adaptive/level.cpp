@@ -28,7 +28,7 @@ double Level::drift() const {
 
 bool Level::is_silent() const { return missing_ > kSilence; }
 
-double Level::trust() const {
+double Level::weight() const {
     if (is_silent()) return 0;
     if (value() <= usual_) return 1;
     const double rise = 1 / (usual_rate_ + (1 - usual_rate_) * std::exp(usual_ - value()));
@@ -36,14 +36,15 @@ double Level::trust() const {
     return bounded(square(kTrustedRise / rise), 1 / (1 + square(rewards_ / kSilence)), 1);
 }
 
-void Level::learn(const Belief& forecast, double reward, double dispersion) {
+void Level::learn(const Belief& forecast, Response response) {
     const double usual = logistic(forecast.mean + usual_);
-    const double news = trust() * std::max(reward, 0.0) / dispersion;
+    const double news = weight() * std::max(response.successes, 0.0);
     usual_rate_ += (usual - usual_rate_) / std::min(kRateMemory, 1 + rewards_ / usual_rate_);
     rewards_ = std::min(rewards_ + std::min(news, 1.0), kUsualRewards);
     usual_ += (value() - usual_) * std::min(news, 1.0) / (1 + rewards_);
-    missing_ =
-        reward != 0 ? 0 : std::min(missing_ + std::min(usual / dispersion, 1.0), 2 * kSilence);
+    missing_ = response.successes != 0
+                   ? 0
+                   : std::min(missing_ + std::min(usual * response.trials, 1.0), 2 * kSilence);
 
     if (value() < usual_ - kOutageDepth) {  // it will most likely end all at once
         chances_[0] += kOutageEnding;
@@ -60,8 +61,8 @@ void Level::learn(const Belief& forecast, double reward, double dispersion) {
         if (entering > 0) filter.mix(level_, entering / chances_[i]);
         filter.variance = std::min(filter.variance + kDrifts[i], kMaxVariance);
         const double own = logistic(forecast.mean + filter.mean);
-        total += chances_[i] *= likelihood_ratio(reward, own, expected, dispersion);
-        filter.learn(reward, own, 1 / dispersion, forecast.variance);
+        total += chances_[i] *= response.likelihood_ratio(own, expected);
+        filter.learn(response, own, forecast.variance);
         filter.mean = std::max(filter.mean, usual_ - kDeepest);
     }
     level_ = {};

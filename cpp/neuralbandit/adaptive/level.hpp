@@ -15,16 +15,17 @@ namespace adaptive {
 class Level {
 public:
     double value() const { return level_.mean; }
+    double variance() const { return level_.variance; }
     // The variance that it gains in a round, apart from jumps.
     double drift() const;
 
     // How much a round now says about the arms, from 0 to 1. Far above the usual rate, most clicks
     // are bots', and in an outage there are none.
-    double trust() const;
+    double weight() const;
     bool is_silent() const;
 
-    // `forecast` is of the log odds without the level. The weight is 1 over the dispersion.
-    void learn(const Belief& forecast, double reward, double dispersion);
+    // `forecast` is of the log odds without the level.
+    void learn(const Belief& forecast, Response response);
     // What looked like a move of the level was none.
     void move_to(double value);
 

@@ -9,6 +9,12 @@ NEURALBANDIT_BEGIN
 namespace adaptive {
 
 constexpr double kMaxLogOdds = 15;
+// Guards for floats, whose squares must neither vanish nor overflow.
+constexpr float kTiny = 1e-12F;
+constexpr float kHuge = 1e12F;
+
+// The version of the saved state that the second release wrote.
+constexpr std::uint32_t kUnitRewardVersion = 1;
 
 // Unlike std::clamp, this turns NaN into `low`.
 inline double bounded(double x, double low, double high) {
@@ -23,20 +29,40 @@ inline double logistic(double z) {
     return 1 / (1 + std::exp(-bounded(z, -kMaxLogOdds, kMaxLogOdds)));
 }
 
+inline double within_reach(double chance) {
+    return bounded(chance, logistic(-kMaxLogOdds), logistic(kMaxLogOdds));
+}
+
 // The chance whose odds are `lift` times as high.
 inline double lifted(double chance, double lift) {
     return lift * chance / (1 + (lift - 1) * chance);
 }
 
-// How much likelier a reward is under one forecast than under another. Rewards between 0 and 1
-// count as that share of a click, and for more the less dispersed they are (quasi-likelihood).
-inline double likelihood_ratio(double reward, double one, double other, double dispersion) {
-    const double hit = one / other;
-    const double miss = (1 - one) / (1 - other);
-    if (dispersion == 1 && (reward == 0 || reward == 1)) return reward == 0 ? miss : hit;
-    const double evidence = reward * std::log(hit) + (1 - reward) * std::log(miss);
-    return std::exp(bounded(evidence / dispersion, -3, 3));  // such rewards may have outliers
-}
+// So many successes in so many trials, which need not be whole. A late success has no trial of its
+// own. Dividing both by the dispersion gives the quasi-likelihood of a reward between 0 and 1.
+struct Response {
+    double successes = 0;
+    double trials = 1;
+
+    Response operator*(double weight) const { return {weight * successes, weight * trials}; }
+    Response operator-(Response other) const {
+        return {successes - other.successes, trials - other.trials};
+    }
+
+    // The slope and the curvature of the log likelihood, in the log odds.
+    double error(double chance) const { return successes - trials * chance; }
+    double information(double chance) const { return trials * chance * (1 - chance); }
+
+    // How much likelier it is under one chance than under another.
+    double likelihood_ratio(double one, double other) const {
+        const double hit = one / other;
+        const double miss = (1 - one) / (1 - other);
+        if (trials == 1 && successes == 0) return miss;
+        if (successes == 1 && (trials == 0 || trials == 1)) return trials == 1 ? hit : hit / miss;
+        const double evidence = successes * std::log(hit) + (trials - successes) * std::log(miss);
+        return std::exp(bounded(evidence, -3, 3));  // other rewards may have outliers
+    }
+};
 
 // A normal belief about some log odds.
 struct Belief {
@@ -49,11 +75,11 @@ struct Belief {
         return *this;
     }
 
-    // One Kalman step, where `forecast` is the expected reward at the mean.
-    void learn(double reward, double forecast, double weight, double other_variance = 0) {
-        const double information = weight * forecast * (1 - forecast);
+    // One Kalman step, where `chance` is the forecast at the mean.
+    void learn(Response response, double chance, double other_variance = 0) {
+        const double information = response.information(chance);
         const double gain = variance / (1 + information * (variance + other_variance));
-        mean = bounded(mean + bounded(gain * weight * (reward - forecast), -2, 2), -kMaxLogOdds,
+        mean = bounded(mean + bounded(gain * response.error(chance), -2, 2), -kMaxLogOdds,
                        kMaxLogOdds);
         variance -= gain * information * variance;
     }

@@ -1,5 +1,7 @@
 #include "neuralbandit/adaptive/outcome_queue.hpp"
 
+#include "neuralbandit/adaptive/reward/reward_scale.hpp"
+
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
@@ -99,11 +101,11 @@ void OutcomeQueue::transfer(Archive& archive, int n_features, int n_arms) {
         archive.value(rest.arm, kNoArm, n_arms - 1);
         archive.value(rest.position, 0, kMaxSlots - 1);
         archive.value(rest.probability, std::numeric_limits<double>::denorm_min(), 1);
-        archive.value(rest.reward, 0, 1);
+        archive.value(rest.feedback.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward);
         std::vector<double> numbers;
-        rest.hindsight.write(turn, numbers);
-        archive.resizable(numbers, Hindsight::kMaxSize);
-        archive.require(rest.hindsight.read(numbers).has_value());
+        rest.memo.write(turn, numbers);
+        archive.resizable(numbers, Memo::kMaxSize);
+        archive.require(rest.memo.read(numbers).has_value());
         held.context.transfer(archive, n_features);
         held.description.transfer(archive, kMaxDescriptionFeatures);
     };

@@ -47,6 +47,15 @@ public:
         }
     }
 
+    // The decisions since the latest that has taught.
+    double pending() const {
+        return static_cast<double>(std::max<std::int64_t>(turns_ + 1 - awaited_, 0));
+    }
+    // Another caller has taken over, so the outcomes that have not come never will.
+    void give_up() {
+        if (held_.empty()) awaited_ = turns_ + 1;
+    }
+
     void forget_arm(int arm);
     void transfer(Archive& archive, int n_features, int n_arms);
 

@@ -8,6 +8,13 @@
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
+// What running means remember: about a hundred clicks, and many days of traffic.
+constexpr double kShortMemory = 3000;
+constexpr double kLongMemory = 100'000;
+
+// The share of their range by which rewards may come to exceed those seen so far.
+constexpr double kRewardMargin = 0.25;
+
 // The level.
 constexpr double kLevelHazard = 1e-5;   // that it starts to move at another speed
 constexpr double kUsualRewards = 4000;  // that its usual value remembers: more than a wave of bots
@@ -15,32 +22,36 @@ constexpr double kTrustedRise = 2;      // over the usual rate; a daily peak sta
 constexpr double kSilence = 30;         // rewards that fail to come before it is an outage
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
-constexpr double kInterceptVariance = 0.1;  // between arms
-constexpr double kFeatureVariance = 1;      // between arms; wide for clicks, narrow for labels
-constexpr double kSharedVariance = 1;       // of what features do to all arms alike
+constexpr double kInterceptVariance = 0.03;  // between arms
+constexpr double kFeatureVariance = 0.1;     // between arms; wide for clicks, narrow for labels
+constexpr double kSharedVariance = 1;        // of what features do to all arms alike
 constexpr double kDescriptionVariance = 1;
 constexpr double kNameVariance = 0.8;  // and of other features beyond the joint ones
 constexpr double kCrossVariance = 0.5;
 constexpr double kCrossNarrowing = 1;        // the most, in its logarithm
 constexpr double kNameCrossVariance = 0.05;  // few such crosses matter
 constexpr double kPriorSpread = 1.5;         // of a feature's log variance about its family's
-constexpr double kFamilySpread = 2;          // of a family's log variance about the values above
+constexpr double kFamilySpread = 1.5;        // of a family's log variance about the values above
 // Towards wider priors for arms: a narrow one stops the exploration that would show it to be wrong.
 constexpr double kPriorTilt = 0.5;
+constexpr double kFeatureTilt = 0;
+constexpr double kNoEffectChance = 0.5;
+constexpr double kFamilyMemory = 300;
+constexpr double kNewcomerDrift = 0.1;
 // The evidence that a candidate must get in its life, over its prior's, for half its doubt to
 // count.
 constexpr double kSettlingInformation = 2;
-// The share of doubt that counts for described candidates, each of which teaches about the others.
-// It grows to the whole on this scale of time, since a longer run has longer to use what it finds.
-constexpr double kDescribedDoubt = 0.25;
-constexpr double kDescribedDoubtRounds = 20'000;
+constexpr double kSharedExploration = 0.3;
 
+// A prior is refitted when its data have grown by this share, or after this many rounds.
+constexpr double kRefitGrowth = 0.0625;
+constexpr double kMaxRefitPeriod = 1000;
 // A round that removes a smaller share of a forecast's variance is slight news.
 constexpr double kSlightNews = 0.01;
 // Once it has lost its say, it learns this share of the rounds on which its variance, over the
-// rewards' dispersion, is below kIdleDoubt.
-constexpr double kIdleLessons = 0.125;
-constexpr double kIdleDoubt = 0.15;
+// rewards' dispersion, is below kIdleVariance.
+constexpr double kIdleShare = 0.125;
+constexpr double kIdleVariance = 0.15;
 
 // The wandering of its weights.
 constexpr double kLeastDrift = 2e-7;    // a round, as a share of a weight's prior variance
@@ -51,7 +62,7 @@ constexpr double kDriftMemory = 20000;  // in which one standard error is forgot
 constexpr double kMaxReplays = 24;     // while data is scarce
 constexpr double kMinReplays = 2;      // what speed allows
 constexpr double kReplayScale = 800;   // between those, this over the root of the rounds
-constexpr double kFullSay = 0.65;      // the share of the blend at which it gets all of them
+constexpr double kFullWeight = 0.65;   // the share of the blend at which it gets all of them
 constexpr double kIdleReplays = 0.15;  // the share that it gets without a say, to earn one
 constexpr double kIdleRounds = 2000;   // before which it gets most of them anyway
 constexpr double kLeastNews = 0.15;    // the share that the rarest clicks get
@@ -59,7 +70,7 @@ constexpr double kEvenReplay = 1;      // mean errors added to a round's, for it
 
 // Its steps.
 constexpr double kNarrowRounds = 500;  // for which half of its units do as well as all
-constexpr double kWideningSay = 0.75;
+constexpr double kWideningWeight = 0.75;
 constexpr double kFirstRate = 0.002;  // low, which generalises best from a few rounds
 constexpr double kPeakRate = 0.006;   // approached after kRiseRounds
 constexpr double kRiseRounds = 8000;
@@ -73,8 +84,10 @@ constexpr double kKnotRounds = 6000;
 
 // The blend.
 constexpr double kFirstNetworkShare = 0.6;  // two opinions in three are the network's
-constexpr double kLeastSay = 0.15;    // a smaller share is not worth the time that asking takes
+constexpr double kLeastWeight = 0.15;  // a smaller share is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
+constexpr double kWeightErrors = 2;
+constexpr double kDissentVariance = 1;
 constexpr double kFamiliarReward = 4;      // that an arm earns before the network has half its say
 constexpr double kFirstExclusiveOdds = 4;  // that head helps most at first, and if wrong soon shows
 constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learns faster
@@ -82,15 +95,13 @@ constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a f
 constexpr double kStreakErrors = 2;          // standard errors before streaks count
 
 // The explorer.
-constexpr double kOptimism = 1.15;        // in deviations; less locks in more often
-constexpr double kNeglect = 0.45;         // more, by the logarithm of a deviation over the least
-constexpr double kTemperature = 0.03;     // in deviations; more costs most where arms are many
+constexpr double kOptimism = 1.15;  // in deviations; less locks in more often
+constexpr double kNeglect = 0.45;   // more, by the logarithm of a deviation over the least
+constexpr double kAlikeShare = 0.5;
+constexpr double kLeastNarrowing = 0.1;
+constexpr double kCaution = 1.5;
 constexpr double kLeastShare = 0.0002;    // of traffic, spread evenly over the candidates on offer
-constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs
-constexpr double kLoggingCost = 0.005;    // the most that this may add to the misses
-// More, over the root of the rounds, where rewards are quiet and curved: a straight line's doubt
-// is soon gone there, though the network has seen only where each arm is played.
-constexpr double kCornerShare = 1.5;
+constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs, times the misses
 
 // The change detector. A higher hazard notices sooner, and spends more traffic on looking.
 constexpr double kSwapHazard = 4e-6;  // that the arms swap their appeal
@@ -103,6 +114,7 @@ constexpr double kProbing = 0.5;      // the share of traffic that a certain cha
 constexpr double kSilentShare = 0.03;
 constexpr double kSilentOdds = 0.003;     // of a swap then, so that one reward raises a suspicion
 constexpr double kProbingRounds = 30000;  // before which doubt alone has arms tried often enough
+constexpr double kReturnProbes = 12;
 constexpr double kAlarmOdds = 3000;
 constexpr double kUndoEvidence = 12;  // in nats
 

@@ -78,7 +78,7 @@ StoredRound read_round(Archive& archive, const std::vector<int>& features, int n
     return round;
 }
 
-void teach(const StoredRound& round, int n_arms, Forecaster& forecaster) {
+void teach(const StoredRound& round, int n_arms, Forecaster& forecaster, Workspace& work) {
     std::vector<int> indices;
     std::vector<double> values;
     for (const auto& [index, value] : round.features) {
@@ -89,8 +89,8 @@ void teach(const StoredRound& round, int n_arms, Forecaster& forecaster) {
     outcome.context = {static_cast<int>(indices.size()), indices.data(), nullptr, values.data()};
     outcome.arm = round.arm;
     outcome.probability = 1.0 / n_arms;
-    outcome.reward = round.reward;
-    forecaster.learn(outcome);
+    outcome.feedback.reward = round.reward;
+    forecaster.learn(work, outcome);
 }
 
 }  // namespace
@@ -118,9 +118,10 @@ void load_version1(Archive& archive, int n_features, int n_arms, Version1Widths 
     skip(archive, (n_arms + Size{1}) * 112 + n_arms * Size{25});  // the detector and the trials
     knowledge.transfer_changes(archive, n_arms);
 
+    Workspace work;
     for (std::int64_t number = std::max(first, last_change); number < knowledge.rounds; ++number) {
         const StoredRound& round = rounds[number - first];
-        if (number >= valid_from[round.arm]) teach(round, n_arms, knowledge.forecaster);
+        if (number >= valid_from[round.arm]) teach(round, n_arms, knowledge.forecaster, work);
     }
 }
 

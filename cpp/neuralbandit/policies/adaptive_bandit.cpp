@@ -26,11 +26,13 @@ public:
     }
 
     bool takes_descriptions() const override { return true; }
+    bool takes_penalties() const override { return true; }
+    bool takes_any_reward() const override { return true; }
+    bool learns_early() const override { return true; }
     Random* choice_generator() override { return &random_; }
 
     std::vector<double> inspect(std::string_view name) const override {
         if (name == "changes") return {knowledge_.changes.begin(), knowledge_.changes.end()};
-        if (name == "forecaster") return knowledge_.forecaster.inspect();
         return Policy::inspect(name);
     }
 
@@ -43,18 +45,34 @@ public:
         knowledge_to_change().forecaster.erase_rounds([&](std::int64_t number) {
             return number != 0 && std::binary_search(numbers.begin(), numbers.end(), number);
         });
+        work_ = {};
     }
 
     // Rounds without a number, such as those from a file of format 1, count as the oldest.
     void erase_rounds_before(std::int64_t first) override {
         knowledge_to_change().forecaster.erase_rounds(
             [&](std::int64_t number) { return first > 1 && number < first; });
+        work_ = {};
     }
 
 private:
+    struct Preview {
+        Knowledge knowledge;
+        Workspace work;
+        OutcomeQueue queue;
+    };
+    struct View {
+        Knowledge& knowledge;
+        Workspace& work;
+        double pending;  // of the decisions that the policy has numbered itself
+    };
+
     void on_rank(const Offer& offer, int n_slots, Decision* decisions) override {
-        if (offer.number == 0) queue_.release(1, Teacher{*this});
-        explore(offer, knowledge_);
+        if (offer.number == 0) {
+            preview_.reset();
+            queue_.release(1, Teacher{*this});
+        }
+        explore(offer, {knowledge_, work_, queue_.pending()});
         for (int slot = 0; slot < n_slots; ++slot) {
             Decision& decision = decisions[slot];
             const double* chances = explorer_.probabilities();
@@ -63,70 +81,98 @@ private:
             decision.candidate = drawn;
             decision.probability = chances[drawn];
             explorer_.take(drawn);
-            knowledge_.forecaster.hindsight(forecasts_, drawn, offer.candidates[drawn].arm)
+            knowledge_.forecaster.memo(forecasts_, drawn, offer.candidates[drawn].arm)
                 .write(offer.number == 0 ? queue_.next_turn() : 0, decision.memo);
         }
     }
 
     void on_learn(const Context& context, const Context& description, const Decision& decision,
                   Feedback feedback) override {
-        Outcome outcome{context,
-                        description,
-                        decision.arm,
-                        decision.position,
-                        decision.probability,
-                        feedback.reward,
-                        decision.number,
-                        {}};
+        Outcome outcome{
+            context,
+            description,
+            decision.arm,
+            decision.position,
+            decision.probability,
+            {bounded(feedback.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward),
+             feedback.exposure},
+            decision.number,
+            {}};
         const auto turn =
-            decision.memo.size() == kVersion1MemoSize ? 0 : outcome.hindsight.read(decision.memo);
+            decision.memo.size() == kVersion1MemoSize ? 0 : outcome.memo.read(decision.memo);
         check_memo(turn.has_value());
-        if (turn == 0 || decision.number != 0) return knowledge_to_change().learn(outcome);
         preview_.reset();
+        if (decision.number != 0) queue_.give_up();
+        if (turn == 0 || decision.number != 0) return knowledge_.learn(work_, outcome);
         queue_.add(turn.value_or(0), outcome, Teacher{*this});
     }
 
-    void explore(const Offer& offer, Knowledge& knowledge) {
-        knowledge.forecaster.forecast(offer.context, offer.candidates, forecasts_);
-        probing_.resize(offer.candidates.size());
-        knowledge.detector.find_probing(offer.candidates, probing_.data());
-        explorer_.set_offer(forecasts_, probing_.data(), knowledge.detector.even_probing());
+    void explore(const Offer& offer, const View& view) {
+        const Knowledge& knowledge = view.knowledge;
+        const RewardScale& scale = knowledge.forecaster.scale();
+        knowledge.forecaster.forecast(view.work, offer, forecasts_);
+        Circumstances& now = circumstances_;
+        now.pending = view.pending;
+        now.penalties.resize(forecasts_.log_odds.size());
+        now.shares.resize(forecasts_.size);
+        for (int i = 0; i < forecasts_.size; ++i) {
+            now.pending += offer.candidates[i].pending;
+            const double penalty = offer.candidates[i].penalty / scale.unit();
+            now.penalties[i] =
+                static_cast<float>(bounded(penalty, -std::sqrt(kHuge), std::sqrt(kHuge)));
+        }
+        now.imitation = knowledge.imitation(forecasts_.size);
+        now.even_share =
+            kLeastShare + kLoggingShare * (1 - std::max(scale.mean(), 0.0)) +
+            knowledge.detector.find_probing(offer.candidates, now.pending, now.shares.data());
+        explorer_.set_offer(forecasts_, now);
     }
 
     void on_scores(const Offer& offer, double* scores) override {
-        Forecaster& forecaster = knowledge_to_show().forecaster;
-        forecaster.forecast(offer.context, offer.candidates, forecasts_);
+        const View view = next_view();
+        const Forecaster& forecaster = view.knowledge.forecaster;
+        forecaster.forecast(view.work, offer, forecasts_);
         for (int i = 0; i < forecasts_.size; ++i)
-            scores[i] = forecaster.expected_reward(forecasts_.log_odds[i]);
+            scores[i] = forecaster.expected_reward(forecasts_, i);
+    }
+
+    void on_intervals(const Offer& offer, double* low, double* high) override {
+        const View view = next_view();
+        const Forecaster& forecaster = view.knowledge.forecaster;
+        forecaster.forecast(view.work, offer, forecasts_);
+        for (int i = 0; i < forecasts_.size; ++i)
+            std::tie(low[i], high[i]) = forecaster.interval(view.work, offer, forecasts_, i);
     }
 
     void on_probabilities(const Offer& offer, double* probabilities) override {
-        explore(offer, knowledge_to_show());
+        explore(offer, next_view());
         std::copy_n(explorer_.probabilities(), offer.candidates.size(), probabilities);
     }
 
     struct Teacher {
         AdaptiveBandit& policy;
         void operator()(const Outcome& outcome) const {
-            policy.knowledge_to_change().learn(outcome);
+            policy.preview_.reset();
+            policy.knowledge_.learn(policy.work_, outcome);
         }
     };
 
     Knowledge& knowledge_to_change() {
         preview_.reset();
+        work_.has_context = false;
         return knowledge_;
     }
 
     // A look must show what the next decision will know, and yet not cut short a batch's wait for
     // its stragglers. So the outcomes that the next decision would release teach a copy.
-    Knowledge& knowledge_to_show() {
-        if (!queue_.has_due(1)) return knowledge_;
+    View next_view() {
+        if (!queue_.has_due(1)) return {knowledge_, work_, queue_.pending()};
         if (!preview_) {
-            Knowledge& preview = preview_.emplace(knowledge_);
-            OutcomeQueue(queue_).release(1,
-                                         [&](const Outcome& outcome) { preview.learn(outcome); });
+            Preview& preview = preview_.emplace(Preview{knowledge_, {}, queue_});
+            preview.queue.release(
+                1, [&](const Outcome& outcome) { preview.knowledge.learn(preview.work, outcome); });
         }
-        return *preview_;
+        return {preview_->knowledge, preview_->work, preview_->queue.pending()};
     }
 
     void on_add_arm() override {
@@ -156,17 +202,21 @@ private:
     }
 
     void on_transfer(Archive& archive) override {
-        archive.section("adaptive", 1, [&](std::uint32_t version) {
+        archive.section("adaptive", 2, [&](std::uint32_t version) {
             if (version == kUnsectioned) {
                 return load_version1(archive, n_features(), n_arms(), version1_widths_, random_,
                                      knowledge_);
             }
-            Knowledge& knowledge = archive.is_snapshot() ? knowledge_to_show() : knowledge_;
+            Knowledge& knowledge = archive.is_snapshot() ? next_view().knowledge : knowledge_;
             archive.random(random_);
-            knowledge.forecaster.transfer(archive);
-            knowledge.detector.transfer(archive);
+            knowledge.forecaster.transfer(archive, version);
+            knowledge.detector.transfer(archive, version);
             archive.count(knowledge.rounds);
             knowledge.transfer_changes(archive, n_arms());
+            if (version != kUnitRewardVersion) {
+                archive.value(knowledge.logged_share, 0, 1);
+                archive.value(knowledge.logged_probability, 0, 1);
+            }
             if (!archive.is_snapshot()) queue_.transfer(archive, n_features(), n_arms());
         });
     }
@@ -177,10 +227,11 @@ private:
     OutcomeQueue queue_;
 
     // Scratch.
-    std::optional<Knowledge> preview_;
+    Workspace work_;
+    std::optional<Preview> preview_;
     Explorer explorer_;
     Forecasts forecasts_;
-    std::vector<float> probing_;
+    Circumstances circumstances_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ constexpr int kDescriptionWidth = 64;
 // What a model has made of a description, whatever the context. It holds for one version of that
 // model's weights, and versions start at 1.
 template <typename T>
-struct Worked {
+struct Cached {
     T value{};
     std::int64_t version = 0;
 };
@@ -30,27 +30,30 @@ using Units = std::array<float, kDescriptionWidth>;
 
 // Both rows are empty for a plain arm, which has no work either.
 struct EncodedDescription {
-    SparseRow plain;       // for the linear model
-    SparseRow with_knots;  // for the network
-    int n_unknown = 0;     // features that have no place yet
-    Worked<double>* joint_variance = nullptr;
-    Worked<Units>* units = nullptr;
+    SparseRow plain;         // for the linear model
+    SparseRow with_knots{};  // for the network
+    int n_unknown = 0;       // features that have no place yet
+    Cached<double>* joint_variance = nullptr;
+    Cached<Units>* units = nullptr;
+
+    // For a linear model other than the one whose work is kept.
+    EncodedDescription uncached() const { return {plain, {}, n_unknown}; }
 };
 
 class DescriptionCache {
 public:
     // `index` is the candidate's in its offer. The result lasts until the next call.
-    EncodedDescription encode(const Candidate& candidate, int index, Scaler& scaler) {
+    EncodedDescription encode(const Candidate& candidate, int index, const Scaler& scaler) {
         if (!is_described(candidate.arm, candidate.description)) return {};
         const std::size_t home =
             candidate.edition == 0 ? 0 : 1 + (candidate.arm == kNoArm ? index : candidate.arm);
         if (home >= entries_.size()) entries_.resize(home + 1);
         Entry& entry = entries_[home];
         if (home == 0 || entry.edition != candidate.edition || entry.version != scaler.version()) {
-            const RawFeatures raw = scaler.look_up(candidate.description);
+            const RawFeatures raw = scaler.look_up(work_, candidate.description);
             entry.rows.clear();
-            scaler.encode_plain(raw, Scaler::kNow, entry.rows);
-            scaler.encode_with_knots(raw, Scaler::kNow, entry.rows);
+            scaler.encode_plain(work_, raw, Scaler::kNow, entry.rows);
+            scaler.encode_with_knots(work_, raw, Scaler::kNow, entry.rows);
             entry.n_unknown = candidate.description.size - raw.size;
             entry.edition = candidate.edition;
             entry.version = scaler.version();
@@ -66,11 +69,12 @@ private:
         int n_unknown = 0;
         std::uint64_t edition = 0;
         std::int64_t version = 0;
-        Worked<double> joint_variance;
-        Worked<Units> units;
+        Cached<double> joint_variance;
+        Cached<Units> units;
     };
 
     std::vector<Entry> entries_;
+    Scaler::Workspace work_;
 };
 
 }  // namespace adaptive

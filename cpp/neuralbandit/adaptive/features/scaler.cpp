@@ -20,25 +20,20 @@ constexpr double kStrengthStep = 1.0 / 32;  // so that encodings last, and weak 
 }  // namespace
 
 Scaler::Scaler(int max_features, Random random)
-    : max_features_(max_features),
-      random_(random),
-      features_(1),
-      histories_(1),
-      knot_inputs_(1),
-      is_set_(1) {}
+    : max_features_(max_features), random_(random), features_(1), histories_(1), knot_inputs_(1) {}
 
-RawFeatures Scaler::look_up(const Context& context) {
-    if (static_cast<int>(found_places_.size()) < context.size) {
-        found_places_.resize(context.size);
-        found_values_.resize(context.size);
+RawFeatures Scaler::look_up(Workspace& work, const Context& context) const {
+    if (static_cast<int>(work.places.size()) < context.size) {
+        work.places.resize(context.size);
+        work.values.resize(context.size);
     }
     int size = 0;
     for (int i = 0; i < context.size; ++i) {
-        found_places_[size] = place_of(context.indices[i]);
-        found_values_[size] = context.exact[i];
-        size += static_cast<int>(found_places_[size] != 0);
+        work.places[size] = place_of(context.indices[i]);
+        work.values[size] = context.exact[i];
+        size += static_cast<int>(work.places[size] != 0);
     }
-    return {size, found_places_.data(), found_values_.data()};
+    return {size, work.places.data(), work.values.data()};
 }
 
 void Scaler::observe(const Context& context, std::int64_t round, std::int64_t number) {
@@ -121,7 +116,6 @@ int Scaler::add_place(int index) {
     places_[index] = n_places();
     features_.emplace_back().input = add_inputs(1, false);
     histories_.emplace_back().index = index;
-    is_set_.push_back(0);
     return places_[index];
 }
 
@@ -158,7 +152,8 @@ inline double Scaler::standardise(int place, double value, std::int64_t round) c
 
 // Calls visit(place, value) for each place whose standardised value is not zero.
 template <typename Visit>
-void Scaler::for_each_standardised(const RawFeatures& raw, std::int64_t round, Visit visit) {
+void Scaler::for_each_standardised(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                                   Visit visit) const {
     std::size_t centred_found = 0;
     for (int i = 0; i < raw.size; ++i) {
         centred_found += static_cast<std::size_t>(features_[raw.places[i]].scale.centre != 0);
@@ -166,28 +161,31 @@ void Scaler::for_each_standardised(const RawFeatures& raw, std::int64_t round, V
         if (value != 0) visit(raw.places[i], value);
     }
     if (centred_found == centred_.size()) return;
-    for (int i = 0; i < raw.size; ++i) is_set_[raw.places[i]] = 1;
+    work.is_set.resize(features_.size());
+    for (int i = 0; i < raw.size; ++i) work.is_set[raw.places[i]] = 1;
     for (const int place : centred_) {
-        if (is_set_[place] == 0) visit(place, standardise(place, 0, round));
+        if (work.is_set[place] == 0) visit(place, standardise(place, 0, round));
     }
-    for (int i = 0; i < raw.size; ++i) is_set_[raw.places[i]] = 0;
+    for (int i = 0; i < raw.size; ++i) work.is_set[raw.places[i]] = 0;
 }
 
-void Scaler::encode_plain(const RawFeatures& raw, std::int64_t round, SparseBatch& batch) {
+void Scaler::encode_plain(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                          SparseBatch& batch) const {
     if (raw.size < 0) return batch.close_row(batch.open_row(0));
     RowWriter row = batch.open_row(1 + raw.size + static_cast<int>(centred_.size()));
     row.add(0, 1);
-    for_each_standardised(raw, round,
+    for_each_standardised(work, raw, round,
                           [&](int place, double value) { row.add(place, compress(value)); });
     batch.close_row(row);
 }
 
-void Scaler::encode_with_knots(const RawFeatures& raw, std::int64_t round, SparseBatch& batch) {
+void Scaler::encode_with_knots(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                               SparseBatch& batch) const {
     if (raw.size < 0) return batch.close_row(batch.open_row(0));
     const float strength = strength_;
     RowWriter row = batch.open_row(1 + 3 * (raw.size + static_cast<int>(centred_.size())));
     row.add(0, 1);
-    for_each_standardised(raw, round, [&](int place, double value) {
+    for_each_standardised(work, raw, round, [&](int place, double value) {
         const Feature& feature = features_[place];
         if (feature.first_knot != 0 && feature.is_numeric != 0 && strength > 0) {
             const KnotPosition position = numerics_[feature.numeric].locate(value);
@@ -213,7 +211,6 @@ void Scaler::transfer(Archive& archive) {
 
     features_.resize(1 + archive.length(features_.size() - 1, max_features_, sizeof(Scale)));
     histories_.resize(features_.size());
-    is_set_.resize(features_.size());
     n_knotted_ = 0;
     for (int place = 1; place < n_places(); ++place) {
         Feature& feature = features_[place];

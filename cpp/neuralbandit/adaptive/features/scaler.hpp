@@ -26,6 +26,12 @@ public:
     static constexpr int kMaxKnotted = 32;  // each such feature triples its cost in the network
     static constexpr std::int64_t kNow = kMaxCount;
 
+    struct Workspace {
+        std::vector<int> places;
+        std::vector<double> values;
+        std::vector<std::uint8_t> is_set;  // by place; all zero between calls
+    };
+
     static int most_inputs(int n_features) { return 1 + n_features + kMaxKnotted * kKnots; }
 
     Scaler(int max_features, Random random);
@@ -40,8 +46,8 @@ public:
         return index >= 0 && index < static_cast<int>(places_.size()) ? places_[index] : 0;
     }
 
-    // Leaves out features that have no place. The result lasts until the next call.
-    RawFeatures look_up(const Context& context);
+    // Leaves out features that have no place. The result lasts until the next call on `work`.
+    RawFeatures look_up(Workspace& work, const Context& context) const;
     // Updates places and scales. Afterwards, rescaled() lists the places whose meaning has changed.
     void observe(const Context& context, std::int64_t round, std::int64_t number);
     Span<int> rescaled() const { return rescaled_; }
@@ -61,8 +67,10 @@ public:
     }
 
     // Each appends a row, scaled as in that round: by place, or by input of the network.
-    void encode_plain(const RawFeatures& raw, std::int64_t round, SparseBatch& batch);
-    void encode_with_knots(const RawFeatures& raw, std::int64_t round, SparseBatch& batch);
+    void encode_plain(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                      SparseBatch& batch) const;
+    void encode_with_knots(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                           SparseBatch& batch) const;
     // The knots fade in as this adds up.
     void earn_detail(double amount);
     // Changes whenever the encoding of the present round may have.
@@ -95,7 +103,8 @@ private:
     void list_if_centred(int place);
     double standardise(int place, double value, std::int64_t round) const;
     template <typename Visit>
-    void for_each_standardised(const RawFeatures& raw, std::int64_t round, Visit visit);
+    void for_each_standardised(Workspace& work, const RawFeatures& raw, std::int64_t round,
+                               Visit visit) const;
 
     int max_features_;
     Random random_;
@@ -114,11 +123,8 @@ private:
     float strength_ = 0;  // of the knots
     std::int64_t version_ = 1;
 
-    std::vector<int> found_places_;
-    std::vector<double> found_values_;
     std::vector<int> rescaled_;
     bool has_changed_unit_ = false;
-    std::vector<std::uint8_t> is_set_;  // by place; all zero between calls
     std::vector<double> scratch_;
 };
 

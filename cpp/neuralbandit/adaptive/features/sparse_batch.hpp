@@ -47,6 +47,11 @@ public:
     void close_row(RowWriter end) {
         ends_.push_back(static_cast<int>(end.indices - indices_.data()));
     }
+    void append(const SparseRow& row) {
+        RowWriter writer = open_row(row.size);
+        for (int i = 0; i < row.size; ++i) writer.add(row.indices[i], row.values[i]);
+        close_row(writer);
+    }
 
 private:
     std::vector<int> indices_;

@@ -5,14 +5,11 @@ namespace adaptive {
 
 namespace {
 
-constexpr double kInterceptMeanVariance = 25;
+constexpr double kInterceptMeanVariance = 4;  // about where it last was, so it outlives arms
 constexpr double kJointEntries = 1
                                  << 22;  // over all arms: with more arms, fewer features are joint
 constexpr std::int64_t kMaxLoneWeights = 1 << 22;
 
-// A prior is refitted when its data have grown by this share, or after this many rounds.
-constexpr double kRefitGrowth = 1.0 / 16;
-constexpr double kMaxRefitPeriod = 1000;
 // Refits take on average at most this many multiplications a round.
 constexpr double kRefitWork = 3000;
 constexpr double kMaxVisits = 8;          // a round
@@ -53,25 +50,25 @@ void ContextWeights::grow(int n_places, double typical_size) {
     lone_.resize(n_places - prior_.size);
 }
 
-void ContextWeights::set_context(const SparseRow& row) {
-    inputs_.set(row, prior_);
-    lone_inputs_.clear();
+void ContextWeights::set_context(Inputs& inputs, const SparseRow& row) const {
+    inputs.joint.set(row, prior_);
+    inputs.lone.clear();
     for (int i = 0; i < row.size && !lone_.empty(); ++i) {
         if (row.indices[i] >= prior_.size)
-            lone_inputs_.emplace_back(row.indices[i] - prior_.size, row.values[i]);
+            inputs.lone.emplace_back(row.indices[i] - prior_.size, row.values[i]);
     }
 }
 
-double ContextWeights::shared() const {
-    double sum = JointWeights().forecast(inputs_, prior_).mean;
-    for (const auto& [place, value] : lone_inputs_) sum += value * lone_[place].mean;
+double ContextWeights::shared(const Inputs& inputs) const {
+    double sum = JointWeights().forecast(inputs.joint, prior_).mean;
+    for (const auto& [place, value] : inputs.lone) sum += value * lone_[place].mean;
     return sum;
 }
 
-Belief ContextWeights::forecast(int arm, const Drift& drift) const {
+Belief ContextWeights::forecast(const Inputs& inputs, int arm, const Drift& drift) const {
     const Arm& own = arms_[arm + 1];
-    Belief sum = own.joint.forecast(inputs_, prior_);
-    for (const auto& [place, value] : lone_inputs_) {
+    Belief sum = own.joint.forecast(inputs.joint, prior_);
+    for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
         const LoneWeight& weight = feature.arms.find(arm + 1, own.born);
         const Belief belief = weight.belief(feature.mean, feature.relative * lone_family_.typical(),
@@ -81,18 +78,41 @@ Belief ContextWeights::forecast(int arm, const Drift& drift) const {
     return sum;
 }
 
-void ContextWeights::learn(int arm, const Observation& observation, const Drift& drift) {
+double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drift& drift) const {
+    const Arm& own = arms_[arm + 1];
+    const JointVector slopes = own.joint.slopes_in_prior_means(inputs.joint, prior_);
+    const auto width = static_cast<int>(std::sqrt(mean_covariance_.size()));
+    double variance = width == 0 ? kInterceptMeanVariance : 0;
+    for (int i = 0; i < width; ++i) {
+        for (int j = 0; j < width; ++j)
+            variance += slopes[i] * mean_covariance_[i * width + j] * slopes[j];
+    }
+    for (const auto& [place, value] : inputs.lone) {
+        const LoneFeature& feature = lone_[place];
+        const float spread = feature.relative * lone_family_.typical();
+        double precision = 1 / shared_variance_;
+        for (const LoneWeight& weight : feature.arms.cells())
+            precision += weight.data.mass / (1 + spread * weight.data.mass);
+        const LoneWeight& weight = feature.arms.find(arm + 1, own.born);
+        const double slope = weight.belief(0, spread, drift.since(weight.taught)).variance / spread;
+        variance += square(value * slope) / precision;
+    }
+    return std::max(variance, 0.0);
+}
+
+void ContextWeights::learn(const Inputs& inputs, int arm, const Observation& observation,
+                           const Drift& drift) {
     Arm& own = arms_[arm + 1];
     if (own.joint.is_empty()) {
         taught_.push_back(arm + 1);
         turnover_.add_newcomer();
-        own.refitted = drift.round();
+        restarted_ = own.refitted = drift.round();
     }
     turnover_.add_round(observation.weight);
-    const Belief joint = own.joint.forecast(inputs_, prior_);
-    own.joint.learn(inputs_, prior_, joint, observation.of_part(joint.variance));
+    const Belief joint = own.joint.forecast(inputs.joint, prior_);
+    own.joint.learn(inputs.joint, prior_, joint, observation.of_part(joint.variance));
 
-    for (const auto& [place, value] : lone_inputs_) {
+    for (const auto& [place, value] : inputs.lone) {
         LoneFeature& feature = lone_[place];
         if (!feature.arms.has(arm + 1)) {
             if (n_lone_weights_ >= kMaxLoneWeights) continue;
@@ -158,17 +178,25 @@ void ContextWeights::fit_joint_prior() {
     const int width = prior_.width();
     for (int j = 0; j < prior_.size; ++j)
         sweep_.mass[j * width + j] += 1 / (j == 0 ? kInterceptMeanVariance : shared_variance_);
+    sweep_.moment[0] += prior_.means[0] / kInterceptMeanVariance;
     invert(sweep_.mass.data(), prior_.size, width);
+    mean_covariance_.assign(sweep_.mass.begin(), sweep_.mass.end());
+    mean_covariance_.resize(static_cast<std::size_t>(width) * width);
+    JointVector pulls{};
     for (int i = 0; i < prior_.size; ++i) {
         double mean = 0;
         for (int j = 0; j < prior_.size; ++j) mean += sweep_.mass[i * width + j] * sweep_.moment[j];
-        prior_.means[i] = static_cast<float>(bounded(mean, -kMaxLogOdds, kMaxLogOdds));
+        mean = bounded(mean, -kMaxLogOdds, kMaxLogOdds);
+        pulls[i] = static_cast<float>(mean - prior_.means[i]) / prior_.variances[i];
+        prior_.means[i] = static_cast<float>(mean);
         const Evidence& evidence = sweep_.evidence[i];
         const Belief fitted =
-            i == 0 ? intercepts_.fit(evidence, kInterceptMeanVariance)
+            i == 0 ? intercepts_.fit(evidence, square(kMaxLogOdds))
                    : joint_family_.learn(evidence, shared_variance_, prior_.size - 1);
         prior_.variances[i] = static_cast<float>(fitted.variance);
     }
+    // All arms follow at once, or they would differ by when each was visited.
+    for (const int place : taught_) arms_[place].joint.shift(pulls, prior_);
     start_sweep();
 }
 
@@ -215,11 +243,15 @@ void ContextWeights::forget_feature(int place) {
     start_sweep();
 }
 
-void ContextWeights::transfer(Archive& archive, int n_places) {
+void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_places) {
     const auto n_arms = static_cast<int>(arms_.size());
     prior_.transfer(archive);
     archive.require(prior_.size <= n_places);
-    for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive);
+    for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive, version);
+    if (version != kUnitRewardVersion) {
+        intercepts_.transfer(archive, version);
+        archive.resizable(mean_covariance_, prior_.width() * prior_.width());
+    }
     turnover_.transfer(archive);
     archive.value(shared_variance_, 1e-9, kMaxSum);
     for (Arm& arm : arms_) {

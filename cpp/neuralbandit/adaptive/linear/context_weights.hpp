@@ -17,6 +17,12 @@ namespace adaptive {
 
 class ContextWeights {
 public:
+    // A context, split by how its features are weighed.
+    struct Inputs {
+        JointInputs joint;
+        std::vector<std::pair<int, float>> lone;
+    };
+
     ContextWeights();
     static double largest_size(int n_features, int n_arms);  // in bytes
 
@@ -24,12 +30,15 @@ public:
     // `typical_size` is the number of features set in a context, which share the prior variance.
     void grow(int n_places, double typical_size);
 
-    // The row must last while the next four are called.
-    void set_context(const SparseRow& row);
-    double shared() const;
-    Belief forecast(int arm, const Drift& drift) const;
-    double trend(int arm) const { return arms_[arm + 1].joint.trend(inputs_); }
-    void learn(int arm, const Observation& observation, const Drift& drift);
+    void set_context(Inputs& inputs, const SparseRow& row) const;
+    double shared(const Inputs& inputs) const;
+    Belief forecast(const Inputs& inputs, int arm, const Drift& drift) const;
+    // What that forecast's variance leaves out: the part that is due to the prior's mean.
+    double shared_variance(const Inputs& inputs, int arm, const Drift& drift) const;
+    double trend(const Inputs& inputs, int arm) const {
+        return arms_[arm + 1].joint.trend(inputs.joint);
+    }
+    void learn(const Inputs& inputs, int arm, const Observation& observation, const Drift& drift);
 
     double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
@@ -39,7 +48,7 @@ public:
     void forget_arms(const Drift& drift);
     void forget_feature(int place);
 
-    void transfer(Archive& archive, int n_places);
+    void transfer(Archive& archive, std::uint32_t version, int n_places);
 
 private:
     struct Arm {
@@ -71,9 +80,10 @@ private:
     std::vector<int> taught_;  // places in arms_, in the order of a sweep
     JointPrior prior_;
     std::vector<LoneFeature> lone_;  // by place, less prior_.size
-    PriorFamily intercepts_{kPriorTilt};
-    PriorFamily joint_family_{kPriorTilt};
-    PriorFamily lone_family_{kPriorTilt};
+    Floats mean_covariance_;  // of the prior's means, at the last sweep; a square of any width
+    PriorFamily intercepts_{{0, kPriorTilt}};
+    PriorFamily joint_family_{{kNoEffectChance, kFeatureTilt}};
+    PriorFamily lone_family_{{kNoEffectChance, kFeatureTilt}};
     Turnover turnover_;
     double shared_variance_ = 1;
     std::int64_t n_lone_weights_ = 0;
@@ -83,8 +93,6 @@ private:
     double visits_due_ = 0;
     std::int64_t restarted_ = 0;
 
-    JointInputs inputs_;
-    std::vector<std::pair<int, float>> lone_inputs_;
     Square covariance_;
 };
 

@@ -8,7 +8,6 @@ namespace adaptive {
 namespace {
 
 constexpr std::int64_t kMaxCrosses = 1 << 21;
-constexpr std::int64_t kMaxRefitPeriod = 256;
 
 // Counts the powers of the fourth root of 2, or nearly, that a positive number has passed.
 std::uint32_t size_class(float number) {
@@ -36,70 +35,106 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
     if (prior_.size < std::min(n_places, kMaxJoint)) ++version_;
     prior_.size = std::min(n_places, kMaxJoint);
     features_.resize(n_places);
-    sums_.resize(n_places);
     born_.resize(n_context_places, 1);
 }
 
-void DescriptionWeights::set_context(const SparseRow& row) {
-    context_ = {std::min(row.size - 1, kMaxCrossed), row.indices + 1, row.values + 1};
-    ++n_contexts_;
+void DescriptionWeights::set_context(Sums& sums, const SparseRow& row) const {
+    sums.context = {std::min(row.size - 1, kMaxCrossed), row.indices + 1, row.values + 1};
+    sums.by_place.resize(features_.size());
+    ++sums.edition;
 }
 
 // Candidates mostly have the same features, so each is crossed with the context only once.
-void DescriptionWeights::sum_up(int place, const Drift& drift) {
+void DescriptionWeights::sum_up(Sums& sums, int place, const Drift& drift) const {
     const auto belief_of = [&](const LoneWeight& weight, const PriorFamily& family) {
         return weight.belief(0, weight.relative * family.typical(), drift.since(weight.taught));
     };
     const Feature& feature = features_[place];
-    Belief total = place < prior_.size ? Belief{joint_.mean(place, prior_), 0}
-                                       : belief_of(feature.weight, lone_family_);
-    for (int i = 0; i < context_.size; ++i) {
-        const int key = context_.indices[i];
-        const double value = context_.values[i];
-        const Belief cross = belief_of(feature.crosses.find(key, born_[key]), cross_family(place));
-        total += {value * cross.mean, value * value * cross.variance};
+    Belief crosses;
+    for (int i = 0; i < sums.context.size; ++i) {
+        const int key = sums.context.indices[i];
+        const double value = sums.context.values[i];
+        const Belief cross =
+            belief_of(feature.crosses.find(key, born_[key]), cross_families_[kind_of(place)]);
+        crosses += {value * cross.mean, value * value * cross.variance};
     }
-    sums_[place] = {total, n_contexts_};
+    sums.by_place[place] = {place < prior_.size ? Belief{joint_.mean(place, prior_), 0}
+                                                : belief_of(feature.weight, lone_family_),
+                            crosses, sums.edition};
 }
 
-Belief DescriptionWeights::forecast(const EncodedDescription& description, double lone_share,
-                                    const Drift& drift) {
+DescriptionWeights::Forecast DescriptionWeights::forecast(Sums& sums,
+                                                          const EncodedDescription& description,
+                                                          const Drift& drift) const {
     const SparseRow& row = description.plain;
-    Worked<double>& joint = *description.joint_variance;
+    Cached<double> uncached;
+    Cached<double>& joint =
+        description.joint_variance != nullptr ? *description.joint_variance : uncached;
     if (joint.version != version_) {
-        inputs_.set(row, prior_);
-        joint = {joint_.forecast(inputs_, prior_).variance, version_};
+        sums.inputs.set(row, prior_);
+        joint = {joint_.forecast(sums.inputs, prior_).variance, version_};
     }
-    Belief total{joint_.mean(0, prior_),
-                 joint.value + lone_share * description.n_unknown * lone_family_.typical()};
+    Forecast total{joint_.mean(0, prior_) + std::min(description.n_unknown, 1) * newcomers_.mean,
+                   description.n_unknown * static_cast<double>(lone_family_.typical()),
+                   joint.value};
     for (int i = 1; i < row.size; ++i) {
         const int place = row.indices[i];
         const double value = row.values[i];
-        if (sums_[place].context != n_contexts_) sum_up(place, drift);
-        const Belief& sum = sums_[place].belief;
-        total += {value * sum.mean,
-                  value * value * sum.variance * (place < prior_.size ? 1 : lone_share)};
+        const Sums::Sum& sum = sums.by_place[place];
+        if (sum.edition != sums.edition) sum_up(sums, place, drift);
+        total.mean += value * (sum.weight.mean + sum.crosses.mean) +
+                      newcomer_share(sums, place, value) * newcomers_.mean;
+        (place < prior_.size ? total.shared_variance : total.own_variance) +=
+            value * value * (sum.weight.variance + sum.crosses.variance);
     }
     return total;
 }
 
-double DescriptionWeights::trend(const SparseRow& description) {
-    inputs_.set(description, prior_);
-    return joint_.trend(inputs_);
+double DescriptionWeights::trend(Sums& sums, const SparseRow& description) const {
+    sums.inputs.set(description, prior_);
+    return joint_.trend(sums.inputs);
+}
+
+// How far an indicator's weight is still its prior's mean.
+double DescriptionWeights::newcomer_share(const Sums& sums, int place, double value) const {
+    if (place < prior_.size || value != 1) return 0;
+    return sums.by_place[place].weight.variance /
+           (features_[place].weight.relative * lone_family_.typical());
+}
+
+// A Kalman step, in which the weights themselves are integrated out.
+void DescriptionWeights::learn_newcomers(const Sums& sums, const SparseRow& description,
+                                         const Observation& observation) {
+    double slope = 0;
+    for (int j = 1; j < description.size; ++j) {
+        const int place = description.indices[j];
+        const double share = newcomer_share(sums, place, description.values[j]);
+        slope += share;
+        if (share > 0 && features_[place].weight.taught == 0)
+            newcomers_.variance += kNewcomerDrift * lone_family_.typical();
+    }
+    const double variance = newcomers_.variance = std::min(newcomers_.variance, kNameVariance);
+    const double gain =
+        variance * slope /
+        (1 + observation.weight * (observation.variance + square(slope) * variance));
+    newcomers_.mean =
+        bounded(newcomers_.mean + gain * observation.error, -kMaxLogOdds, kMaxLogOdds);
+    newcomers_.variance -= gain * observation.weight * slope * variance;
 }
 
 void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
                                     const Observation& observation, const Drift& drift,
-                                    const PriorFamily& family) {
+                                    const PriorFamily& family, double prior_mean) {
     const float variance = weight.relative * family.typical();
     const float wandered = drift.since(weight.taught);
     const float least = 0.02F / family.typical();  // a smaller mass says nothing of the variance
     const std::uint32_t before = size_class(weight.data.mass + least);
-    weight.learn(value, weight.belief(0, variance, wandered), observation, wandered * variance,
-                 drift.round());
+    weight.learn(value, weight.belief(static_cast<float>(prior_mean), variance, wandered),
+                 observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
     weight.relative =
-        static_cast<float>(family.fit(Evidence(weight.data), 0).variance) / family.typical();
+        static_cast<float>(family.fit(Evidence(weight.data.less(prior_mean)), 0).variance) /
+        family.typical();
 }
 
 // The families learn from features drawn at random. Those that are played most are the outliers.
@@ -116,30 +151,32 @@ void DescriptionWeights::review(int place) {
     if (feature.crosses.size() == 0) return;
     LoneWeight& cross = feature.crosses.any(scramble(rounds_));
     if (cross.taught >= born_[cross.key])
-        teach(cross, cross_family(place), peers * feature.crosses.size());
+        teach(cross, cross_families_[kind_of(place)], peers * feature.crosses.size());
 }
 
-void DescriptionWeights::learn(const SparseRow& description, const Observation& observation,
-                               const Drift& drift) {
-    inputs_.set(description, prior_);
-    const Belief joint = joint_.forecast(inputs_, prior_);
-    if (joint_.learn(inputs_, prior_, joint, observation.of_part(joint.variance))) ++version_;
+void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
+                               const Observation& observation, const Drift& drift) {
+    const Belief joint = joint_.forecast(sums.inputs, prior_);
+    if (joint_.learn(sums.inputs, prior_, joint, observation.of_part(joint.variance))) ++version_;
+    const double name_mean = newcomers_.mean;
+    learn_newcomers(sums, description, observation);
     turnover_.add_round(observation.weight);
     for (int j = 1; j < description.size; ++j) {
         const double value = description.values[j];
         Feature& feature = features_[description.indices[j]];
         if (description.indices[j] >= prior_.size) {
             if (feature.weight.taught == 0) turnover_.add_newcomer();
-            learn_lone(feature.weight, value, observation, drift, lone_family_);
+            learn_lone(feature.weight, value, observation, drift, lone_family_,
+                       value == 1 ? name_mean : 0);
         }
-        for (int i = 0; i < context_.size; ++i) {
-            const int key = context_.indices[i];
+        for (int i = 0; i < sums.context.size; ++i) {
+            const int key = sums.context.indices[i];
             if (!feature.crosses.has(key)) {
                 if (n_crosses_ >= kMaxCrosses) continue;
                 ++n_crosses_;
             }
-            learn_lone(feature.crosses.find_or_add(key, born_[key]), value * context_.values[i],
-                       observation, drift, cross_family(description.indices[j]));
+            learn_lone(feature.crosses.find_or_add(key, born_[key]), value * sums.context.values[i],
+                       observation, drift, cross_families_[kind_of(description.indices[j])], 0);
         }
     }
     const std::uint64_t chance = scramble(~rounds_);
@@ -150,7 +187,8 @@ void DescriptionWeights::learn(const SparseRow& description, const Observation& 
 }
 
 void DescriptionWeights::refit(const Drift& drift) {
-    next_refit_ = rounds_ + std::min(4 + rounds_ / 16, kMaxRefitPeriod);
+    next_refit_ = rounds_ + std::llround(bounded(kRefitGrowth * static_cast<double>(rounds_), 4,
+                                                 kMaxRefitPeriod));
     joint_.refit(prior_, drift.since(refitted_), covariance_);
     refitted_ = drift.round();
     ++version_;
@@ -178,17 +216,18 @@ void DescriptionWeights::forget_feature(int place) {
     ++version_;
 }
 
-void DescriptionWeights::transfer(Archive& archive, int n_places, int n_context_places) {
+void DescriptionWeights::transfer(Archive& archive, std::uint32_t version, int n_places,
+                                  int n_context_places) {
     prior_.transfer(archive);
     archive.require(prior_.size == std::min(n_places, kMaxJoint));
     joint_.transfer(archive, prior_);
     for (PriorFamily* family :
-         {&joint_family_, &lone_family_, &cross_family(0), &cross_family(kMaxJoint)})
-        family->transfer(archive);
+         {&joint_family_, &lone_family_, &cross_families_.front(), &cross_families_.back()})
+        family->transfer(archive, version);
+    if (version != kUnitRewardVersion) newcomers_.transfer(archive);
     born_.resize(n_context_places, 1);
     archive.values(born_);
     features_.resize(n_places);
-    sums_.resize(n_places);
     n_crosses_ = 0;
     for (Feature& feature : features_) {
         feature.weight.transfer(archive);

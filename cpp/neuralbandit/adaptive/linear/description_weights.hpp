@@ -16,18 +16,39 @@ namespace adaptive {
 
 class DescriptionWeights {
 public:
+    // Each feature's weight and crosses, summed for one context, but for a joint weight's variance.
+    struct Sums {
+        struct Sum {
+            Belief weight;
+            Belief crosses;
+            std::int64_t edition = 0;
+        };
+
+        SparseRow context;
+        std::int64_t edition = 0;
+        std::vector<Sum> by_place;
+        JointInputs inputs;
+    };
+    // The variance is split into that of features weighed on their own, which are mostly names,
+    // and that of weights which other candidates teach too.
+    struct Forecast {
+        double mean;
+        double own_variance;
+        double shared_variance;
+    };
+
     DescriptionWeights() { prior_.variances.fill(joint_family_.typical()); }
 
     void grow(int n_places, double typical_size, int n_context_places, double context_size);
 
     // The row must last until the round has been learnt.
-    void set_context(const SparseRow& row);
-    // The variance of the features that are weighed on their own counts `lone_share` times.
-    Belief forecast(const EncodedDescription& description, double lone_share, const Drift& drift);
-    // Those are mostly names.
+    void set_context(Sums& sums, const SparseRow& row) const;
+    Forecast forecast(Sums& sums, const EncodedDescription& description, const Drift& drift) const;
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
-    double trend(const SparseRow& description);
-    void learn(const SparseRow& description, const Observation& observation, const Drift& drift);
+    double trend(Sums& sums, const SparseRow& description) const;
+    // After forecast() and trend() for this description.
+    void learn(const Sums& sums, const SparseRow& description, const Observation& observation,
+               const Drift& drift);
 
     // Keeps the priors.
     void forget_all(const Drift& drift);
@@ -36,7 +57,7 @@ public:
         if (place < static_cast<int>(born_.size())) born_[place] = drift.round() + 1;
     }
 
-    void transfer(Archive& archive, int n_places, int n_context_places);
+    void transfer(Archive& archive, std::uint32_t version, int n_places, int n_context_places);
 
 private:
     // Of a context's features, only so many are crossed; the network sees them all.
@@ -46,16 +67,14 @@ private:
         LoneWeight weight;    // unless it is weighed jointly
         WeightTable crosses;  // by the context's place
     };
-    // A feature's weight and crosses, summed for this context, but for a joint weight's variance.
-    struct Sum {
-        Belief belief;
-        std::int64_t context = 0;
-    };
 
-    PriorFamily& cross_family(int place) { return cross_families_[place < prior_.size ? 0 : 1]; }
-    void sum_up(int place, const Drift& drift);
+    int kind_of(int place) const { return place < prior_.size ? 0 : 1; }
+    void sum_up(Sums& sums, int place, const Drift& drift) const;
+    double newcomer_share(const Sums& sums, int place, double value) const;
+    void learn_newcomers(const Sums& sums, const SparseRow& description,
+                         const Observation& observation);
     void learn_lone(LoneWeight& weight, double value, const Observation& observation,
-                    const Drift& drift, const PriorFamily& family);
+                    const Drift& drift, const PriorFamily& family, double prior_mean);
     void review(int place);
     void refit(const Drift& drift);
 
@@ -64,22 +83,19 @@ private:
     std::int64_t version_ = 1;  // of its covariance
     std::vector<Feature> features_{1};
     std::vector<std::int64_t> born_;  // of each of the context's places
-    PriorFamily joint_family_;
+    PriorFamily joint_family_{{}};
     // Weights that are learnt apart cannot take back what they gave each other, so names would
     // come to look ever more important, and the crosses ever less. Those ways are barred.
-    PriorFamily lone_family_{0, PriorFamily::kMaxShift, 0};
-    std::array<PriorFamily, 2> cross_families_{PriorFamily(0, kCrossNarrowing),
+    PriorFamily lone_family_{{0, 0, kMaxLogOdds, 0}};
+    std::array<PriorFamily, 2> cross_families_{PriorFamily({0, 0, kCrossNarrowing}),
                                                lone_family_};  // joint, lone
+    Belief newcomers_;  // the prior mean of a name's weight, which moves as new names come
     std::int64_t n_crosses_ = 0;
     Turnover turnover_;
     std::int64_t rounds_ = 0;
     std::int64_t next_refit_ = 0;
     std::int64_t refitted_ = 0;
 
-    SparseRow context_;
-    std::int64_t n_contexts_ = 0;
-    std::vector<Sum> sums_{1};
-    JointInputs inputs_;
     Square covariance_;
 };
 

@@ -180,6 +180,24 @@ bool JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, con
     return true;
 }
 
+JointVector JointWeights::slopes_in_prior_means(const JointInputs& inputs,
+                                                const JointPrior& prior) const {
+    JointVector slopes{};
+    for (int j = 0; j < prior.size; ++j) {
+        slopes[j] = j < width_
+                        ? dot(&covariance_[j * width_], inputs.dense(), width_) / prior.variances[j]
+                        : inputs.dense()[j];
+    }
+    return slopes;
+}
+
+void JointWeights::shift(const JointVector& pulls, const JointPrior& prior) {
+    for (int j = 0; j < std::min(width_, prior.size); ++j) {
+        const float mean = means_[j] + dot(&covariance_[j * width_], pulls.data(), width_);
+        means_[j] = static_cast<float>(bounded(mean, -kMaxWeight, kMaxWeight));
+    }
+}
+
 void JointWeights::loosen(int feature, double variance) {
     const int width = width_;
     if (feature >= width || mass_[feature * width + feature] < kTinyMass) return;

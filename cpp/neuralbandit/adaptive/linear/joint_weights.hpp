@@ -17,11 +17,13 @@ namespace adaptive {
 constexpr int kMaxJoint = 64;   // features; their matrices take 48 KB an arm
 constexpr int kJointStep = 16;  // they grow by this many, a whole number of packets
 
+using JointVector = std::array<float, kMaxJoint>;
+
 // The prior of those weights, which are independent under it.
 struct JointPrior {
     int size = 1;  // features in use
-    std::array<float, kMaxJoint> means{};
-    std::array<float, kMaxJoint> variances{};
+    JointVector means{};
+    JointVector variances{};
 
     int width() const { return (size + kJointStep - 1) / kJointStep * kJointStep; }
     void transfer(Archive& archive);
@@ -41,8 +43,8 @@ public:
 private:
     std::array<int, kMaxJoint / kJointStep + 1> counts_{};
     std::array<int, kMaxJoint> indices_{};
-    std::array<float, kMaxJoint> values_{};
-    alignas(64) std::array<float, kMaxJoint> dense_{};
+    JointVector values_{};
+    alignas(64) JointVector dense_{};
 };
 
 // A reward as a normal observation of the log odds.
@@ -80,6 +82,11 @@ public:
     // whether the covariance has changed.
     bool learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
                const Observation& observation);
+
+    // How the forecast would move with each of the prior's means.
+    JointVector slopes_in_prior_means(const JointInputs& inputs, const JointPrior& prior) const;
+    // The prior's means have moved, each by its pull times its variance.
+    void shift(const JointVector& pulls, const JointPrior& prior);
 
     // Lets a weight have wandered by this variance. It shows after the next refit().
     void loosen(int feature, double variance);

@@ -1,36 +1,25 @@
 #include "neuralbandit/adaptive/linear/linear_model.hpp"
 
-#include "neuralbandit/policies/policy.hpp"
-
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
-namespace {
-
-double described_doubt(std::int64_t rounds) {
-    const auto age = static_cast<double>(rounds);
-    return kDescribedDoubt + (1 - kDescribedDoubt) * square(age / (age + kDescribedDoubtRounds));
-}
-
-// Laplace's approximation: the likelihood is taken as normal around the mode of the posterior.
-Observation observe(const Belief& forecast, double reward, double weight) {
+Observation observe_log_odds(const Belief& forecast, Response response) {
     double mode = forecast.mean;
     Observation observation{0, 0, forecast.variance};
+    // A late success turns an earlier failure, whose curvature has been counted, into a success.
+    const double unmatched = std::max(response.successes - response.trials, 0.0);
     for (int step = 0; step < 6; ++step) {
-        const double expected = logistic(mode);
-        observation.weight = weight * expected * (1 - expected);
-        observation.error =
-            weight * (reward - expected) + observation.weight * (mode - forecast.mean);
+        const double chance = logistic(mode);
+        observation.weight = response.information(chance);
+        observation.error = response.error(chance) + observation.weight * (mode - forecast.mean);
         const double move =
             forecast.mean - mode +
             forecast.variance * observation.error / (1 + observation.weight * forecast.variance);
-        if (std::abs(move) < 0.1) break;
+        if (std::abs(move) < 0.1 || unmatched > 0) break;
         mode += bounded(move, -2, 2);
     }
     return observation;
 }
-
-}  // namespace
 
 void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
     context_.grow(contexts.n_places(), contexts.typical_size());
@@ -38,37 +27,48 @@ void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
                        contexts.typical_size());
 }
 
-void LinearModel::set_context(const SparseRow& row) {
-    context_.set_context(row);
-    descriptions_.set_context(row);
-    settleable_ = {context_.settleable_share(), descriptions_.settleable_share(),
-                   described_doubt(drift_.round())};
-    no_arm_.variance = -1;
+void LinearModel::set_context(Workspace& work, const SparseRow& row) const {
+    context_.set_context(work.inputs, row);
+    descriptions_.set_context(work.sums, row);
+    work.no_arm.variance = -1;
 }
 
-Belief LinearModel::forecast(int arm, const EncodedDescription& description, Shares shares) {
-    if (arm == kNoArm && no_arm_.variance < 0) no_arm_ = context_.forecast(kNoArm, drift_);
-    Belief belief = arm == kNoArm ? Belief{no_arm_.mean, 0} : context_.forecast(arm, drift_);
+Belief LinearModel::forecast(Workspace& work, int arm, const EncodedDescription& description,
+                             bool to_explore) const {
+    if (arm == kNoArm && work.no_arm.variance < 0)
+        work.no_arm = context_.forecast(work.inputs, kNoArm, drift_);
+    Belief belief = arm == kNoArm ? work.no_arm : context_.forecast(work.inputs, arm, drift_);
     if (description.plain.size > 0) {
-        belief.variance *= shares.arm;
-        belief += descriptions_.forecast(description, shares.name, drift_);
-        belief.variance *= shares.whole;
+        const DescriptionWeights::Forecast described =
+            descriptions_.forecast(work.sums, description, drift_);
+        belief.mean += described.mean;
+        if (to_explore) {
+            belief.variance = (arm == kNoArm ? 0 : context_.settleable_share() * belief.variance) +
+                              descriptions_.settleable_share() * described.own_variance +
+                              kSharedExploration * described.shared_variance;
+        } else {
+            belief.variance += described.own_variance + described.shared_variance;
+        }
     }
     return {bounded(belief.mean, -kMaxLogOdds, kMaxLogOdds),
-            bounded(belief.variance, 1e-12, square(kMaxLogOdds))};
+            bounded(belief.variance, kTiny, square(kMaxLogOdds))};
 }
 
-void LinearModel::learn(int arm, const SparseRow& description, double offset, double reward,
-                        double weight) {
-    Worked<double> joint_variance;
-    Belief belief = forecast(arm, {description, {}, 0, &joint_variance}, {});
-    belief += {offset, arm == kNoArm ? no_arm_.variance : 0};
-    const Observation observation = observe(belief, reward, weight);
-    drift_.learn(
-        context_.trend(arm) + (description.size > 0 ? descriptions_.trend(description) : 0),
-        observation);
-    context_.learn(arm, observation, drift_);
-    if (description.size > 0) descriptions_.learn(description, observation, drift_);
+Belief LinearModel::posterior(Workspace& work, int arm,
+                              const EncodedDescription& description) const {
+    Belief belief = forecast(work, arm, description, false);
+    belief.variance += context_.shared_variance(work.inputs, arm, drift_);
+    return belief;
+}
+
+void LinearModel::update(Workspace& work, int arm, const SparseRow& description,
+                         const Observation& observation) {
+    const bool is_described = description.size > 0;
+    drift_.learn(context_.trend(work.inputs, arm) +
+                     (is_described ? descriptions_.trend(work.sums, description) : 0),
+                 observation);
+    context_.learn(work.inputs, arm, observation, drift_);
+    if (is_described) descriptions_.learn(work.sums, description, observation, drift_);
 }
 
 void LinearModel::forget_all() {
@@ -76,15 +76,17 @@ void LinearModel::forget_all() {
     descriptions_.forget_all(drift_);
 }
 
-void LinearModel::forget_context_feature(int place) {
+void LinearModel::forget_feature(Space space, int place) {
+    if (space == Space::kDescription) return descriptions_.forget_feature(place);
     context_.forget_feature(place);
     descriptions_.forget_context_feature(place, drift_);
 }
 
-void LinearModel::transfer(Archive& archive, const Scaler& contexts, const Scaler& descriptions) {
+void LinearModel::transfer(Archive& archive, std::uint32_t version, const Scaler& contexts,
+                           const Scaler& descriptions) {
     drift_.transfer(archive);
-    context_.transfer(archive, contexts.n_places());
-    descriptions_.transfer(archive, descriptions.n_places(), contexts.n_places());
+    context_.transfer(archive, version, contexts.n_places());
+    descriptions_.transfer(archive, version, descriptions.n_places(), contexts.n_places());
 }
 
 }  // namespace adaptive

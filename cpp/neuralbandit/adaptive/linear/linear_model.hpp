@@ -1,6 +1,6 @@
-// A Bayesian logistic model: the forecaster's quick learner, and its sense of uncertainty.
+// A Bayesian generalised linear model: the forecaster's quick learner, and its uncertainty.
 //
-//     log odds = the arm's weights · context + weights · description + weights · their crosses
+//     forecast = the arm's weights · context + weights · description + weights · their crosses
 #pragma once
 
 #include "neuralbandit/adaptive/features/scaler.hpp"
@@ -10,50 +10,60 @@
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
+// Laplace's approximation: the likelihood is taken as normal around the mode of the posterior.
+Observation observe_log_odds(const Belief& forecast, Response response);
+
 class LinearModel {
 public:
+    // What one model has worked out for one context.
+    struct Workspace {
+        ContextWeights::Inputs inputs;
+        DescriptionWeights::Sums sums;
+        Belief no_arm;  // the same for all such candidates; a negative variance until it is needed
+    };
+
+    explicit LinearModel(int n_arms = 0) {
+        for (int arm = 0; arm < n_arms; ++arm) add_arm();
+    }
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
     void calm() { drift_.calm(); }
-    double drift() const { return drift_.rate(); }
 
-    // The row must last while the next three are called. A description may be empty.
-    void set_context(const SparseRow& row);
-    // The log odds of a typical arm.
-    double shared() const { return context_.shared(); }
+    // The row must last while the next four are called. A description may be empty.
+    void set_context(Workspace& work, const SparseRow& row) const;
+    // The forecast of a typical arm.
+    double shared(const Workspace& work) const { return context_.shared(work.inputs); }
     // The variance leaves out what all candidates have in common, and what cannot be settled.
-    Belief forecast(int arm, const EncodedDescription& description) {
-        return forecast(arm, description, settleable_);
+    Belief forecast(Workspace& work, int arm, const EncodedDescription& description) const {
+        return forecast(work, arm, description, true);
     }
-    // `offset` is added to the log odds, and the weight is that of one click or miss.
-    void learn(int arm, const SparseRow& description, double offset, double reward, double weight);
+    // With all of the variance.
+    Belief posterior(Workspace& work, int arm, const EncodedDescription& description) const;
+    // observe(forecast) gives the Observation.
+    template <typename Observe>
+    void learn(Workspace& work, int arm, const SparseRow& description, const Observe& observe) {
+        update(work, arm, description, observe(forecast(work, arm, {description, {}}, false)));
+    }
 
     void forget_arm(int arm) { context_.forget_arm(arm, drift_); }
     // It may have become anything, but until it shows what, it is taken to be as it was.
     void reopen_arm(int arm) { context_.reopen_arm(arm, drift_); }
     // Keeps what the arms share, and the priors.
     void forget_all();
-    void forget_context_feature(int place);
-    void forget_description_feature(int place) { descriptions_.forget_feature(place); }
+    void forget_feature(Space space, int place);
 
-    void transfer(Archive& archive, const Scaler& contexts, const Scaler& descriptions);
+    void transfer(Archive& archive, std::uint32_t version, const Scaler& contexts,
+                  const Scaler& descriptions);
 
 private:
-    // Of the doubt about a described candidate's arm, about its name, and of the sum.
-    struct Shares {
-        double arm = 1;
-        double name = 1;
-        double whole = 1;
-    };
-
-    Belief forecast(int arm, const EncodedDescription& description, Shares shares);
+    Belief forecast(Workspace& work, int arm, const EncodedDescription& description,
+                    bool to_explore) const;
+    void update(Workspace& work, int arm, const SparseRow& description,
+                const Observation& observation);
 
     ContextWeights context_;
     DescriptionWeights descriptions_;
     Drift drift_;
-
-    Shares settleable_;
-    Belief no_arm_;  // the same for all such candidates; a negative variance until it is needed
 };
 
 }  // namespace adaptive

@@ -8,16 +8,37 @@ namespace adaptive {
 namespace {
 
 using Grid = Evidence::Grid;
+using Kernel = Eigen::Matrix<float, Grid::SizeAtCompileTime, Grid::SizeAtCompileTime>;
 
-constexpr float kMinVariance = 1e-6F;
-constexpr float kMaxVariance = 20;
-constexpr double kMaxMemory = 300;  // in features
-
-Grid log_variances() { return Grid::LinSpaced(std::log(kMinVariance), std::log(kMaxVariance)); }
+Grid log_variances() { return Grid::LinSpaced(std::log(1e-6F), std::log(20.0F)); }
 
 const Grid& variances() {
     static const Grid grid = log_variances().exp();
     return grid;
+}
+
+// Never quite 0, so that the logarithm of any mixture is finite.
+Grid chances_of(const Grid& logarithms) {
+    const Grid chances = (logarithms - logarithms.maxCoeff()).max(std::log(kTiny)).exp();
+    return chances / chances.sum();
+}
+
+Grid log_normal(double centre, double spread) {
+    return -((log_variances() - static_cast<float>(centre)) / static_cast<float>(spread)).square() /
+           2;
+}
+
+// Column j is the law of a feature's variance, in a family whose mean variance is the grid's jth.
+const Kernel& kernel() {
+    static const Kernel matrix = [] {
+        Kernel columns;
+        for (int j = 0; j < columns.cols(); ++j) {
+            columns.col(j) =
+                chances_of(log_normal(log_variances()[j] - square(kPriorSpread) / 2, kPriorSpread));
+        }
+        return columns;
+    }();
+    return matrix;
 }
 
 }  // namespace
@@ -25,7 +46,7 @@ const Grid& variances() {
 void Evidence::add(Measurement measurement) {
     const Grid share = 1 / (1 + variances() * measurement.mass);
     // Of the two forms of this term, the one that does not cancel when the mass is large.
-    const float surprise = measurement.moment * measurement.moment / (measurement.mass + 1e-12F);
+    const float surprise = measurement.moment * measurement.moment / (measurement.mass + kTiny);
     fit_ += share.log() - surprise * share;
     mass_ += measurement.mass * share;
     moment_ += measurement.moment * share;
@@ -38,51 +59,69 @@ void Evidence::transfer(Archive& archive) {
 
 void PriorFamily::expect(double variance) {
     expected_ = variance;
-    typical_ = static_cast<float>(bounded(variance * std::exp(shift_), kMinVariance, kMaxVariance));
+    const auto centre = static_cast<float>(std::log(variance));
+    const Grid beyond = (log_variances() - centre - static_cast<float>(hyperprior_.above))
+                            .max(centre - static_cast<float>(hyperprior_.below) - log_variances());
+    const Grid slab = chances_of(log_normal(centre, kFamilySpread) - 8 * beyond.max(0.0F));
+    Grid chances = static_cast<float>(1 - hyperprior_.spike) * slab;
+    chances[0] += static_cast<float>(hyperprior_.spike);
+    log_prior_ = chances.log();
+    tilts_ = (static_cast<float>(hyperprior_.tilt) * log_variances()).exp();
+    update();
 }
 
-Grid PriorFamily::posterior(const Evidence& evidence, double mean_variance, Belief& prior) const {
-    const auto spread = static_cast<float>(kPriorSpread);
-    const Grid distance = (log_variances() - std::log(typical_)) / spread + spread / 2;
+void PriorFamily::update() {
+    chances_ = kernel().lazyProduct(chances_of(log_prior_ + log_likelihoods_).matrix());
+    typical_ = mean_variance_under(chances_);
+}
+
+float PriorFamily::mean_variance_under(const Grid& chances) const {
+    const Grid tilted = chances * tilts_;
+    return static_cast<float>(bounded((tilted * variances()).sum() / tilted.sum(), variances()[0],
+                                      variances()[Grid::SizeAtCompileTime - 1]));
+}
+
+Belief PriorFamily::fit(const Evidence& evidence, double mean_variance, Grid& likelihoods) const {
     const Grid share = 1 / (1 + static_cast<float>(mean_variance) * evidence.mass_);
     const Grid means = static_cast<float>(mean_variance) * share * evidence.moment_;
-    const Grid fit = evidence.fit_ + share.log() + means * evidence.moment_ - distance.square();
-    Grid chances = ((fit - fit.maxCoeff()) / 2).max(-50.0F).exp();
-    chances /= chances.sum();
-    const Grid tilted = chances * (tilt_ * log_variances()).exp();
-    prior = {bounded((chances * means).sum(), -kMaxLogOdds, kMaxLogOdds),
-             bounded((tilted * variances()).sum() / tilted.sum(), kMinVariance, kMaxVariance)};
-    return chances;
+    likelihoods = chances_of((evidence.fit_ + share.log() + means * evidence.moment_) / 2);
+    const Grid chances = likelihoods * chances_;
+    return {bounded((chances * means).sum() / chances.sum(), -kMaxLogOdds, kMaxLogOdds),
+            mean_variance_under(chances)};
 }
 
 Belief PriorFamily::fit(const Evidence& evidence, double mean_variance) const {
-    Belief prior;
-    posterior(evidence, mean_variance, prior);
-    return prior;
+    Grid likelihoods;
+    return fit(evidence, mean_variance, likelihoods);
 }
 
-// A stochastic Newton step on the marginal likelihood of the family, under a normal prior.
+// Features come in turn, so a sum that forgets at this rate stands for the sum over them all.
 Belief PriorFamily::learn(const Evidence& evidence, double mean_variance, double n_features) {
-    Belief prior;
-    const Grid chances = posterior(evidence, mean_variance, prior);
-    const double spread = square(kPriorSpread);
-    const Grid distance = log_variances() - static_cast<float>(std::log(typical_) - spread / 2);
-    const double pull = (chances * distance).sum();
-    const double doubt = (chances * distance.square()).sum() - square(pull);
-    const double memory = bounded(n_features, 2, kMaxMemory);
-    const double anchor = spread / (square(kFamilySpread) * std::max(n_features, 1.0));
-    certainty_ += (bounded(1 - doubt / spread, 0, 1) - certainty_) / memory;
-    const double step = (pull - anchor * shift_) / (2 * memory * (certainty_ + anchor) + 4);
-    shift_ = bounded(shift_ + step, -narrower_, wider_);
-    expect(expected_);
+    Grid likelihoods;
+    const Belief prior = fit(evidence, mean_variance, likelihoods);
+    const Grid news = kernel().transpose().lazyProduct(likelihoods.matrix()).array().log();
+    if (!news.allFinite()) return prior;
+    const auto kept = static_cast<float>(1 - 1 / bounded(n_features, 1, kFamilyMemory));
+    log_likelihoods_ = kept * log_likelihoods_ + news - news.maxCoeff();
+    update();
     return prior;
 }
 
-void PriorFamily::transfer(Archive& archive) {
-    archive.value(expected_, 0, kMaxSum);
-    archive.value(shift_, -kMaxShift, kMaxShift);
-    archive.value(certainty_, 0, 1);
-    archive.value(typical_, kMinVariance, kMaxVariance);
+void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
+    archive.value(expected_, kTiny, kHuge);
+    if (version == kUnitRewardVersion) {  // it kept only a point estimate
+        std::array<double, 2> unused{};
+        archive.values(unused);
+    } else {
+        archive.values(log_likelihoods_);
+        archive.require((log_likelihoods_.abs() < kHuge).all());
+    }
+    float typical = typical_;
+    archive.value(typical, kTiny, kHuge);
+    if (!archive.loading()) return;
+    if (version == kUnitRewardVersion) log_likelihoods_ = log_normal(std::log(typical), 1);
+    expect(expected_);
+    typical_ = typical;
 }
 
 }  // namespace adaptive

@@ -1,7 +1,8 @@
-// Priors that are learnt from the data (empirical Bayes). The weights of one feature in the
-// different arms share a normal prior. Its variance has in turn a log-normal prior, which all
-// features of a kind share. So a feature that tells no arms apart is switched off, and a rare
-// category is given the benefit of what the common ones have shown.
+// Priors that are learnt from the data (hierarchical Bayes, on a grid of variances). The weights of
+// one feature in the different arms share a normal prior. Its variance is log-normal about that of
+// its family, of all features of a kind, whose own prior may have a spike at zero. So features cost
+// little until they prove useful, and a rare category benefits from what the common ones have
+// shown.
 #pragma once
 
 #include <Eigen/Core>
@@ -15,6 +16,8 @@ namespace adaptive {
 struct Measurement {
     float mass = 0;
     float moment = 0;
+
+    Measurement less(double mean) const { return {mass, moment - mass * static_cast<float>(mean)}; }
 };
 
 // How well each variance on a grid explains the measurements of one feature.
@@ -38,36 +41,46 @@ private:
 
 class PriorFamily {
 public:
-    static constexpr double kMaxShift = 12;
+    // What is believed of the family's variance before any evidence.
+    struct Hyperprior {
+        double spike = 0;  // the chance that it is as good as zero
+        double tilt = 0;   // each variance counts for more by this power of itself
+        // How far it may come to lie below or above the expected one, in the logarithm.
+        double below = kMaxLogOdds;
+        double above = kMaxLogOdds;
+    };
 
-    // Each variance counts for more by the power `tilt` of itself. The family may come to be
-    // narrower or wider than expected by so much, in the logarithm.
-    explicit PriorFamily(double tilt = 0, double narrower = kMaxShift, double wider = kMaxShift)
-        : tilt_(static_cast<float>(tilt)), narrower_(narrower), wider_(wider) {}
+    explicit PriorFamily(Hyperprior hyperprior) : hyperprior_(hyperprior) { expect(expected_); }
 
     // The variance of a feature of this kind of which nothing is known.
     float typical() const { return typical_; }
-    // What that is before any evidence.
+    // What that is before any evidence, if it is not zero.
     void expect(double variance);
 
     // The prior's mean and variance, averaged over the grid. The mean is integrated out under a
     // prior of this variance, which may be 0.
     Belief fit(const Evidence& evidence, double mean_variance) const;
-    // As fit(), and moves the family a step towards the feature, which is one of `n_features`.
+    // As fit(), and counts the feature as evidence about the family, of which it is one of so many.
     Belief learn(const Evidence& evidence, double mean_variance, double n_features);
 
-    void transfer(Archive& archive);
+    void transfer(Archive& archive, std::uint32_t version);
 
 private:
-    Evidence::Grid posterior(const Evidence& evidence, double mean_variance, Belief& prior) const;
+    using Grid = Evidence::Grid;
 
-    float tilt_;
-    double narrower_;
-    double wider_;
+    Belief fit(const Evidence& evidence, double mean_variance, Grid& likelihoods) const;
+    float mean_variance_under(const Grid& chances) const;
+    void update();
+
+    Hyperprior hyperprior_;
     double expected_ = 0.1;
-    double shift_ = 0;      // in the logarithm of the variance
-    double certainty_ = 0;  // of a recent feature about its own variance, from 0 to 1
-    float typical_ = 0.1F;
+    Grid log_likelihoods_ = Grid::Zero();  // of the family's variance, by the latest features
+    float typical_ = 0;
+
+    // These follow from the above.
+    Grid log_prior_;  // of the family's variance
+    Grid tilts_;
+    Grid chances_;  // of a feature's variance
 };
 
 }  // namespace adaptive

@@ -11,15 +11,15 @@ namespace adaptive {
 class Turnover {
 public:
     void add_round(double information) {
-        information_ += information - information_ / kMemory;
-        newcomers_ -= newcomers_ / kMemory;
+        information_ += information - information_ / kLongMemory;
+        newcomers_ -= newcomers_ / kLongMemory;
     }
     void add_newcomer() { ++newcomers_; }
 
     // The share of such doubt that counts, from 0 to 1, where the prior has this variance.
     double settleable_share(double variance) const {
         const double each = square(variance * information_ / (newcomers_ + 1));
-        return kSettlingInformation > 0 ? each / (each + square(kSettlingInformation)) : 1;
+        return each / (each + square(kSettlingInformation) + kTiny);
     }
 
     void transfer(Archive& archive) {
@@ -27,8 +27,6 @@ public:
     }
 
 private:
-    static constexpr double kMemory = 100000;  // in rounds
-
     double information_ = 0;
     double newcomers_ = 0;
 };

@@ -17,7 +17,6 @@ constexpr float kTinySquare = 1e-14F;
 // examples. So this much of the typical row's squared gradient is added.
 constexpr double kTypicalShare = 0.5;
 constexpr float kTypicalBlend = 0.1F;
-constexpr float kMaxWeight = 1e9F;  // in a saved layer; training stays far below
 
 // Eigen's psqrt starts from an estimate that differs between makers of x86 CPUs.
 Packet exact_sqrt(Packet values) {
@@ -161,12 +160,12 @@ void Layer::transfer(Archive& archive, int rows) {
         grow(rows);
     }
     archive.values(average_);
-    archive.require_within(average_, -kMaxWeight, kMaxWeight);
+    archive.require_within(average_, -kHuge, kHuge);
     if (archive.is_snapshot()) return;
 
     for (Floats* matrix : {&weights_, &momentum_, &squares_}) archive.values(*matrix);
     for (const Floats* matrix : {&weights_, &momentum_})
-        archive.require_within(*matrix, -kMaxWeight, kMaxWeight);
+        archive.require_within(*matrix, -kHuge, kHuge);
     archive.require_within(squares_, 0.0F, static_cast<float>(kMaxSum));
     archive.values(visits_);
     archive.require_within(visits_, 0, kSquaresMemory);

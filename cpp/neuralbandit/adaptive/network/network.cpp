@@ -26,17 +26,19 @@ float sigmoid(float z) { return 1 / (1 + std::exp(-z)); }
 
 }  // namespace
 
+Network::Activations::Activations()
+    : hidden(kSecondWidth),
+      unit_worths(kDescriptionWidth),
+      sums(std::max(kFirstWidth, kMaxHeadRows)),
+      shares(kMaxHeadRows + kLanes),
+      rows(kMaxHeadRows) {}
+
 Network::Network(std::uint64_t seed)
     : layers_{{{kFirstWidth, Optimiser::kRowRmsProp},
                {kSecondWidth, Optimiser::kAdam},
                {kSecondWidth, Optimiser::kAdam},
                {kDescriptionWidth, Optimiser::kRowRmsProp}}},
-      random_(seed, Purpose::kWeights),
-      context_hidden_(layers_[kSecond].width()),
-      unit_worths_(kDescriptionWidth),
-      sums_(std::max(layers_[kFirst].width(), kMaxHeadRows)),
-      shares_(kMaxHeadRows + kLanes),
-      rows_(kMaxHeadRows) {
+      random_(seed, Purpose::kWeights) {
     layers_[kFirst].use(kFirstWidth / 2);
     layers_[kSecond].grow(kFirstWidth + 1);
     for (int unit = 0; unit < layers_[kFirst].used(); ++unit)
@@ -65,8 +67,8 @@ void Network::start_arm(int arm) {
     layers_[kHeads].grow(arm_row(n_started_, false, false));
     if (!has_exclusive_head()) return;
     for (const bool former : {false, true}) {
-        for (int other = 0; other < rank; ++other) rows_[other] = arm_row(other, true, former);
-        layers_[kHeads].replace_row(arm_row(rank, true, former), {rows_.data(), rank});
+        for (int other = 0; other < rank; ++other) work_.rows[other] = arm_row(other, true, former);
+        layers_[kHeads].replace_row(arm_row(rank, true, former), {work_.rows.data(), rank});
     }
 }
 
@@ -90,26 +92,29 @@ void Network::restore_heads() {
         layers_[kHeads].replace_row(former - 1, {&former, 1});
 }
 
-// Appends a row to active_.
-void Network::forward(const SparseRow& inputs, const float* first, const float* second,
-                      float* hidden) {
+// Appends a row to work.active.
+void Network::forward(Activations& work, const SparseRow& inputs, const float* first,
+                      const float* second, float* hidden) const {
     const int first_width = layers_[kFirst].used();
-    sum_rows(inputs, first, kFirstWidth, first_width, nullptr, sums_.data());
-    RowWriter row = list_positive(sums_.data(), first_width, active_.open_row(first_width + 1));
+    sum_rows(inputs, first, kFirstWidth, first_width, nullptr, work.sums.data());
+    RowWriter row =
+        list_positive(work.sums.data(), first_width, work.active.open_row(first_width + 1));
     row.add(kFirstWidth, 1);
-    active_.close_row(row);
-    sum_rows(active_.row(active_.rows() - 1), second, kSecondWidth, kSecondWidth, nullptr, hidden);
+    work.active.close_row(row);
+    sum_rows(work.active.row(work.active.rows() - 1), second, kSecondWidth, kSecondWidth, nullptr,
+             hidden);
     for (int j = 0; j < kSecondWidth; j += kLanes)
         store(hidden + j, simd::pmax(load(hidden + j), broadcast(0)));
     hidden[0] = 1;
 }
 
-// Fills shares_ by rank, up to a common factor, and returns their sum.
-float Network::softmax(const float* heads, const float* hidden, bool former) {
+// Fills work.shares by rank, up to a common factor, and returns their sum.
+float Network::softmax(Activations& work, const float* heads, const float* hidden,
+                       bool former) const {
     const int count = n_started_;
-    float* shares = shares_.data();
-    for (int rank = 0; rank < count; ++rank) rows_[rank] = arm_row(rank, true, former);
-    dot_rows({rows_.data(), count}, heads, kSecondWidth, kSecondWidth, hidden, shares);
+    float* shares = work.shares.data();
+    for (int rank = 0; rank < count; ++rank) work.rows[rank] = arm_row(rank, true, former);
+    dot_rows({work.rows.data(), count}, heads, kSecondWidth, kSecondWidth, hidden, shares);
     const float top = *std::max_element(shares, shares + count);
     for (int i = 0; i < count; i += kLanes) {
         const Packet below_top = simd::psub(load(shares + i), broadcast(top));
@@ -122,34 +127,36 @@ float Network::softmax(const float* heads, const float* hidden, bool former) {
     return total;
 }
 
-void Network::set_context(const SparseRow& inputs) {
-    active_.clear();
-    forward(inputs, layers_[kFirst].average(), layers_[kSecond].average(), context_hidden_.data());
+void Network::set_context(Activations& work, const SparseRow& inputs) const {
+    work.active.clear();
+    forward(work, inputs, layers_[kFirst].average(), layers_[kSecond].average(),
+            work.hidden.data());
 }
 
-void Network::set_heads(bool former) {
-    former_ = former;
+void Network::set_heads(Activations& work, bool former) const {
+    work.former = former;
     const int shared = former ? 1 : 0;
     dot_rows({&shared, 1}, layers_[kHeads].average(), kSecondWidth, kSecondWidth,
-             context_hidden_.data(), &shared_log_odds_);
-    has_unit_worths_ = false;
-    softmax_total_ = 0;
+             work.hidden.data(), &work.shared_log_odds);
+    work.has_unit_worths = false;
+    work.softmax_total = 0;
 }
 
-float Network::independent_log_odds(int arm, const EncodedDescription& description) {
+float Network::independent_log_odds(Activations& work, int arm,
+                                    const EncodedDescription& description) const {
     const Layer& heads = layers_[kHeads];
     float own = 0;
     if (has_started(arm)) {
-        const int row = arm_row(rank_of_arm_[arm], false, former_);
-        dot_rows({&row, 1}, heads.average(), kSecondWidth, kSecondWidth, context_hidden_.data(),
-                 &own);
+        const int row = arm_row(rank_of_arm_[arm], false, work.former);
+        dot_rows({&row, 1}, heads.average(), kSecondWidth, kSecondWidth, work.hidden.data(), &own);
     }
-    if (description.with_knots.size == 0) return shared_log_odds_ + own;
+    if (description.with_knots.size == 0) return work.shared_log_odds + own;
 
-    if (!std::exchange(has_unit_worths_, true)) {
-        for (int unit = 0; unit < kDescriptionWidth; ++unit) rows_[unit] = unit_row(unit, former_);
-        dot_rows({rows_.data(), kDescriptionWidth}, heads.average(), kSecondWidth, kSecondWidth,
-                 context_hidden_.data(), unit_worths_.data());
+    if (!std::exchange(work.has_unit_worths, true)) {
+        for (int unit = 0; unit < kDescriptionWidth; ++unit)
+            work.rows[unit] = unit_row(unit, work.former);
+        dot_rows({work.rows.data(), kDescriptionWidth}, heads.average(), kSecondWidth, kSecondWidth,
+                 work.hidden.data(), work.unit_worths.data());
     }
     const Layer& layer = layers_[kDescription];
     float* units = description.units->value.data();
@@ -159,15 +166,16 @@ float Network::independent_log_odds(int arm, const EncodedDescription& descripti
     }
     Packet total = broadcast(0);
     for (int j = 0; j < kDescriptionWidth; j += kLanes)
-        total =
-            simd::pmadd(simd::pmax(load(units + j), broadcast(0)), load(&unit_worths_[j]), total);
-    return shared_log_odds_ + own + simd::predux(total);
+        total = simd::pmadd(simd::pmax(load(units + j), broadcast(0)), load(&work.unit_worths[j]),
+                            total);
+    return work.shared_log_odds + own + simd::predux(total);
 }
 
-float Network::exclusive_chance(int arm) {
-    if (softmax_total_ == 0)
-        softmax_total_ = softmax(layers_[kHeads].average(), context_hidden_.data(), former_);
-    return shares_[rank_of_arm_[arm]] / softmax_total_;
+float Network::exclusive_chance(Activations& work, int arm) const {
+    if (work.softmax_total == 0)
+        work.softmax_total =
+            softmax(work, layers_[kHeads].average(), work.hidden.data(), work.former);
+    return work.shares[rank_of_arm_[arm]] / work.softmax_total;
 }
 
 // Appends a row to errors_: the slope of each head's log loss in the product of each of its rows
@@ -182,8 +190,8 @@ int Network::find_output_errors(const Batch& batch, int example) {
     RowWriter row = start;
     if (description.size > 0) {
         sum_rows(description, layers_[kDescription].weights(), kDescriptionWidth, kDescriptionWidth,
-                 nullptr, sums_.data());
-        row = list_positive(sums_.data(), kDescriptionWidth, row);
+                 nullptr, work_.sums.data());
+        row = list_positive(work_.sums.data(), kDescriptionWidth, row);
     }
     const auto n_units = static_cast<int>(row.indices - start.indices);
     for (int i = 0; i < n_units; ++i) start.indices[i] = unit_row(start.indices[i], target.former);
@@ -193,31 +201,33 @@ int Network::find_output_errors(const Batch& batch, int example) {
     const auto count = static_cast<int>(row.indices - start.indices);
 
     dot_rows({start.indices, count}, heads.weights(), kSecondWidth, kSecondWidth, hidden,
-             sums_.data());
+             work_.sums.data());
     float log_odds = target.offset;
-    for (int i = 0; i < count; ++i) log_odds += start.values[i] * sums_[i];
-    const float error = sigmoid(log_odds) - target.reward;
+    for (int i = 0; i < count; ++i) log_odds += start.values[i] * work_.sums[i];
+    const auto error = static_cast<float>(-target.response.error(sigmoid(log_odds)));
     surprises_[example] = std::abs(error);
     for (int i = 0; i < count; ++i) start.values[i] *= target.weight * error;
     if (description.size > 0) {
         float* deltas = &description_deltas_[static_cast<std::size_t>(example) * kDescriptionWidth];
         std::fill_n(deltas, kDescriptionWidth, 0.0F);
         for (int i = 0; i < n_units; ++i)
-            deltas[start.indices[i] / 2 - 1] = target.weight * error * sums_[i];
+            deltas[start.indices[i] / 2 - 1] = target.weight * error * work_.sums[i];
     }
 
     if (batch.trains_exclusive && has_exclusive_head() && has_started(target.arm)) {
         // What the played arm gains or loses, the others lose or gain in proportion to their
         // shares.
-        softmax(heads.weights(), hidden, target.former);
+        softmax(work_, heads.weights(), hidden, target.former);
         const int played = rank_of_arm_[target.arm];
-        const float own = std::exchange(shares_[played], 0.0F) * std::exp(target.offset);
+        const float own = std::exchange(work_.shares[played], 0.0F) * std::exp(target.offset);
         float others = 0;
-        for (int rank = 0; rank < n_started_; ++rank) others += shares_[rank];
-        const float exclusive_error = own / (own + others) - target.reward;
+        for (int rank = 0; rank < n_started_; ++rank) others += work_.shares[rank];
+        const auto exclusive_error =
+            static_cast<float>(-target.response.error(own / (own + others)));
         const float factor = -target.weight * exclusive_error / others;
-        shares_[played] = -others;
-        for (int rank = 0; rank < n_started_; ++rank) row.add(rows_[rank], factor * shares_[rank]);
+        work_.shares[played] = -others;
+        for (int rank = 0; rank < n_started_; ++rank)
+            row.add(work_.rows[rank], factor * work_.shares[rank]);
         surprises_[example] +=
             batch.exclusive_share * (std::abs(exclusive_error) - surprises_[example]);
     }
@@ -232,9 +242,10 @@ void Network::find_deltas(float exclusive_share, int n_independent, int example)
     const SparseRow errors = errors_.row(example);
     const float independent_share = errors.size > n_independent ? 1 - exclusive_share : 1;
     for (int i = 0; i < errors.size; ++i)
-        sums_[i] = errors.values[i] * (i < n_independent ? independent_share : exclusive_share);
-    sum_rows({errors.size, errors.indices, sums_.data()}, layers_[kHeads].weights(), kSecondWidth,
-             kSecondWidth, nullptr, second);
+        work_.sums[i] =
+            errors.values[i] * (i < n_independent ? independent_share : exclusive_share);
+    sum_rows({errors.size, errors.indices, work_.sums.data()}, layers_[kHeads].weights(),
+             kSecondWidth, kSecondWidth, nullptr, second);
     for (int j = 0; j < kSecondWidth; j += kLanes) {
         store(second + j,
               simd::pand(simd::pcmp_lt(broadcast(0), load(hidden + j)), load(second + j)));
@@ -253,10 +264,11 @@ void Network::backpropagate(const Batch& batch) {
         first_deltas_.resize(size * layers_[kFirst].width());
         description_deltas_.resize(size * kDescriptionWidth);
     }
-    active_.clear();
+    work_.active.clear();
     errors_.clear();
     for (int example = 0; example < batch.contexts.rows(); ++example) {
-        forward(batch.contexts.row(example), layers_[kFirst].weights(), layers_[kSecond].weights(),
+        forward(work_, batch.contexts.row(example), layers_[kFirst].weights(),
+                layers_[kSecond].weights(),
                 &hidden_[static_cast<std::size_t>(example) * kSecondWidth]);
         find_deltas(batch.exclusive_share, find_output_errors(batch, example), example);
     }
@@ -265,7 +277,7 @@ void Network::backpropagate(const Batch& batch) {
 void Network::train(const Batch& batch, StepSize size) {
     backpropagate(batch);
     layers_[kHeads].step(errors_, hidden_.data(), {size.rate * kHeadsRateFactor, size.decay});
-    layers_[kSecond].step(active_, second_deltas_.data(),
+    layers_[kSecond].step(work_.active, second_deltas_.data(),
                           {size.rate * kSecondRateFactor, size.decay},
                           {first_deltas_.data(), kFirstWidth});
     layers_[kFirst].step(batch.contexts, first_deltas_.data(), size);
@@ -274,10 +286,10 @@ void Network::train(const Batch& batch, StepSize size) {
 
 std::vector<float> Network::gradient(const Batch& batch, LayerName name) {
     backpropagate(batch);
-    layers_[kSecond].for_each_gradient(active_, second_deltas_.data(),
+    layers_[kSecond].for_each_gradient(work_.active, second_deltas_.data(),
                                        {first_deltas_.data(), kFirstWidth},
                                        [](int /*row*/, const float* /*gradient*/) {});
-    const SparseBatch* sparse[] = {&batch.contexts, &active_, &errors_, &batch.descriptions};
+    const SparseBatch* sparse[] = {&batch.contexts, &work_.active, &errors_, &batch.descriptions};
     const Floats* dense[] = {&first_deltas_, &second_deltas_, &hidden_, &description_deltas_};
     const std::size_t width = layers_[name].width();
     std::vector<float> whole(layers_[name].rows() * width);

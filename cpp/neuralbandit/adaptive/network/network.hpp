@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "neuralbandit/adaptive/features/description_cache.hpp"
+#include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/network/layer.hpp"
 
 NEURALBANDIT_BEGIN
@@ -22,7 +23,7 @@ namespace adaptive {
 
 struct Target {
     int arm;
-    float reward;
+    Response response;
     float offset;  // added to the log odds
     float weight;
     bool former;
@@ -43,6 +44,23 @@ public:
     enum LayerName : std::uint8_t { kFirst, kSecond, kHeads, kDescription };
     static constexpr int kMaxExclusiveArms =
         256;  // beyond, a softmax would cost more than the rest
+
+    // What has been worked out for one context, and room for the working.
+    struct Activations {
+        Activations();
+
+        Floats hidden;
+        bool former = false;
+        float shared_log_odds = 0;
+        bool has_unit_worths = false;
+        Floats unit_worths;       // each description unit's product with the context
+        float softmax_total = 0;  // 0 until it is needed
+
+        SparseBatch active;  // for each example: the first layer's positive units, and a bias
+        Floats sums;
+        Floats shares;
+        std::vector<int> rows;
+    };
 
     explicit Network(std::uint64_t seed);
     static double bytes(double inputs, double arms);
@@ -71,10 +89,11 @@ public:
     void restore_heads();
 
     // Forecasts use the averaged weights. Set the context, and then either pair of heads.
-    void set_context(const SparseRow& inputs);
-    void set_heads(bool former);
-    float independent_log_odds(int arm, const EncodedDescription& description);
-    float exclusive_chance(int arm);  // of an arm that has started
+    void set_context(Activations& work, const SparseRow& inputs) const;
+    void set_heads(Activations& work, bool former) const;
+    float independent_log_odds(Activations& work, int arm,
+                               const EncodedDescription& description) const;
+    float exclusive_chance(Activations& work, int arm) const;  // of an arm that has started
 
     void train(const Batch& batch, StepSize size);
     // Of the last batch: how far each reward was from its forecast.
@@ -93,8 +112,9 @@ private:
         return unit_row(kDescriptionWidth + 2 * rank + (exclusive ? 1 : 0), former);
     }
 
-    void forward(const SparseRow& inputs, const float* first, const float* second, float* hidden);
-    float softmax(const float* heads, const float* hidden, bool former);
+    void forward(Activations& work, const SparseRow& inputs, const float* first,
+                 const float* second, float* hidden) const;
+    float softmax(Activations& work, const float* heads, const float* hidden, bool former) const;
     void backpropagate(const Batch& batch);
     int find_output_errors(const Batch& batch, int example);
     void find_deltas(float exclusive_share, int n_independent, int example);
@@ -104,25 +124,14 @@ private:
     int n_started_ = 0;
     Random random_;
 
-    // What is known of the context being forecast.
-    Floats context_hidden_;
-    bool former_ = false;
-    float shared_log_odds_ = 0;
-    bool has_unit_worths_ = false;
-    Floats unit_worths_;       // each description unit's product with the context
-    float softmax_total_ = 0;  // 0 until it is needed
-
-    // Scratch: a row per example, then single rows.
-    SparseBatch active_;  // the first layer's positive units, and a bias
+    // Of the batch in training, with a row for each example.
+    Activations work_;
     Floats hidden_;       // the second layer's units; unit 0 is the heads' bias
     SparseBatch errors_;  // by row of the heads
     Floats second_deltas_;
     Floats first_deltas_;
     Floats description_deltas_;
     std::vector<float> surprises_;
-    Floats sums_;
-    Floats shares_;
-    std::vector<int> rows_;
 };
 
 }  // namespace adaptive

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/adaptive/reward/reward_scale.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
 NEURALBANDIT_BEGIN
@@ -87,10 +87,19 @@ void Replay::add(const Played& played, const RawFeatures& context, const RawFeat
     (*this)[end_++] = round;
 }
 
-void Replay::transfer(Archive& archive, int n_context_places, int n_description_places,
-                      int n_arms) {
+std::int64_t Replay::find(std::int64_t number) {
+    if (numbered_.empty()) numbered_end_ = 0;
+    numbered_.resize(kMaxRounds, -1);
+    for (numbered_end_ = std::max(numbered_end_, begin_); numbered_end_ < end_; ++numbered_end_)
+        numbered_[(*this)[numbered_end_].number % kMaxRounds] = numbered_end_;
+    const std::int64_t round = numbered_[number % kMaxRounds];
+    return number > 0 && round >= begin_ && (*this)[round].number == number ? round : -1;
+}
+
+void Replay::transfer(Archive& archive, std::uint32_t version, int n_context_places,
+                      int n_description_places, int n_arms) {
     archive.count(begin_);
-    const int count = archive.length(end_ - begin_, kMaxRounds, sizeof(Played));
+    const int count = archive.length(end_ - begin_, kMaxRounds, 3 * sizeof(double));
     if (archive.loading()) origin_ = end_ = begin_;
     const std::int64_t first = begin_;
     SavedFeatures contexts;
@@ -100,9 +109,16 @@ void Replay::transfer(Archive& archive, int n_context_places, int n_description_
         archive.value(round.number, 0, INT64_MAX);
         archive.value(round.arm, kNoArm, n_arms - 1);
         archive.value(round.position, 0, kMaxSlots - 1);
-        archive.value(round.reward, 0, 1);
+        if (version == kUnitRewardVersion) {
+            float reward = 0;
+            archive.value(reward, 0, 1);
+            round.reward = reward;
+        } else {
+            archive.value(round.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward);
+            archive.value(round.exposure, 0, 1);
+        }
         archive.value(round.offset, -kMaxLogOdds, kMaxLogOdds);
-        archive.value(round.trust, 0, 1);
+        archive.value(round.weight, 0, 1);
         auto described = static_cast<std::uint8_t>(round.description_size >= 0);
         archive.value(described, 0, 1);
         const RawFeatures raw = contexts.transfer(archive, context(round), n_context_places);

@@ -14,11 +14,12 @@ namespace adaptive {
 // What is kept of a round beside its features.
 struct Played {
     std::int64_t number = 0;  // the caller's, or 0
+    double reward = 0;        // in the user's unit, over all of its updates
+    float exposure = 1;       // likewise
     int arm = 0;
     int position = 0;
-    float reward = 0;
     float offset = 0;  // in its log odds: the level, and its slot
-    float trust = 0;   // 0 once it has been erased
+    float weight = 0;  // 0 once it has been erased
 };
 
 class Replay {
@@ -58,19 +59,25 @@ public:
 
     void add(const Played& played, const RawFeatures& context, const RawFeatures& description);
 
+    // The latest round that has this number of the caller's, or -1. It may miss one that is held,
+    // if numbers are far from consecutive.
+    std::int64_t find(std::int64_t number);
+
     template <typename Predicate>
     void erase(const Predicate& is_erased) {
         for (Round& round : rounds_) {
-            if (round.trust == 0 || !is_erased(round.number)) continue;
+            if (round.weight == 0 || !is_erased(round.number)) continue;
             Block& block = blocks_[round.block];
             std::fill_n(block.values.data() + round.start, size_of(round), 0);
             std::fill_n(block.places.data() + round.start, size_of(round), 0);
             held_values_ -= size_of(round);
             round = {{}, round.block};
         }
+        numbered_.clear();
     }
 
-    void transfer(Archive& archive, int n_context_places, int n_description_places, int n_arms);
+    void transfer(Archive& archive, std::uint32_t version, int n_context_places,
+                  int n_description_places, int n_arms);
 
 private:
     // Features lie end to end in blocks, and a block is used again when its last round is dropped.
@@ -100,6 +107,9 @@ private:
     int held_values_ = 0;
     std::vector<Round> rounds_;
     std::vector<std::uint8_t> priorities_;
+    // Rounds by their numbers' remainders, up to `numbered_end_`. It is built when first needed.
+    std::vector<std::int64_t> numbered_;
+    std::int64_t numbered_end_ = 0;
     std::vector<Block> blocks_{1};
     int open_block_ = 0;
 };

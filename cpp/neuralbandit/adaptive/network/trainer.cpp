@@ -24,12 +24,11 @@ std::uint8_t priority_of(double surprise) {
     return static_cast<std::uint8_t>(bounded(surprise, 0, 1) * Replay::kMaxPriority);
 }
 
-double replays_a_round(const Curriculum& curriculum, double age) {
+double replays_a_round(const TrainingSet& set, double age) {
     // The network must keep up enough to show when it has something to say.
-    const double say = std::max({square(curriculum.blend.network_share() / kFullSay), kIdleReplays,
+    const double say = std::max({square(set.blend.network_share() / kFullWeight), kIdleReplays,
                                  kIdleRounds / (kIdleRounds + age)});
-    const double news =
-        std::max({curriculum.scale.commonness(), curriculum.blend.exclusive_share(), kLeastNews});
+    const double news = std::max({set.scale.commonness(), set.blend.exclusive_share(), kLeastNews});
     return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) *
            news;
 }
@@ -49,11 +48,11 @@ void Trainer::unsettle(bool wholly) {
 
 // Rounds since the last step may fill half of a batch. The rest is drawn at random, and at most
 // half of that from the former era. Each is taken with a chance that follows its priority.
-void Trainer::pick_rounds(const Curriculum& curriculum, int count) {
-    Replay& replay = curriculum.replay;
+void Trainer::pick_rounds(const TrainingSet& set, int count) {
+    Replay& replay = set.replay;
     const std::int64_t end = replay.end();
-    const std::int64_t oldest = std::max(curriculum.eras.former, replay.begin());
-    const std::int64_t present = std::min(std::max(curriculum.eras.present, oldest), end - 1);
+    const std::int64_t oldest = std::max(set.eras.former, replay.begin());
+    const std::int64_t present = std::min(std::max(set.eras.present, oldest), end - 1);
     const double even = std::max(kEvenReplay * mean_priority_, kLeastEven);
     const auto is_short_of = [&](int size) { return static_cast<int>(picks_.size()) < size; };
     const auto consider = [&](std::int64_t round, double chance) {
@@ -95,11 +94,11 @@ void Trainer::pick_rounds(const Curriculum& curriculum, int count) {
                       static_cast<double>(std::min<std::int64_t>(steps_, 8));
 }
 
-void Trainer::fill_batch(const Curriculum& curriculum) {
-    const Replay& replay = curriculum.replay;
+void Trainer::fill_batch(const TrainingSet& set) {
+    const Replay& replay = set.replay;
     const auto is_void = [&](const Pick& pick) {
         replay.prefetch(replay[pick.round]);
-        return !curriculum.eras.holds(pick.round, replay[pick.round]);
+        return !set.eras.holds(pick.round, replay[pick.round]);
     };
     picks_.erase(std::remove_if(picks_.begin(), picks_.end(), is_void), picks_.end());
     batch_.contexts.clear();
@@ -107,26 +106,30 @@ void Trainer::fill_batch(const Curriculum& curriculum) {
     batch_.targets.clear();
     for (const auto [number, weight] : picks_) {
         const Replay::Round& round = replay[number];
-        curriculum.contexts.encode_with_knots(replay.context(round), number, batch_.contexts);
-        curriculum.descriptions.encode_with_knots(replay.description(round), number,
-                                                  batch_.descriptions);
+        set.contexts.encode_with_knots(work_, replay.context(round), number, batch_.contexts);
+        set.descriptions.encode_with_knots(work_, replay.description(round), number,
+                                           batch_.descriptions);
+        // A late success whose failure has left the replay is given a trial, so its loss is
+        // bounded.
+        const double exposure = round.exposure > 0 ? round.exposure : 1;
+        Response response = set.scale.response(round.reward, exposure);
+        response.successes = bounded(response.successes, 0, 1);
+        response.trials = std::max(response.trials, response.successes);
         batch_.targets.push_back(
-            {round.arm, static_cast<float>(curriculum.scale.above_miss(round.reward)), round.offset,
-             weight * round.trust, number < curriculum.eras.present});
+            {round.arm, response, round.offset, weight * round.weight, number < set.eras.present});
     }
-    batch_.exclusive_share = static_cast<float>(curriculum.blend.exclusive_share());
+    batch_.exclusive_share = static_cast<float>(set.blend.exclusive_share());
     // Without a say, the exclusive head only needs to stay in the race.
-    const int period = curriculum.blend.has_given_up_on_exclusive() ? 16 : 4;
+    const int period = set.blend.has_given_up_on_exclusive() ? 16 : 4;
     batch_.trains_exclusive = batch_.exclusive_share > 0 || steps_ % period == 0;
 }
 
-StepSize Trainer::step_size(const Curriculum& curriculum) const {
-    const auto seen = static_cast<double>(curriculum.replay.end());
+StepSize Trainer::step_size(const TrainingSet& set) const {
+    const auto seen = static_cast<double>(set.replay.end());
     const double rise = (kFirstRate * kRiseRounds + kPeakRate * seen) / (kRiseRounds + seen);
     const double fall = std::max<double>(kMinRateShare, 1 / std::sqrt(1 + seen / kFallRounds));
     const double rate = rise * fall * std::min(1.0, static_cast<double>(steps_) / kWarmUpSteps);
-    const double overfitting =
-        (1 - curriculum.blend.network_share()) * std::min(curriculum.scale.noise(), 0.25);
+    const double overfitting = (1 - set.blend.network_share()) * std::min(set.scale.noise(), 0.25);
     const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kDecayRounds);
     return {static_cast<float>(rate), static_cast<float>(rate * decay)};
 }
@@ -140,23 +143,23 @@ void Trainer::update_average(Network& network) {
     if (steps_ % period == 0) network.update_average(period / window);
 }
 
-void Trainer::train(Network& network, const Curriculum& curriculum, double surprise) {
-    Replay& replay = curriculum.replay;
-    replay.priority(replay.end() - 1) = priority_of(surprise);
-    const auto age = static_cast<double>(replay.end() - curriculum.eras.present);
+void Trainer::train(Network& network, const TrainingSet& set, std::int64_t round, double surprise) {
+    Replay& replay = set.replay;
+    replay.priority(round) = priority_of(surprise);
+    const auto age = static_cast<double>(replay.end() - set.eras.present);
     const int count = kSmallBatch * (age < kSmallBatchAge ? 1 : age < kMediumBatchAge ? 2 : 4);
-    credit_ = std::min<double>(credit_ + replays_a_round(curriculum, age), 2 * count);
+    credit_ = std::min<double>(credit_ + replays_a_round(set, age), 2 * count);
     if (credit_ < count) return;
     credit_ -= count;
 
-    const double commonness = curriculum.scale.commonness();
+    const double commonness = set.scale.commonness();
     if (static_cast<double>(replay.end()) * commonness * square(commonness) > kNarrowRounds &&
-        curriculum.blend.network_share() > kWideningSay)
+        set.blend.network_share() > kWideningWeight)
         network.widen();
     ++steps_;
-    pick_rounds(curriculum, count);
-    fill_batch(curriculum);
-    network.train(batch_, step_size(curriculum));
+    pick_rounds(set, count);
+    fill_batch(set);
+    network.train(batch_, step_size(set));
     for (std::size_t i = 0; i < picks_.size(); ++i)
         replay.priority(picks_[i].round) = priority_of(network.surprise(static_cast<int>(i)));
     update_average(network);

@@ -20,17 +20,17 @@ struct Eras {
     std::vector<std::int64_t> arms;  // as are an arm's rounds before this
 
     bool holds(std::int64_t round, const Played& played) const {
-        return played.trust > 0 && (played.arm < 0 || round >= arms[played.arm]);
+        return played.weight > 0 && (played.arm < 0 || round >= arms[played.arm]);
     }
     void transfer(Archive& archive, std::int64_t rounds);
 };
 
 // What a step learns from, and is paced by.
-struct Curriculum {
+struct TrainingSet {
     Replay& replay;
     const Eras& eras;
-    Scaler& contexts;
-    Scaler& descriptions;
+    const Scaler& contexts;
+    const Scaler& descriptions;
     const Blend& blend;
     const RewardScale& scale;
 };
@@ -41,8 +41,8 @@ public:
 
     // The targets have jumped, so the weights are averaged over few steps again.
     void unsettle(bool wholly);
-    // Call for each round that joins the replay, with how far its reward was from its forecast.
-    void train(Network& network, const Curriculum& curriculum, double surprise);
+    // Call for each update of the replay, with how far that round's response was from its forecast.
+    void train(Network& network, const TrainingSet& set, std::int64_t round, double surprise);
 
     void transfer(Archive& archive);
 
@@ -52,9 +52,9 @@ private:
         float weight;
     };
 
-    void pick_rounds(const Curriculum& curriculum, int count);
-    void fill_batch(const Curriculum& curriculum);
-    StepSize step_size(const Curriculum& curriculum) const;
+    void pick_rounds(const TrainingSet& set, int count);
+    void fill_batch(const TrainingSet& set);
+    StepSize step_size(const TrainingSet& set) const;
     void update_average(Network& network);
 
     Random random_;
@@ -66,6 +66,7 @@ private:
 
     std::vector<Pick> picks_;
     Batch batch_;
+    Scaler::Workspace work_;
 };
 
 }  // namespace adaptive

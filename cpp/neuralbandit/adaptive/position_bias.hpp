@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "neuralbandit/adaptive/maths.hpp"
+#include "neuralbandit/adaptive/tuning.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
-class Attention {
+class PositionBias {
 public:
     double shift(int position) const {
         if (position == 0 || position >= static_cast<int>(slots_.size())) return 0;
@@ -25,14 +26,15 @@ public:
                        kMaxLogOdds);
     }
 
-    void learn(int position, double reward, double expected, double weight) {
+    void learn(int position, Response response, double expected) {
         if (position >= static_cast<int>(slots_.size())) slots_.resize(position + 1);
         Slot& slot = slots_[position];
-        slot.rounds += weight - slot.rounds / kMemory;
-        slot.rewards += weight * std::max(reward, 0.0) - slot.rewards / kMemory;
+        slot.rounds += response.trials - slot.rounds / kLongMemory;
+        slot.rewards =
+            bounded(slot.rewards + response.successes - slot.rewards / kLongMemory, 0, slot.rounds);
         if (position == 0) return;
         slot.correction.variance = std::min(slot.correction.variance + kDrift, kFirstVariance);
-        slot.correction.learn(reward, expected, weight);
+        slot.correction.learn(response, expected);
     }
 
     void transfer(Archive& archive) {
@@ -44,7 +46,6 @@ public:
     }
 
 private:
-    static constexpr double kMemory = 100000;       // in rounds
     static constexpr double kFirstVariance = 0.01;  // of the correction: neighbours differ little
     static constexpr double kDrift = 3e-6;
 
