@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import neuralbandit as nb
-from neuralbandit._serving.cluster import stores
+from neuralbandit._serving.cluster import registry
+from neuralbandit._serving.inline import Journalled
 
 ARMS = ["shoes", "bags", "hats"]
 BEST = {"FR": "shoes", "DE": "bags", "JP": "hats"}
@@ -65,8 +66,8 @@ def query(path, statement, *values):
 
 def crash(agent):
     """Stops an agent as a kill would: with no last checkpoint."""
-    agent._session.is_stale = True
-    agent.close()
+    is_journal = isinstance(agent._driver, Journalled)
+    agent._driver.close(is_abandoned=True) if is_journal else agent.close()
 
 
 def policy_bytes(agent):
@@ -95,7 +96,7 @@ def select(place, statement):
     """Rows from an agent's tables, wherever they are. `@` stands before a table's name."""
     if "path" in place:
         return query(place["path"], statement.replace("@", ""))
-    with closing(stores.connect(place["storage"], "default")) as database:
+    with closing(registry.connect(place["storage"], "default")) as database:
         return database.read(statement)
 
 

@@ -1,371 +1,379 @@
+// An agent's state, its rows and its history. _core/core.pyi says what each method is for.
 #include "bindings/agent.hpp"
 
-#include <algorithm>
-
 #include "bindings/module.hpp"
-#include "neuralbandit/named/json.hpp"
+#include "neuralbandit/agent/errors.hpp"
+#include "neuralbandit/agent/worker.hpp"
 
 NEURALBANDIT_BEGIN
 
 namespace {
 
-// In a visitor's call. A lull's lessons are spread over the calls that follow it.
-constexpr int kLessonsPerCall = 32;
-constexpr std::size_t kMaxParts = 1000;
+using namespace py::literals;
+using Numbers = std::vector<std::int64_t>;
 
-enum RowValue : std::uint8_t {
-    kNumberAt,
-    kTimeAt,
-    kExpiredThroughAt,
-    kReleasedAt,
-    kIdAt,
-    kArmAt,
-    kProbabilityAt,
-    kContextAt,
-    kDefaultRewardAt,
-    kMemoAt,
-    kRandomStateAt,
-    kPositionAt,
-    kFlagsAt,
-    kOfferAt,
-    kArmsAsOfAt,
-};
+constexpr std::size_t kRowsAtOnce = 4000;
 
-py::object interned(const char* text) {
-    return py::reinterpret_steal<py::object>(PyUnicode_InternFromString(text));
+template <typename Row>
+py::list columns_of() {
+    py::list names;
+    Row().each([&](const char* name, auto&&... /*rest*/) { names.append(name); });
+    return names;
 }
 
-py::str overlay_ids(const Visit& visit) {
-    std::string json;
-    for (const DescriptionPointer& overlay : visit.overlays) {
-        json += json.empty() ? '[' : ',';
-        append_json(json, overlay ? overlay->id : 0);
+template <typename Row>
+py::list stored(Row& row, bool has_json_names) {
+    py::list values = values_of(row, has_json_names);
+    values.append(checksum_of(row));
+    return values;
+}
+
+template <typename Row, typename Visit>
+void each_stored(const py::list& rows, const char* table, bool has_json_names, const Visit& visit) {
+    for (const py::handle values : rows) {
+        std::optional<Row> row;
+        try {
+            row = row_of<Row>(values, has_json_names);
+            const auto checksum = values[py::int_(-1)].cast<std::int64_t>();
+            if (checksum != 0 && checksum != checksum_of(*row)) row.reset();
+        } catch (const std::exception&) {
+            row.reset();
+        }
+        if (!row) {
+            reject("row ", std::string(py::repr(values[py::int_(0)])), " of ", table,
+                   " is damaged, or has been altered");
+        }
+        visit(*row);
     }
-    return json.empty() ? json : json + ']';
+}
+
+// Visits the rows of the table of this name.
+template <typename Visit>
+void each_of_table(const std::string& table, const py::list& rows, bool json, const Visit& visit) {
+    const char* name = table.c_str();
+    if (table == "decisions") each_stored<DecisionRow>(rows, name, json, visit);
+    if (table == "events") each_stored<EventRow>(rows, name, json, visit);
+    if (table == "marks") each_stored<MarkRow>(rows, name, json, visit);
+    if (table == "versions") each_stored<VersionRow>(rows, name, json, visit);
+    if (table == "texts") each_stored<TextRow>(rows, name, json, visit);
+}
+
+py::list take_rows(AgentEngine& self, bool has_json_names) {
+    self.agent.record_progress();
+    Outbox& outbox = self.outbox;
+    py::list tables;
+    const auto take = [&](const char* table, auto& rows, const auto& row_in) {
+        if (rows.empty()) return;
+        py::list taken;
+        for (std::size_t i = 0; i < kRowsAtOnce && !rows.empty(); ++i, rows.erase(rows.begin()))
+            taken.append(stored(row_in(*rows.begin()), has_json_names));
+        tables.append(py::make_tuple(table, taken));
+    };
+    const auto itself = [](auto& row) -> auto& { return row; };
+    take("texts", outbox.texts, [](auto& entry) -> TextRow& { return entry.second; });
+    take("decisions", outbox.decisions, itself);
+    take("events", outbox.events, itself);
+    take("marks", outbox.marks, itself);
+    take("versions", outbox.versions, itself);
+    return tables;
+}
+
+py::dict status(AgentEngine& self) {
+    const Agent& agent = self.agent;
+    return py::dict(
+        "number"_a = agent.progress.number, "time"_a = agent.progress.time,
+        "updates"_a = agent.progress.updates, "oldest_held"_a = agent.oldest_held(),
+        "unrestored"_a = agent.first_unrestored(), "has_open"_a = agent.open.oldest() != nullptr,
+        "has_batch"_a = agent.open.has_batch(), "arms_edition"_a = agent.roster.edition(),
+        "n_changes"_a = agent.teacher.changes.count({}), "refusal"_a = agent.teacher.refusal);
+}
+
+py::dict tally_of(const Tally& tally) {
+    return py::dict("decisions"_a = tally.decisions, "rewarded"_a = tally.rewarded,
+                    "expired"_a = tally.expired, "total_reward"_a = tally.total_reward,
+                    "pending"_a = tally.decisions - tally.rewarded - tally.expired);
+}
+
+py::dict stats(AgentEngine& self) {
+    const Agent& agent = self.agent;
+    const NamedPolicy& named = agent.named();
+    py::dict arms;
+    for (const NamedArm* arm : named.arms()) {
+        const ArmState& state = agent.roster[arm->index];
+        if (state.is_in_service()) arms[name_object(arm->name)] = tally_of(state);
+    }
+    const ChangeLog& log = agent.teacher.changes;
+    const auto latest = agent.is_snapshot ? log.noted() : log.changes(named);
+    py::list changes;
+    for (const auto& one : latest)
+        changes.append(py::make_tuple(one.round, name_object(one.arm), one.time));
+    const Counts& counts = agent.counts;
+    return py::dict("repeated"_a = counts.repeated, "late"_a = counts.late,
+                    "learnt"_a = counts.learnt, "dropped"_a = counts.dropped,
+                    "clipped"_a = counts.clipped, "held_out"_a = counts.held_out,
+                    "unrecorded"_a = counts.unrecorded, "skipped"_a = counts.skipped,
+                    "rejected"_a = counts.rejected, "arms"_a = arms, "changes"_a = changes,
+                    "n_changes"_a = log.count(latest),
+                    "sharing"_a = named.vocabulary(Space::kContext).n_sharing() +
+                                  named.vocabulary(Space::kDescription).n_sharing(),
+                    **tally_of(counts));
+}
+
+// Fresh memory costs many times what copying does, so it is made ready while nobody waits.
+struct Buffer {
+    explicit Buffer(std::size_t size) {
+        std::unique_lock<std::mutex> no_lock;
+        with_gil_released(no_lock, [&] { bytes.resize(size); });
+    }
+
+    std::string bytes;
+};
+
+py::tuple capture(AgentEngine& self, const py::object& buffer, bool snapshot, bool with_policy) {
+    std::string& bytes = buffer.cast<Buffer&>().bytes;
+    std::array<std::size_t, 2> ends{};
+    self.without_gil([&] {
+        Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
+        archive.bytes().swap(bytes);
+        archive.bytes().clear();
+        if (with_policy) self.agent.named().policy().transfer(archive);
+        ends[0] = archive.bytes().size();
+        if (with_policy) self.agent.named().transfer(archive);
+        ends[1] = archive.bytes().size();
+        self.agent.transfer(archive);
+        archive.bytes().swap(bytes);
+    });
+    const Array<std::uint8_t> view(static_cast<py::ssize_t>(bytes.size()),
+                                   reinterpret_cast<const std::uint8_t*>(bytes.data()), buffer);
+    return py::make_tuple(self.agent.named().policy().n_arms(), view, ends[0], ends[1]);
+}
+
+void bind_state(py::module_& module) {
+    py::class_<Buffer>(module, "Buffer").def(py::init<std::size_t>());
+    py::class_<Unreleased>(module, "Unreleased");  // NOLINT(bugprone-unused-raii)
+    py::class_<AgentEngine>(module, "AgentEngine")
+        .def(py::init<const py::object&>())
+        .def("load",
+             [](AgentEngine& self, std::string_view bytes, bool snapshot) {
+                 Archive archive =
+                     Archive::for_loading(bytes, snapshot ? Extent::kSnapshot : Extent::kWhole);
+                 self.agent.transfer(archive);
+                 archive.require_end();
+             })
+        .def("adopt_header",
+             [](AgentEngine& self, const Settings& settings, const py::dict& listed,
+                std::vector<std::pair<std::int64_t, double>> former_holdouts) {
+                 std::map<Name, std::int64_t> names;
+                 for (const auto& [name, id] : listed)
+                     names[read_name(name)] = id.cast<std::int64_t>();
+                 self.agent.roster.set_ever_listed(std::move(names));
+                 self.agent.configure(settings);
+                 self.agent.former_holdouts = std::move(former_holdouts);
+             })
+        .def("capture", capture)
+        .def("replace_policy",
+             [](AgentEngine& self, const py::object& named) {
+                 self.named = named.cast<NamedEngine*>();
+                 self.agent.replace_policy(self.named->named);
+                 self.owner = named;
+             })
+        .def("record_to",
+             [](AgentEngine& self, const py::object& history, const HashKey& key, bool has_claims) {
+                 self.history = history;
+                 self.outbox.key = key;
+                 self.outbox.has_claims = has_claims;
+                 if (history.is_none()) return self.agent.record_to(self.outbox);
+                 self.agent.record_to(history.cast<History&>());
+             })
+        .def("take_rows", take_rows)
+        .def("take_spent_claims",
+             [](AgentEngine& self) { return std::exchange(self.outbox.spent_claims, {}); })
+        .def("status", status)
+        .def("stats", stats)
+        .def("settings", [](AgentEngine& self) { return self.agent.settings; })
+        .def("former_holdouts", [](AgentEngine& self) { return self.agent.former_holdouts; })
+        .def("unreleased",
+             [](AgentEngine& self) {
+                 const Agent& agent = self.agent;
+                 return agent.is_snapshot ? agent.published_unreleased : agent.backlog.unreleased();
+             })
+        .def("held",
+             [](AgentEngine& self, const std::string& visitor) {
+                 Numbers numbers;
+                 self.agent.each_held([&](const RecordPointer& record) {
+                     if (visitor.empty() || record->visitor() == visitor)
+                         numbers.push_back(record->number);
+                 });
+                 std::sort(numbers.begin(), numbers.end());
+                 return numbers;
+             })
+        .def("claims",
+             [](AgentEngine& self) {
+                 py::list claims;
+                 self.agent.open.each([&](const RecordPointer& record) {
+                     const auto visitor =
+                         key_of_visitor(record->visitor(), self.agent.named().hasher());
+                     Claim claim = claim_of(*record, visitor, 1);
+                     if (!record->has(kErased)) claims.append(values_of(claim, false));
+                 });
+                 return claims;
+             })
+        .def("key_of_visitor",
+             [](AgentEngine& self, std::string_view visitor) {
+                 return key_of_visitor(visitor, self.agent.named().hasher());
+             })
+        .def("is_behind", [](AgentEngine& self, double time) { return self.agent.is_behind(time); })
+        .def("overdue",
+             [](AgentEngine& self, double time, std::size_t limit) {
+                 const Numbers numbers = self.agent.overdue(time, limit);
+                 return std::pair(numbers, claims_of(numbers, self.agent));
+             })
+        .def("advance",
+             [](AgentEngine& self, double time, const Numbers& closing, int effort) {
+                 self.without_gil([&] { self.agent.advance(time, closing, effort); });
+             })
+        .def("exclude",
+             [](AgentEngine& self, const Numbers& numbers, bool erases, std::int64_t before) {
+                 self.without_gil([&] {
+                     self.agent.exclude(numbers, erases ? kErased : kForgotten);
+                     if (before > 1) self.agent.named().policy().erase_rounds_before(before);
+                 });
+             })
+        .def("begin_intake",
+             [](AgentEngine& self, const py::function& find_text, double start, double end) {
+                 self.intake.emplace(self.agent, self.outbox, [find_text](std::int64_t id) {
+                     return find_text(id).cast<std::string>();
+                 });
+                 self.intake->foresee_forgetting(start, end);
+             })
+        .def("read_rows",
+             [](AgentEngine& self, const std::string& table, const py::list& rows, bool json) {
+                 each_of_table(table, rows, json,
+                               [&](const auto& row) { self.intake.value().read(row); });
+             })
+        .def("restore", [](AgentEngine& self) { self.intake.value().restore(); })
+        .def("replay",
+             [](AgentEngine& self) { self.without_gil([&] { self.intake.value().replay(); }); })
+        .def("accept",
+             [](AgentEngine& self, std::string_view messages, const std::vector<std::size_t>& sizes,
+                double now) {
+                 Intake& intake = self.intake.value();
+                 for (const std::size_t size : sizes) {
+                     intake.read_message(messages.substr(0, size), now);
+                     messages = messages.substr(size);
+                 }
+                 self.without_gil([&] { intake.accept(now); });
+             })
+        .def("begin_vacancy", [](AgentEngine& self, double start,
+                                 double end) { self.intake.value().begin_vacancy(start, end); })
+        .def("end_vacancy",
+             [](AgentEngine& self, double now) { self.intake.value().end_vacancy(now); });
+}
+
+template <typename T, typename Value>
+Array<T> column(const std::vector<const Record*>& records, const Value& value_of) {
+    Array<T> values(static_cast<py::ssize_t>(records.size()));
+    std::transform(records.begin(), records.end(), values.mutable_data(), value_of);
+    return values;
+}
+
+py::dict columns(const History& history, double since) {
+    using One = const Record*;
+    const std::vector<One> records = history.since(since);
+    Numbering names;
+    Numbering visitors;
+    py::list contexts;
+    py::dict above;  // by row, for those after a ranking's first slot
+    for (const One record : records) {
+        py::list earlier;
+        for (One slot = record; (slot = slot->extras().above.get()) != nullptr;)
+            earlier.insert(0, name_object(slot->name()));
+        if (!earlier.empty()) above[py::int_(contexts.size())] = earlier;
+        contexts.append(record->context());
+    }
+    py::dict columns(
+        "numbers"_a = column<std::int64_t>(records, [](One one) { return one->number; }),
+        "times"_a = column<double>(records, [](One one) { return one->time; }),
+        "windows"_a = column<double>(records, [](One one) { return one->window; }),
+        "rewards"_a = column<double>(records, [](One one) { return one->reward; }),
+        "probabilities"_a = column<double>(records, [](One one) { return one->probability; }),
+        "positions"_a = column<std::int64_t>(records, [](One one) { return one->position; }),
+        "flags"_a = column<std::int64_t>(records, [](One one) { return one->flags; }),
+        "arms_as_of"_a = column<std::int64_t>(records, [](One one) { return one->arms_as_of; }),
+        "offers"_a = column<std::int64_t>(
+            records, [](One one) { return one->extras().offer ? one->extras().offer->id : 0; }),
+        "arms"_a =
+            column<std::int64_t>(records, [&](One one) { return names.add(one->name()).first; }),
+        "visitors"_a = column<std::int64_t>(records,
+                                            [&](One one) {
+                                                return one->visitor().empty()
+                                                           ? -1
+                                                           : visitors.add(one->visitor()).first;
+                                            }),
+        "contexts"_a = contexts, "above"_a = above);
+    columns["names"] = names_in(names);
+    return columns;
+}
+
+void bind_history(py::module_& module) {
+    py::class_<History>(module, "History")
+        .def(py::init())
+        .def_readonly("pruned_through", &History::pruned_through)
+        .def_readonly("has_overflowed", &History::has_overflowed)
+        .def("read_rows",
+             [](History& self, const std::string& table, const py::list& rows, bool json) {
+                 each_of_table(table, rows, json, [&](const auto& row) { self.read(row); });
+             })
+        .def("__len__", [](const History& self) { return self.records.size(); })
+        .def("keep_released", &History::keep_released)
+        .def("columns", columns)
+        .def("offers",
+             [](History& self) {
+                 py::list versions;
+                 for (auto& version : self.versions) versions.append(values_of(version.row, false));
+                 return py::make_tuple(versions, self.texts());
+             })
+        .def("first_since", &History::first_since)
+        .def("find_visitor", &History::find_visitor)
+        .def("erase", [](History& self, const Numbers& numbers) { self.erase(numbers); })
+        .def("prune", &History::prune);
+}
+
+template <typename Error>
+void translate(const char* name) {
+    static const char* const type = name;
+    py::register_local_exception_translator(
+        [](std::exception_ptr thrown) {  // NOLINT: pybind11's signature
+            try {
+                if (thrown) std::rethrow_exception(thrown);
+            } catch (const Error& error) {
+                py::set_error(py::module_::import("neuralbandit._base.errors").attr(type),
+                              error.what());
+            }
+        });
 }
 
 }  // namespace
 
-AgentEngine::AgentEngine(const py::object& named, const HashKey& key, std::uint64_t session,
-                         std::uint64_t salt, bool keeps_history, const py::type& choice_type)
-    : owner_(named),
-      named_(named.cast<NamedEngine*>()),
-      ledger_(named_->named, keeps_history),
-      chooser_(ledger_, salt),
-      ids_(key, session),
-      choice_type_(choice_type),
-      choice_fields_{interned("id"), interned("arm"), interned("probability"), interned("position"),
-                     interned("held_out")},
-      n_served_(static_cast<std::int64_t>(salt >> 17U)) {}
-
-void AgentEngine::replace_policy(const py::object& named) {
-    named_ = named.cast<NamedEngine*>();
-    ledger_.replace_policy(named_->named);
-    owner_ = named;
-}
-
-void AgentEngine::draft(Visit& visit, double time, bool is_snapshot) {
-    const FlushDenormals flush;
-    has_advanced_ = false;
-    chooser_.resolve(visit);
-    has_advanced_ = true;
-    if (!is_snapshot) ledger_.advance(time, kLessonsPerCall);
-    generator_before_ = generator();
-    const std::int64_t number = 1 + (is_snapshot ? n_served_ : ledger_.progress.number);
-    chooser_.choose(visit, number, is_snapshot ? n_served_ : ledger_.counts.decisions, drafts_);
-    if (is_snapshot) n_served_ += static_cast<std::int64_t>(drafts_.size());
-    for (Draft& draft : drafts_) {
-        draft.record.time = time;
-        draft.record.id = ids_.issue(draft.record.number);
-    }
-}
-
-py::list AgentEngine::choose(Visit& visit, double time) {
-    draft(visit, time, false);
-    return commit_choice(visit, 0, false);
-}
-
-py::tuple AgentEngine::propose_choice(Visit& visit, double time, std::uint64_t period,
-                                      bool is_snapshot) {
-    draft(visit, time, is_snapshot);
-    const Page& page = *drafts_.front().record.page;
-    const Progress& progress = ledger_.progress;
-    py::list rows;
-    for (const auto& [record, description_id, overlay_id] : drafts_) {
-        const bool is_first = record.position == 0;
-        rows.append(py::make_tuple(
-            record.number, time, progress.expired_through, progress.released, text_of(record.id),
-            name_object(record.name), record.probability,
-            std::string_view(is_first ? page.context.json : std::string_view()),
-            record.default_reward, py::bytearray(record.memo), generator(), record.position,
-            record.flags, page.lineup ? page.lineup->id : 0, is_snapshot ? record.arms_as_of : -1,
-            description_id, overlay_id, page.visitor));
-    }
-    if (!page.lineup || page.lineup->stored_in == period)
-        return py::make_tuple(rows, py::tuple(), py::none());
-    py::list descriptions;
-    for (const DescriptionPointer& overlay : visit.overlays) {
-        if (overlay && overlay->stored_in != period)
-            descriptions.append(py::make_tuple(overlay->id, *overlay->json));
-    }
-    return py::make_tuple(rows, descriptions,
-                          py::make_tuple(page.lineup->id, page.lineup->names, overlay_ids(visit)));
-}
-
-py::list AgentEngine::commit_choice(const Visit& visit, std::uint64_t period, bool is_snapshot) {
-    const Page& page = *drafts_.at(0).record.page;
-    if (page.lineup && period != 0) {
-        page.lineup->stored_in = period;
-        for (const DescriptionPointer& overlay : visit.overlays) {
-            if (overlay) overlay->stored_in = period;
-        }
-    }
-    py::list made = choices();
-    for (Draft& draft : drafts_) {
-        if (!is_snapshot) ledger_.add_decision(std::move(draft.record));
-    }
-    drafts_.clear();
-    report_refusal();
-    return made;
-}
-
-void AgentEngine::retract_choice() { set_generator(generator_before_); }
-
-void AgentEngine::renumber_choice(std::int64_t number) {
-    for (Draft& draft : drafts_) draft.record.id = ids_.issue(number++);
-}
-
-py::list AgentEngine::choices() const {
-    // A frozen dataclass takes longer to build in Python than the rest of a decision.
-    auto* type = reinterpret_cast<PyTypeObject*>(choice_type_.ptr());
-    py::list choices(drafts_.size());
-    for (const Draft& draft : drafts_) {
-        const Record& record = draft.record;
-        const std::array<py::object, 5> values{
-            py::str(record.id.data(), record.id.size()), name_object(record.name),
-            py::float_(record.probability), py::int_(record.position),
-            py::bool_((record.flags & kHeldOut) != 0)};
-        PyObject* choice = type->tp_alloc(type, 0);
-        if (choice == nullptr) throw py::error_already_set();
-        PyList_SET_ITEM(choices.ptr(), record.position, choice);
-        for (std::size_t i = 0; i < values.size(); ++i) {
-            if (PyObject_GenericSetAttr(choice, choice_fields_[i].ptr(), values[i].ptr()) != 0)
-                throw py::error_already_set();
-        }
-    }
-    return choices;
-}
-
-Record* AgentEngine::rewardable(std::string_view id, const std::string& part, double time) {
-    Record* record = ledger_.backlog.find(Ids::number_in(id));
-    if (record == nullptr || record->is_settled || text_of(record->id) != id ||
-        ledger_.is_overdue(*record, time)) {
-        return nullptr;
-    }
-    const auto is_same = [&](const auto& known) { return known.first == part; };
-    if (std::any_of(record->parts.begin(), record->parts.end(), is_same)) return nullptr;
-    if (!part.empty() && record->parts.size() == kMaxParts)
-        reject("a reward can have at most 1,000 parts");
-    return record;
-}
-
-bool AgentEngine::reward(std::string_view id, double value, const std::string& part, double time) {
-    const Record* record = rewardable(id, part, time);
-    if (record == nullptr) return false;
-    const std::int64_t number = record->number;
-    {
-        const FlushDenormals flush;
-        ledger_.advance(time, kLessonsPerCall);
-    }
-    commit_reward(number, value, part);
-    return true;
-}
-
-py::object AgentEngine::propose_reward(std::string_view id, double value, const std::string& part,
-                                       double time, std::int64_t number) {
-    const Record* record = number == 0 ? rewardable(id, part, time) : ledger_.backlog.find(number);
-    if (record == nullptr || record->is_settled) return py::none();
-    const double total = ledger_.total_with(*record, part, value);
-    const std::int64_t decision = record->number;
-    {
-        const FlushDenormals flush;
-        ledger_.advance(time, number == 0 ? kLessonsPerCall : 0);
-    }
-    const Progress& progress = ledger_.progress;
-    return py::make_tuple(progress.number + 1, time, progress.expired_through, progress.released,
-                          decision, total, value);
-}
-
-void AgentEngine::commit_reward(std::int64_t number, double value, const std::string& part) {
-    Record* record = ledger_.backlog.find(number);
-    if (record == nullptr || record->is_settled || !std::isfinite(value))
-        reject("decision ", number, " cannot take this reward");
-    {
-        const FlushDenormals flush;
-        part.empty() ? ledger_.add_reward(*record, value) : ledger_.add_part(*record, part, value);
-    }
-    report_refusal();
-}
-
-py::dict AgentEngine::scores(const Visit& visit) {
-    std::vector<double> values;
-    {
-        const FlushDenormals flush;
-        chooser_.resolve(visit);
-        chooser_.scores(visit, values);
-    }
-    return by_name(visit, values, {});
-}
-
-py::dict AgentEngine::probabilities(const Visit& visit, bool is_snapshot) {
-    std::vector<double> values;
-    {
-        const FlushDenormals flush;
-        chooser_.resolve(visit);
-        chooser_.probabilities(visit, is_snapshot ? n_served_ : ledger_.counts.decisions, values);
-    }
-    py::dict all;
-    if (visit.offers != Visit::Offers::kCandidates) {
-        for (const NamedArm* arm : ledger_.named().arms()) all[name_object(arm->name)] = 0.0;
-    }
-    return by_name(visit, values, all);
-}
-
-py::dict AgentEngine::by_name(const Visit& visit, const std::vector<double>& values,
-                              py::dict into) const {
-    for (int place = 0; place < chooser_.n_offered(); ++place)
-        into[name_object(chooser_.name_at(visit, place))] = values[place];
-    return into;
-}
-
-Record AgentEngine::record_of(const py::tuple& row, py::handle context, py::handle description,
-                              py::handle overlay) {
-    Record record;
-    record.number = row[kNumberAt].cast<std::int64_t>();
-    record.time = row[kTimeAt].cast<double>();
-    const auto id = row[kIdAt].cast<std::string>();
-    record.name = read_name(row[kArmAt]);
-    record.probability = row[kProbabilityAt].cast<double>();
-    record.default_reward = row[kDefaultRewardAt].cast<double>();
-    record.memo = row[kMemoAt].cast<std::string>();
-    record.position = row[kPositionAt].cast<int>();
-    record.flags = row[kFlagsAt].cast<std::uint8_t>();
-    const auto as_of = row[kArmsAsOfAt].cast<std::int64_t>();
-    record.arms_as_of = as_of < 0 ? record.number - 1 : as_of;
-    if (id.size() != record.id.size() || !(record.probability > 0 && record.probability <= 1) ||
-        !std::isfinite(record.time) || !std::isfinite(record.default_reward)) {
-        reject("its id, time, probability or default reward is not one that an agent writes");
-    }
-    std::copy(id.begin(), id.end(), record.id.begin());
-
-    Reader& reader = named_->reader;
-    if (!context.is_none() || !replayed_page_) replayed_page_ = std::make_shared<Page>();
-    if (!context.is_none()) reader.read_context(context, replayed_page_->context, false);
-    replayed_page_->context.json = std::string();  // the store has it
-    record.page = replayed_page_;
-
-    const NamedPolicy& named = ledger_.named();
-    NamedArm as_it_was{record.name, kNoArm, reader.read_description(description)};
-    const bool is_arm = (record.flags & kCandidate) == 0;
-    if (const NamedArm* arm = is_arm ? named.find(record.name) : nullptr) record.arm = arm->index;
-    record.shown = named
-                       .option(is_arm ? &as_it_was : nullptr,
-                               (record.flags & kNameless) != 0 ? Name() : record.name,
-                               reader.read_description(overlay))
-                       .description;
-    return record;
-}
-
-void AgentEngine::replay_decision(const py::tuple& row, py::handle context, py::handle description,
-                                  py::handle overlay) {
-    Record record = record_of(row, context, description, overlay);
-    // A worker may have chosen an arm that has just been removed.
-    if (row[kArmsAsOfAt].cast<std::int64_t>() < 0 && (record.flags & kCandidate) == 0)
-        require_arm(ledger_.named(), record.name);
-    if (record.position == 0) {
-        advance_as_recorded(record.time, row[kExpiredThroughAt].cast<std::int64_t>(),
-                            row[kReleasedAt].cast<std::int64_t>());
-    }
-    ledger_.add_decision(std::move(record));
-    set_generator(row[kRandomStateAt].cast<std::int64_t>());
-}
-
-void AgentEngine::complete_held(const py::tuple& row, py::handle context, py::handle description,
-                                py::handle overlay) {
-    Record record = record_of(row, context, description, overlay);
-    Record* held = ledger_.backlog.find(record.number);
-    if (held == nullptr) return;
-    record.start = held->start;
-    record.reward = held->reward;
-    record.is_settled = held->is_settled;
-    record.place = held->place;
-    record.flags |= held->flags;
-    record.parts = std::move(held->parts);
-    *held = std::move(record);
-}
-
-void AgentEngine::advance(double time, int max_lessons, std::int64_t through) {
-    if (max_lessons <= kLessonsPerCall) {
-        const FlushDenormals flush;  // getting the GIL back could take longer than this does
-        ledger_.advance(time, max_lessons, through);
-    } else {
-        auto turn = named_->engine.take_turn();
-        named_->engine.without_gil(turn, [&] { ledger_.advance(time, max_lessons, through); });
-    }
-    report_refusal();
-}
-
-void AgentEngine::advance_as_recorded(double time, std::int64_t expired_through,
-                                      std::int64_t released) {
-    if (!std::isfinite(time)) reject("its time is not a number");
-    const FlushDenormals flush;
-    ledger_.advance_as_recorded(time, expired_through, released);
-}
-
-std::int64_t AgentEngine::generator() const {
-    const Random* random = ledger_.named().policy().choice_generator();
-    return random != nullptr ? static_cast<std::int64_t>(random->state()) : 0;
-}
-
-void AgentEngine::set_generator(std::int64_t state) {
-    Random* random = ledger_.named().policy().choice_generator();
-    if (random != nullptr) random->set_state(static_cast<std::uint64_t>(state));
-}
-
-void AgentEngine::report_refusal() {
-    if (ledger_.refusal.empty() || std::exchange(has_reported_refusal_, true)) return;
-    py::module_::import("logging")
-        .attr("getLogger")("neuralbandit")
-        .attr("warning")("the agent's policy is refusing to learn: %s", ledger_.refusal);
-}
-
 void bind_agent(py::module_& module) {
-    module.attr("LESSONS_A_CALL") = kLessonsPerCall;
-    bind_visits(module);
-    py::class_<AgentEngine> engine(module, "AgentEngine");
-    engine
-        .def(py::init<const py::object&, const HashKey&, std::uint64_t, std::uint64_t, bool,
-                      const py::type&>())
-        .def("replace_policy", &AgentEngine::replace_policy)
-        .def("choose", &AgentEngine::choose)
-        .def("reward", &AgentEngine::reward)
-        .def("propose_choice", &AgentEngine::propose_choice)
-        .def("commit_choice", &AgentEngine::commit_choice)
-        .def("has_advanced", &AgentEngine::has_advanced)
-        .def("retract_choice", &AgentEngine::retract_choice)
-        .def("renumber_choice", &AgentEngine::renumber_choice)
-        .def("propose_reward", &AgentEngine::propose_reward)
-        .def("commit_reward", &AgentEngine::commit_reward)
-        .def("scores", &AgentEngine::scores)
-        .def("probabilities", &AgentEngine::probabilities)
-        .def("replay_decision", &AgentEngine::replay_decision)
-        .def("complete_held", &AgentEngine::complete_held)
-        .def("advance", &AgentEngine::advance, py::arg("time"), py::arg("max_lessons"),
-             py::arg("through") = kMaxCount)
-        .def("advance_as_recorded", &AgentEngine::advance_as_recorded)
-        .def("set_generator", &AgentEngine::set_generator);
-    bind_capture(module, engine);
-    bind_ledger(engine);
+    translate<UnknownArm>("UnknownArmError");
+    translate<DuplicateArm>("DuplicateArmError");
+    module.attr("COLUMNS") =
+        py::dict("decisions"_a = columns_of<DecisionRow>(), "events"_a = columns_of<EventRow>(),
+                 "marks"_a = columns_of<MarkRow>(), "versions"_a = columns_of<VersionRow>(),
+                 "texts"_a = columns_of<TextRow>(), "claims"_a = columns_of<Claim>());
+    module.def("checked_rows", [](const std::string& table, const py::list& rows, bool from_json,
+                                  bool to_json, bool erases) {
+        py::list checked;
+        each_of_table(table, rows, from_json, [&](auto& row) {
+            if (erases) blank(row);
+            checked.append(stored(row, to_json));
+        });
+        return checked;
+    });
+    bind_state(module);
+    bind_history(module);
+    bind_sessions(module);
 }
 
 NEURALBANDIT_END

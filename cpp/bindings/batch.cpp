@@ -1,18 +1,15 @@
 // Tables and lists of people, as a ContextBatch.
 #include <algorithm>
-#include <cmath>
 
 #include "bindings/dict_walker.hpp"
 #include "bindings/module.hpp"
+#include "bindings/reader.hpp"
 #include "neuralbandit/base/text.hpp"
 #include "neuralbandit/named/context_batch.hpp"
 
 NEURALBANDIT_BEGIN
 
 namespace {
-
-constexpr Py_ssize_t kMaxVisitorLength = 1000;
-constexpr double kMaxExactInteger = 0x1p53;
 
 // `cells` is an array of numbers, a list of values, or such a list and each row's index in it.
 BatchColumn view_column(py::handle key, py::handle cells, std::int64_t first, std::int64_t size) {
@@ -56,38 +53,9 @@ void add_dicts(ContextBatch& batch, const py::list& people, const py::object& vi
     }
 }
 
-// A table holds integers as floats once one of them is missing.
-std::optional<std::string> visitor_of(py::handle id) {
-    if (id.is_none()) return "";
-    if (PyFloat_Check(id.ptr())) {
-        const double number = PyFloat_AS_DOUBLE(id.ptr());
-        if (std::isnan(number)) return "";
-        if (number != std::floor(number) || std::abs(number) >= kMaxExactInteger) return {};
-        return std::to_string(static_cast<std::int64_t>(number));
-    }
-    const bool is_integer = PyIndex_Check(id.ptr()) && !PyBool_Check(id.ptr());
-    const auto text = py::reinterpret_steal<py::object>(is_integer ? PyNumber_ToBase(id.ptr(), 10)
-                                                                   : id.inc_ref().ptr());
-    Py_ssize_t size = 0;
-    const char* bytes = text ? PyUnicode_AsUTF8AndSize(text.ptr(), &size) : nullptr;
-    if (bytes == nullptr) return PyErr_Clear(), std::nullopt;
-    if (PyUnicode_GET_LENGTH(text.ptr()) > kMaxVisitorLength ||
-        std::count(bytes, bytes + size, 0) > 0)
-        return {};
-    return std::string(bytes, size);
-}
-
 void add_visitors(ContextBatch& batch, const py::list& ids, std::string_view column) {
-    for (const py::handle id : ids) {
-        std::optional<std::string> visitor = visitor_of(id);
-        if (!visitor) {
-            reject("in row ", batch.visitors.size() + 1, ", the visitor in column ",
-                   in_quotes(column),
-                   " must be an exact integer, or at most 1,000 characters of valid Unicode "
-                   "without NUL");
-        }
-        batch.visitors.push_back(std::move(*visitor));
-    }
+    for (const py::handle id : ids)
+        batch.visitors.push_back(read_label(id, batch.visitors.size(), column));
 }
 
 }  // namespace

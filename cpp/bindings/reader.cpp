@@ -7,6 +7,8 @@ NEURALBANDIT_BEGIN
 namespace {
 
 constexpr Py_ssize_t kMaxNameLength = 10000;
+constexpr Py_ssize_t kMaxLabelLength = 1000;
+constexpr double kMaxExactInteger = 0x1p53;
 constexpr std::size_t kRecentDescriptionBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMaxCandidatesLength = 256 * kMaxContextLength;  // bytes of JSON
 
@@ -16,6 +18,27 @@ py::object from_names_py(const char* name) {
 
 std::int64_t quick_hash(std::string_view text) {
     return static_cast<std::int64_t>(std::hash<std::string_view>()(text));
+}
+
+// A table holds integers as floats once one of them is missing.
+std::optional<std::string> label_of(py::handle id) {
+    if (id.is_none()) return "";
+    if (PyFloat_Check(id.ptr())) {
+        const double number = PyFloat_AS_DOUBLE(id.ptr());
+        if (std::isnan(number)) return "";
+        if (number != std::floor(number) || std::abs(number) >= kMaxExactInteger) return {};
+        return std::to_string(static_cast<std::int64_t>(number));
+    }
+    const bool is_integer = PyIndex_Check(id.ptr()) && !PyBool_Check(id.ptr());
+    const auto text = py::reinterpret_steal<py::object>(is_integer ? PyNumber_ToBase(id.ptr(), 10)
+                                                                   : id.inc_ref().ptr());
+    Py_ssize_t size = 0;
+    const char* bytes = text ? PyUnicode_AsUTF8AndSize(text.ptr(), &size) : nullptr;
+    if (bytes == nullptr) return PyErr_Clear(), std::nullopt;
+    if (PyUnicode_GET_LENGTH(text.ptr()) > kMaxLabelLength ||
+        std::count(bytes, bytes + size, 0) > 0)
+        return {};
+    return std::string(bytes, size);
 }
 
 }  // namespace
@@ -50,6 +73,12 @@ std::vector<Name> read_names(const char* what, py::handle names) {
     read.reserve(py::len(listed));
     for (const py::handle name : listed) read.push_back(read_name(name));
     return read;
+}
+
+std::string read_label(py::handle cell, std::size_t row, std::string_view column) {
+    if (std::optional<std::string> label = label_of(cell)) return std::move(*label);
+    reject("in row ", row + 1, ", the value in column ", in_quotes(column),
+           " must be an exact integer, or at most 1,000 characters of valid Unicode without NUL");
 }
 
 Reader::Reader(const FeatureHasher& hasher)

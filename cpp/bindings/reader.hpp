@@ -19,6 +19,8 @@ Name read_name(py::handle name);
 py::object name_object(const Name& name);
 // At most kMaxArms. `what` is the argument, for messages.
 std::vector<Name> read_names(const char* what, py::handle names);
+// A visitor, a part or an id, from a row of a column. Empty if it is missing.
+std::string read_label(py::handle cell, std::size_t row, std::string_view column);
 
 class Reader {
 public:

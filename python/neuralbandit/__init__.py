@@ -21,6 +21,7 @@ from neuralbandit._simulation.streams import Stream
 # Each of these loads its part of the package when it is first used.
 _LAZY = {
     "Agent": "_serving.agent",
+    "Batch": "_serving.results",
     "Choice": "_serving.results",
     "Comparison": "_experiments.comparison.comparison",
     "CompareError": "_experiments.comparison.driver",
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
     from neuralbandit._experiments.comparison.driver import CompareError, compare
     from neuralbandit._serving.agent import Agent
     from neuralbandit._serving.report import Report
-    from neuralbandit._serving.results import Choice
+    from neuralbandit._serving.results import Batch, Choice
 else:
 
     def __getattr__(name: str) -> object:
@@ -57,6 +58,7 @@ else:
 __all__ = [
     "AdaptiveBandit",
     "Agent",
+    "Batch",
     "Block",
     "Choice",
     "CompareError",

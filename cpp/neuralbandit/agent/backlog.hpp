@@ -1,80 +1,81 @@
-// Decisions between being made and being learnt from.
+// Decisions between being made and being released, to the log and for their last update.
 //
-// Clicks arrive early and non-clicks late, so learning from each as it arrives would show the
-// policy a world of clicks. Instead, decisions are released in the order in which they were made:
-// the policy sees the stream that it would have seen with no delay, only later.
+// Clicks arrive early and non-clicks late, so releasing each as it arrives would show a world of
+// clicks. Instead, decisions with the same terms are released in the order in which they were made:
+// the stream that there would have been with no delay, only later.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <vector>
 
 #include "neuralbandit/agent/record.hpp"
-#include "neuralbandit/base/archive.hpp"
 
 NEURALBANDIT_BEGIN
+
+// Tells which decisions have not been released, in far less room than a list of them.
+struct Unreleased {
+    std::map<std::pair<double, bool>, std::int64_t> first_queued;  // by terms
+    std::vector<std::int64_t> overtaken;                           // ascending
+};
 
 class Backlog {
 public:
     // In the order of their numbers.
-    void add(Record record);
-    Record* find(std::int64_t number);
-    // The oldest without a reward, or null.
-    Record* oldest_pending();
-    // The record may be gone afterwards.
-    void settle(Record& record, double reward);
+    void add(const RecordPointer& record);
+    void on_settled(const RecordPointer& record);
 
     bool has_due() const;
     // Only if has_due().
-    Record release();
+    RecordPointer release();
 
-    // Drops the unreleased decisions from this one on, rewarded or not, and counts them.
-    std::int64_t drop_from(std::int64_t number);
-    std::vector<std::int64_t> droppable_from(std::int64_t number) const;
-
-    // The unreleased decisions are those from first_queued() on, and the overtaken ones.
-    std::int64_t first_queued() const;
-    std::vector<std::int64_t> overtaken() const;
-    // kMaxCount if it is empty.
-    std::int64_t oldest() const;
+    // Takes out the decisions from number first_of(record) on, rewarded or not.
+    template <typename FirstOf>
+    std::vector<RecordPointer> drop(const FirstOf& first_of) {
+        std::vector<RecordPointer> dropped;
+        for (auto at = overtaken_.begin(); at != overtaken_.end();) {
+            const bool goes = !at->second->is_settled && at->first >= first_of(*at->second);
+            if (goes) dropped.push_back(at->second);
+            at = goes ? overtaken_.erase(at) : std::next(at);
+        }
+        for (auto& [terms, queue] : queues_) {
+            auto& records = queue.records;
+            for (; !records.empty() && records.back()->number >= first_of(*records.back());
+                 records.pop_back()) {
+                queue.n_pending -= !records.back()->is_settled;
+                dropped.push_back(records.back());
+            }
+        }
+        for (const RecordPointer& record : dropped) record->place = Place::kDropped;
+        return dropped;
+    }
 
     template <typename Visit>
-    void each(const Visit& visit) {
-        for (auto& [number, record] : due_) visit(record);
-        for (auto& [number, record] : aside_) visit(record);
-        // The records are scattered, and waiting for each in turn would take most of the time.
-        constexpr std::size_t kAhead = 24;
-        auto ahead = queue_.begin() + std::min(kAhead, queue_.size());
-        for (Record& record : queue_) {
-            if (ahead != queue_.end()) {
-                __builtin_prefetch(&ahead->number);
-                __builtin_prefetch(&(ahead++)->id);
-            }
-            visit(record);
+    void each(const Visit& visit) const {
+        for (const auto* records : {&due_, &overtaken_}) {
+            for (const auto& [number, record] : *records) visit(record);
+        }
+        for (const auto& [terms, queue] : queues_) {
+            for (const RecordPointer& record : queue.records) visit(record);
         }
     }
 
-    // The pending decisions for which `holds`, which must hold for the older ones if for any.
-    template <typename Holds, typename Visit>
-    void each_pending_while(const Holds& holds, const Visit& visit) const {
-        for (auto at = aside_.begin(); at != aside_.end() && holds(at->second); ++at)
-            visit(at->second);
-        for (auto at = queue_.begin() + n_settled_first_; at != queue_.end() && holds(*at); ++at) {
-            if (!at->is_settled) visit(*at);
-        }
-    }
-
-    // Leaves out what each decision's row holds.
-    void transfer(Archive& archive);
+    Unreleased unreleased() const;
+    // INT64_MAX if it is empty.
+    std::int64_t oldest() const;
 
 private:
-    std::deque<Record> queue_;
-    std::size_t n_settled_first_ = 0;       // at least this many at its front have rewards
-    std::size_t n_blocking_ = 0;            // queued, and without a reward
-    std::map<std::int64_t, Record> aside_;  // overtaken or dropped, and without a reward
-    std::map<std::int64_t, Record> due_;    // overtaken, and settled since
+    struct Queue {
+        std::deque<RecordPointer> records;
+        std::size_t n_pending = 0;
+
+        bool has_due() const;
+    };
+
+    std::map<std::pair<double, bool>, Queue> queues_;
+    std::map<std::int64_t, RecordPointer> overtaken_;  // and still pending
+    std::map<std::int64_t, RecordPointer> due_;        // overtaken, and settled since
 };
 
 NEURALBANDIT_END

@@ -26,12 +26,25 @@ public:
         }
     }
 
-    void on_lesson(const NamedPolicy& named, double time, std::int64_t n_learnt) {
-        latest_lesson_ = time;
-        if (n_learnt % kLessonsBetweenLooks == 0) note(named);
+    void on_update(const NamedPolicy& named, double time) {
+        latest_update_ = time;
+        if (++n_updates_ % kUpdatesBetweenLooks == 0) note(named);
     }
 
-    void note(const NamedPolicy& named) { noted_ = changes(named); }
+    void note(const NamedPolicy& named) {
+        std::vector<Change> all = changes(named);
+        n_changes_ = count(all);
+        noted_ = std::move(all);
+    }
+
+    const std::vector<Change>& noted() const { return noted_; }
+
+    // Over its whole life, where `latest` is from changes().
+    std::int64_t count(const std::vector<Change>& latest) const {
+        const std::int64_t last = noted_.empty() ? -1 : noted_.back().round;
+        return n_changes_ + std::count_if(latest.begin(), latest.end(),
+                                          [&](const Change& one) { return one.round > last; });
+    }
 
     std::vector<Change> changes(const NamedPolicy& named) const {
         std::vector<Change> changes;
@@ -46,27 +59,33 @@ public:
                 changes.push_back(*noted++);
             } else {
                 const bool is_named = arm >= 0 && arm < named.n_indices();
-                changes.push_back({round, is_named ? named.arm_at(arm).name : "", latest_lesson_});
+                changes.push_back({round, is_named ? named.arm_at(arm).name : "", latest_update_});
             }
         }
         return changes;
     }
 
-    void transfer(Archive& archive) {
-        archive.values(&latest_lesson_, 1);
+    void transfer(Archive& archive, std::uint32_t version) {
+        archive.values(&latest_update_, 1);
         noted_.resize(archive.length(noted_.size(), INT32_MAX, sizeof(double)));
         for (Change& change : noted_) {
             archive.count(change.round);
             archive.text(change.arm);
             archive.values(&change.time, 1);
         }
+        if (version == 1) n_changes_ = static_cast<std::int64_t>(noted_.size());
+        if (version == 1) return;
+        archive.count(n_updates_);
+        archive.count(n_changes_);
     }
 
 private:
-    static constexpr std::int64_t kLessonsBetweenLooks = 256;
+    static constexpr std::int64_t kUpdatesBetweenLooks = 256;
 
     bool has_changes_ = true;
-    double latest_lesson_ = 0;
+    double latest_update_ = 0;
+    std::int64_t n_updates_ = 0;
+    std::int64_t n_changes_ = 0;
     std::vector<Change> noted_;
 };
 

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
-#include "neuralbandit/agent/ledger.hpp"
+#include "neuralbandit/agent/agent.hpp"
 #include "neuralbandit/named/recent.hpp"
 
 NEURALBANDIT_BEGIN
@@ -22,62 +24,71 @@ struct Visit {
     int n_slots = 1;
     std::string visitor;
     std::vector<Name> baseline;
+
+    bool is_nameless() const { return !names.empty() && names[0].empty(); }
 };
 
-// A decision that has been drawn, with what its row needs besides.
-struct Draft {
-    Record record;
-    std::int64_t description_id = 0;
-    std::int64_t overlay_id = 0;
+// A value for each name on offer.
+struct Forecast {
+    std::vector<Name> names;
+    std::vector<double> scores, low, high, probabilities;
 };
 
 class Chooser {
 public:
-    // Choosers with different salts hold out different requests.
-    Chooser(Ledger& ledger, std::uint64_t salt);
+    void attach(Agent& agent);
+    // Draws for the hold-out. Choosers with different salts hold out different requests.
+    void set_salt(std::uint64_t salt) { salt_ = salt; }
+    // This program offers these in place of the latest list, which may be another deploy's.
+    void set_own_list(const std::vector<Name>& names);
+
+    bool has_arm(const Name& name) const;
+    // Names the arms that there are, if there is none of this name.
+    const NamedArm& require_arm(const Name& name) const;
+    std::vector<const NamedArm*> arms() const;  // oldest first
 
     // Refuses a visit that does not fit the arms. The calls below use its result, and must follow
     // before the arms change.
     void resolve(const Visit& visit);
 
-    // Takes the visit's context. `number` is the first slot's, and `turn` counts decisions.
-    void choose(Visit& visit, std::int64_t number, std::int64_t turn, std::vector<Draft>& drafts);
-    // Each gives a value for each name_at(), up to n_offered().
-    void scores(const Visit& visit, std::vector<double>& scores);
-    void probabilities(const Visit& visit, std::int64_t turn, std::vector<double>& probabilities);
+    // Appends a decision for each slot. `number` is the first one's, and `turn` counts decisions.
+    void choose(const Visit& visit, std::int64_t number, std::int64_t turn,
+                std::vector<Decided>& drafts);
+    // Whether the slots up to this one, which were chosen before, would answer the visit.
+    bool fits(const Visit& visit, const Record& last);
+    // Those of `forecast`'s values that are not empty are filled in.
+    void forecast(const Visit& visit, Forecast& forecast);
 
-    int n_offered() const { return static_cast<int>(offer_->arms.size()); }
-    Name name_at(const Visit& visit, int place) const;
-    bool offers_every_arm() const { return offer_ == &every_arm_; }
+    int n_offered() const { return static_cast<int>(offer_->options.size()); }
 
 private:
     struct Resolved {
-        std::vector<int> arms;        // ascending, but for candidates
-        std::vector<Option> options;  // empty until needed
-        std::shared_ptr<const Lineup> lineup;
+        std::vector<Option> options;  // by ascending arm, but for candidates
+        std::shared_ptr<const OfferText> text;
     };
 
-    void resolve_arms(const Visit& visit);
+    bool is_offered(const NamedArm& arm) const;
+    void resolve_every_arm();
     void resolve_candidates(const Visit& visit);
-    void ration(const Visit& visit, std::int64_t turn);
-    Span<Option> options();
-    std::shared_ptr<const Lineup> lineup(const Visit& visit);
+    Name name_at(const Visit& visit, int place) const;
+    Span<Option> options(const Visit& visit);
+    std::shared_ptr<const OfferText> offer_text(const Visit& visit);
     bool is_held_out(const Visit& visit, Random& random) const;
-    void hold_out(const Visit& visit, Random& random, std::vector<Draft>& drafts);
-    void draw(const Visit& visit, std::int64_t number, std::vector<Draft>& drafts);
-    void play(const Visit& visit, int place, Draft& draft) const;
+    void hold_out(const Visit& visit, Random& random, std::vector<Decided>& drafts);
+    void draw(const Visit& visit, std::int64_t number, std::vector<Decided>& drafts);
+    Record& play(const Visit& visit, int place, int slot, std::vector<Decided>& drafts);
 
-    Ledger& ledger_;
-    Random draws_;  // only ever branched
+    Agent* agent_ = nullptr;
+    std::uint64_t salt_ = 0;
+    std::optional<std::unordered_set<Name>> own_list_;
     Resolved every_arm_;
-    std::uint64_t every_arm_edition_ = 0;
+    std::int64_t every_arm_edition_ = -1;
+    bool is_every_arm_in_service_ = true;  // and no other; then a log needs no list of them
     Resolved some_;
     Resolved* offer_ = &every_arm_;
-    Recent<Lineup> lineups_;
+    Recent<OfferText> offer_texts_{std::size_t{4} << 20U};
     std::vector<Decision> decisions_;  // scratch
+    std::string memo_;
 };
-
-// Names the arms that there are, if there is none of this name.
-const NamedArm& require_arm(const NamedPolicy& named, const Name& name);
 
 NEURALBANDIT_END

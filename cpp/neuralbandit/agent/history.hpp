@@ -1,84 +1,62 @@
-// The latest released decisions of an agent that has no store.
+// Released decisions, for a log or a report: the latest of an agent in memory, or those that have
+// been read back from a store.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <memory>
-#include <utility>
+#include <unordered_map>
+#include <vector>
 
-#include "neuralbandit/agent/record.hpp"
+#include "neuralbandit/agent/backlog.hpp"
+#include "neuralbandit/agent/rows.hpp"
 
 NEURALBANDIT_BEGIN
 
-class History {
+class History final : public Recorder {
 public:
-    static constexpr std::size_t kMaxDecisions = 100000;
-    // Candidates that never recur would otherwise take gigabytes.
-    static constexpr std::size_t kMaxCandidateBytes = std::size_t{32} << 20U;
+    // In memory.
+    void on_release(const RecordPointer& record) override;
+    void on_arm(const ArmVersion& version) override;
+    // The number from which decisions were made at this time or later; at most `last` + 1.
+    std::int64_t first_since(double time, std::int64_t last) const;
+    std::vector<std::int64_t> find_visitor(std::string_view visitor) const;
+    // Returns how many went.
+    std::int64_t prune(double before, std::int64_t last);
+    void erase(Span<std::int64_t> numbers);
 
-    struct Entry {
-        std::int64_t number;
-        double time;
-        std::shared_ptr<const Page> page;
-        Name name;
-        double probability;
-        double reward;
-        int position;
-        std::uint8_t flags;
+    // From a store: the decisions in order, and then what became of them.
+    void read(const DecisionRow& row);
+    void read(const EventRow& row);
+    void read(const MarkRow& row);
+    void read(const VersionRow& row) { versions.push_back({row, nullptr}); }
+    void read(const TextRow& /*row*/) {}
+    void keep_released(std::int64_t last, const Unreleased& unreleased);
+
+    // By number, without those that were dropped, forgotten or erased.
+    std::vector<const Record*> since(double time) const;
+    // In memory, by id: each text that it refers to, and its overlays.
+    std::map<std::int64_t, std::pair<std::string_view, std::string>> texts() const;
+
+    struct Version {
+        VersionRow row;
+        std::shared_ptr<const std::string> description;
     };
 
-    const std::deque<Entry>& entries() const { return entries_; }
-    bool has_overflowed() const { return has_overflowed_; }
-    // Earlier decisions may have been pruned, or have overflowed.
-    std::int64_t complete_from() const { return complete_from_; }
-
-    void add(Record&& record) {
-        const Lineup& lineup = *record.page->lineup;
-        if (lineup.n_in_history++ == 0) candidate_bytes_ += counted_bytes(lineup);
-        entries_.push_back({record.number, record.time, std::move(record.page),
-                            std::move(record.name), record.probability, record.reward,
-                            record.position, record.flags});
-        while (entries_.size() > kMaxDecisions || candidate_bytes_ > kMaxCandidateBytes) {
-            has_overflowed_ = true;
-            let_go(entries_.front());
-            entries_.pop_front();
-        }
-    }
-
-    template <typename Holds>
-    std::int64_t remove_if(const Holds& holds) {
-        const auto end = std::remove_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
-            if (!holds(entry)) return false;
-            let_go(entry);
-            return true;
-        });
-        const std::int64_t n_removed = entries_.end() - end;
-        entries_.erase(end, entries_.end());
-        return n_removed;
-    }
-
-    void erase(std::string_view visitor) {
-        const std::int64_t complete_from = complete_from_;
-        remove_if([&](const Entry& entry) { return entry.page->visitor == visitor; });
-        complete_from_ = complete_from;
-    }
+    std::deque<RecordPointer> records;
+    std::vector<Version> versions;
+    std::int64_t pruned_through = 0;  // decisions up to this one may be gone
+    bool has_overflowed = false;
 
 private:
-    static std::size_t counted_bytes(const Lineup& lineup) {
-        return lineup.descriptions.empty() && lineup.overlays.empty() ? 0 : lineup.bytes();
-    }
+    Record* find(std::int64_t number) const;
+    template <typename Holds>
+    std::int64_t remove_if(const Holds& holds);
+    void count_offer(const Record& record, int change);
 
-    void let_go(const Entry& entry) {
-        const Lineup& lineup = *entry.page->lineup;
-        if (--lineup.n_in_history == 0) candidate_bytes_ -= counted_bytes(lineup);
-        complete_from_ = std::max(complete_from_, entry.number + 1);
-    }
-
-    std::deque<Entry> entries_;
-    std::size_t candidate_bytes_ = 0;
-    std::int64_t complete_from_ = 0;
-    bool has_overflowed_ = false;
+    EventReader reader_{{0, false}, nullptr};
+    std::unordered_map<const OfferText*, int> offer_uses_;
+    std::size_t offer_bytes_ = 0;
+    std::size_t n_versions_kept_ = 0;
 };
 
 NEURALBANDIT_END

@@ -1,63 +1,64 @@
-// Ids of decisions: a session, a number and a signature of both, in hexadecimal. Being signed, they
-// tell an agent's own from made-up ones without any being remembered.
+// Ids of decisions: a session, a serial number and a signature of both, in hexadecimal. Being
+// signed, they tell an agent's own from made-up ones without any being remembered.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdint>
 #include <string_view>
 
+#include "neuralbandit/base/random.hpp"
 #include "neuralbandit/named/keyed_hash.hpp"
 
 NEURALBANDIT_BEGIN
 
-using Id = std::array<char, 40>;
+// A worker cannot know the numbers that its decisions will get, so it counts from here.
+constexpr std::int64_t kFirstWorkerSerial = std::int64_t{1} << 46U;
 
-inline std::string_view text_of(const Id& id) { return {id.data(), id.size()}; }
-
-class Ids {
-public:
+struct Id {
     // After a power cut or a restored backup, numbers are used again, but a session never is.
-    Ids(const HashKey& key, std::uint64_t session) : key_(key), session_(session) {}
+    std::uint64_t session = 0;
+    std::int64_t serial = 0;
 
-    Id issue(std::int64_t number) const {
-        Id id{};
-        write(session_, id.data(), kField);
-        write(number, &id[kField], kField);
-        sign(id);
+    bool operator==(const Id& other) const {
+        return session == other.session && serial == other.serial;
+    }
+    // A session's keys are consecutive, so a database keeps them together.
+    std::int64_t key() const {
+        return static_cast<std::int64_t>((scramble(session) >> 2U) + serial);
+    }
+};
+
+class IdText {
+public:
+    IdText(const Id& id, const HashKey& key) {
+        write(id.session, 0, kField);
+        write(id.serial, kField, kField);
+        write(keyed_hash(key, {digits_.data(), 2 * kField}), 2 * kField, kSize - 2 * kField);
+    }
+
+    std::string_view view() const { return {digits_.data(), kSize}; }
+
+    // Whatever stands in the places of the session and the serial number.
+    static Id read(std::string_view text) {
+        Id id;
+        if (text.size() != kSize) return id;
+        std::from_chars(text.data(), &text[kField], id.session, 16);
+        std::from_chars(&text[kField], &text[2 * kField], id.serial, 16);
         return id;
     }
 
-    bool is_signed(std::string_view text) const {
-        Id id{};
-        if (text.size() != id.size()) return false;
-        std::copy(text.begin(), text.end(), id.begin());
-        sign(id);
-        return text == text_of(id);
-    }
-
-    // Whatever stands in the number's place, or 0.
-    static std::int64_t number_in(std::string_view text) {
-        std::int64_t number = 0;
-        if (text.size() == Id().size())
-            std::from_chars(&text[kField], &text[2 * kField], number, 16);
-        return number;
-    }
+    static constexpr std::size_t kSize = 40;
 
 private:
-    static constexpr std::size_t kField = 12;  // digits
+    static constexpr std::size_t kField = 12;
 
-    static void write(std::uint64_t number, char* digits, std::size_t count) {
-        for (; count > 0; number >>= 4U) digits[--count] = "0123456789abcdef"[number & 15U];
+    void write(std::uint64_t number, std::size_t start, std::size_t count) {
+        for (; count > 0; number >>= 4U)
+            digits_[start + --count] = "0123456789abcdef"[number & 15U];
     }
 
-    void sign(Id& id) const {
-        write(keyed_hash(key_, {id.data(), 2 * kField}), &id[2 * kField], id.size() - 2 * kField);
-    }
-
-    HashKey key_;
-    std::uint64_t session_;
+    std::array<char, kSize> digits_{};
 };
 
 NEURALBANDIT_END

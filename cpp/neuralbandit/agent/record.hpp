@@ -1,9 +1,12 @@
-// What an agent keeps of a decision.
+// What an agent keeps of a decision. Millions may be pending, so the usual one is two allocations.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -13,70 +16,116 @@
 
 NEURALBANDIT_BEGIN
 
-// What was on offer, in the form in which it is stored. One that repeats is the same object.
-struct Lineup {
-    std::int64_t id = 0;
-    std::string names;               // a JSON list; of indices, if the candidates are nameless
-    std::vector<Json> descriptions;  // these two only for an agent without a store
-    std::vector<Json> overlays;
+constexpr double kNever = std::numeric_limits<double>::infinity();
 
-    mutable std::uint64_t stored_in = 0;  // as in a Description
-    mutable int n_in_history = 0;
+// What was on offer, as it is stored. One that repeats is the same object.
+struct OfferText {
+    std::int64_t id = 0;
+    std::string names;  // a JSON list; of indices, if the candidates are nameless
+    // The features that came with each candidate: their id and JSON, or 0 and null.
+    std::vector<std::pair<std::int64_t, std::shared_ptr<const std::string>>> overlays;
 
     std::size_t bytes() const {
         std::size_t bytes = 200 + names.size();
-        for (const Json& json : overlays) bytes += json ? 100 + json->size() : 0;
-        return bytes + sizeof(Json) * (descriptions.size() + overlays.size());
+        for (const auto& [key, json] : overlays) bytes += json ? 120 + json->size() : 24;
+        return bytes;
     }
 };
 
-// What the slots of one request share.
-struct Page {
-    Parsed context;
-    std::string visitor;  // may be empty
-    std::shared_ptr<const Lineup> lineup;
-    std::vector<Name> ranking;  // if there are several slots
-    int n_unreleased = 0;
-};
-
 // Stores hold these values.
-enum Flag : std::uint8_t {
+enum Flag : std::uint16_t {
     kHeldOut = 1,
     kErased = 2,
     kForgotten = 4,
     kCandidate = 8,  // it played something that is not an arm
     kNameless = 16,
+    kDropped = 32,      // by downtime
+    kClosedEarly = 64,  // before an older decision with a longer window
+    kInBatch = 128,
+    kSticky = 256,
+    kSkipsSilence = 512,  // with no reward, it has no outcome
     kTeachesNothing = kHeldOut | kErased | kForgotten,
 };
 
-// Checkpoints hold these values.
+// Where a decision is on its way to being released. Checkpoints hold these values.
 enum class Place : std::uint8_t {
     kQueued,
     kOvertaken,  // it is released as soon as it is settled
     kDropped,    // it takes a reward, but is never released
+    kReleased,
 };
 
-struct Record {
-    std::int64_t number = 0;
-    double start = 0;  // of its window, in steady time
-    double reward = 0;
-    bool is_settled = false;
-    Place place = Place::kQueued;
-    std::uint8_t flags = 0;
-    std::vector<std::pair<std::string, double>> parts;  // by name
+struct Record;
+using RecordPointer = std::shared_ptr<Record>;
+using Parts = std::vector<std::pair<std::string, double>>;  // by name
 
-    // The rest is in the decision's row, so a checkpoint leaves it out.
-    Id id{};
+struct Record {
+    // What most decisions lack.
+    struct Extras {
+        RecordPointer above;                     // the slot before, in a ranking
+        std::shared_ptr<const OfferText> offer;  // null for every arm in service
+        DescriptionPointer shown;
+        Parts parts;
+    };
+
+    // Only a ranking's first slot is given the context.
+    void set_text(std::string_view name, std::string_view memo, std::string_view visitor,
+                  std::string_view context) {
+        std::string text;
+        text.reserve(name.size() + memo.size() + visitor.size() + context.size());
+        ends_[0] = text.append(name).size();
+        ends_[1] = text.append(memo).size();
+        ends_[2] = text.append(visitor).size();
+        text_ = std::move(text.append(context));
+    }
+    Name name() const { return text_.substr(0, ends_[0]); }  // a nameless candidate's is its index
+    std::string_view memo() const { return text(ends_[0], ends_[1]); }
+    std::string_view visitor() const { return text(ends_[1], ends_[2]); }
+    std::string_view context() const {
+        const Record* first = this;
+        while (first->extras().above) first = first->extras().above.get();
+        return first->text(first->ends_[2], first->text_.size());
+    }
+
+    const Extras& extras() const {
+        static const Extras none;
+        return extras_ ? *extras_ : none;
+    }
+    Extras& edit_extras() { return *(extras_ ? extras_ : extras_ = std::make_unique<Extras>()); }
+
+    bool has(unsigned flag) const { return (flags & flag) != 0; }
+    double deadline() const { return start + window; }
+    // Decisions with the same terms close in the order in which they were made.
+    std::pair<double, bool> terms() const { return {window, has(kInBatch)}; }
+
+    // From its row.
+    std::int64_t number = 0;
+    Id id;
     double time = 0;
-    std::int64_t arms_as_of = 0;  // the latest event that its chooser knew of
-    std::shared_ptr<Page> page;
-    Name name;  // a nameless candidate's is its index
-    int arm = -1;
-    DescriptionPointer shown;
-    int position = 0;
+    double window = 0;
     double probability = 1;
     double default_reward = 0;
-    std::string memo;
+    std::int64_t arms_as_of = 0;  // the latest event that its chooser knew of
+    int arm = -1;
+    std::uint16_t flags = 0;
+    std::uint8_t position = 0;
+
+    // What has become of it.
+    bool is_settled = false;  // by a final reward, or by the end of its window
+    bool is_open = false;     // it is among the OpenDecisions
+    Place place = Place::kQueued;
+    double start = 0;               // of its window, in steady time
+    double superseded_at = kNever;  // by the same visitor's next decision, in steady time
+    double reward = 0;              // once it is settled; NaN if it has no outcome
+
+private:
+    std::string_view text(std::size_t from, std::size_t to) const {
+        return std::string_view(text_).substr(from, to - from);
+    }
+
+    std::string text_;
+    std::array<std::uint32_t, 3> ends_{};
+    std::unique_ptr<Extras> extras_;
 };
 
 NEURALBANDIT_END

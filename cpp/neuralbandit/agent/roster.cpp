@@ -1,50 +1,102 @@
 #include "neuralbandit/agent/roster.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "neuralbandit/agent/transfer.hpp"
 
 NEURALBANDIT_BEGIN
 
-void Roster::put(int arm, const ArmTally& tally) {
-    if (arm >= static_cast<int>(tallies_.size())) tallies_.resize(arm + 1);
-    tallies_[arm] = tally;
-    review(arm);
+ArmState* Roster::find(int arm, std::int64_t as_of) {
+    return arm >= 0 && arms_[arm].since <= as_of ? &arms_[arm] : nullptr;
 }
 
-ArmTally* Roster::find(int arm, std::int64_t as_of) {
-    return arm >= 0 && tallies_[arm].added <= as_of ? &tallies_[arm] : nullptr;
+int Roster::create(const Name& name, const DescriptionPointer& description, std::int64_t number,
+                   NamedPolicy& named) {
+    const int index = named.add_arm(name, description);
+    arms_.resize(named.n_indices());
+    arms_[index].since = number;
+    return index;
 }
 
-void Roster::review(int arm) {
-    const ArmTally& tally = tallies_[arm];
-    if (tally.added > 0 && tally.released < kTrialPlays &&
-        tally.decisions - tally.released > kTrialPlays) {
-        rationed_.insert(arm);
-    } else if (rations()) {
-        rationed_.erase(arm);
+void Roster::report(const NamedArm& arm, std::int64_t number, Recorder& to) {
+    edition_ = number;
+    to.on_arm({number, arm.name, arm.description, arms_[arm.index].is_in_service()});
+}
+
+void Roster::apply(const ArmChanged& change, std::int64_t number, NamedPolicy& named,
+                   Recorder& to) {
+    using Kind = ArmChanged::Kind;
+    const NamedArm* known = named.find(change.name);
+    if (known == nullptr && change.kind != Kind::kAdded) return;
+    const int index = known ? known->index : create(change.name, change.description, number, named);
+    if (change.kind == Kind::kRemoved) {
+        arms_[index] = {};
+        report({change.name, index, nullptr}, number, to);
+        return named.remove_arm(index);
+    }
+    if (change.description || change.kind == Kind::kDescribed)
+        named.describe_arm(index, change.description);
+    if (change.kind == Kind::kAdded) arms_[index].is_added = 1;
+    report(named.arm_at(index), number, to);
+}
+
+bool Roster::is_edited(const Name& name, const DescriptionPointer& description) const {
+    const auto found = ever_listed_.find(name);
+    return found == ever_listed_.end() || (description && description->id != found->second);
+}
+
+bool Roster::is_news(const Listed& list, const NamedPolicy& named) const {
+    auto n_missing = std::count_if(arms_.begin(), arms_.end(),
+                                   [](const ArmState& arm) { return arm.is_listed != 0; });
+    for (std::size_t i = 0; i < list.names.size(); ++i) {
+        const NamedArm* arm = named.find(list.names[i]);
+        if (is_edited(list.names[i], list.descriptions[i])) return true;
+        if (arm != nullptr && arms_[arm->index].is_listed == 0) return true;
+        n_missing -= arm != nullptr;
+    }
+    return n_missing > 0;
+}
+
+void Roster::apply(const Listed& list, std::int64_t number, NamedPolicy& named, Recorder& to) {
+    std::vector<bool> is_listed(arms_.size() + list.names.size());
+    for (std::size_t i = 0; i < list.names.size(); ++i) {
+        const auto& [name, description] = std::tie(list.names[i], list.descriptions[i]);
+        const bool has_changed = is_edited(name, description);
+        if (named.find(name) == nullptr && ever_listed_.count(name) == 0)
+            create(name, description, number, named);
+        if (has_changed) ever_listed_[name] = description ? description->id : 0;
+        const NamedArm* arm = named.find(name);
+        if (arm == nullptr) continue;
+        if (has_changed && description) named.describe_arm(arm->index, description);
+        is_listed[arm->index] = true;
+        const bool was_listed = std::exchange(arms_[arm->index].is_listed, 1) != 0;
+        if (has_changed || !was_listed) report(*arm, number, to);
+    }
+    for (int index = 0; index < named.n_indices(); ++index) {
+        if (!is_listed[index] && std::exchange(arms_[index].is_listed, 0) != 0)
+            report(named.arm_at(index), number, to);
     }
 }
 
-void Roster::ration(std::vector<int>& arms, std::int64_t turn, int n_slots) const {
-    const auto is_tried = [&](int arm) { return tallies_[arm].released >= kTrialPlays; };
-    if (!rations() || std::none_of(arms.begin(), arms.end(), is_tried)) return;
-    const std::uint64_t share = (std::uint64_t{1} << 32U) / arms.size();
-    auto n_spare = static_cast<int>(arms.size()) - n_slots;
-    const auto is_withheld = [&](int arm) {
-        // Multiples of 2³² over the golden ratio spread evenly and have no rhythm.
-        const std::uint32_t point = static_cast<std::uint32_t>(turn + arm) * 0x9E3779B1U;
-        return !is_tried(arm) && point >= share && rationed_.count(arm) > 0 && n_spare-- > 0;
-    };
-    arms.erase(std::remove_if(arms.begin(), arms.end(), is_withheld), arms.end());
-}
-
-void Roster::transfer(Archive& archive, int n_arms) {
-    tallies_.resize(n_arms);
-    for (int arm = 0; arm < n_arms; ++arm) {
-        tallies_[arm].transfer(archive);
-        archive.count(tallies_[arm].added);
-        archive.count(tallies_[arm].released);
-        if (archive.loading()) review(arm);
+void Roster::transfer(Archive& archive, std::uint32_t version, int n_arms) {
+    arms_.resize(n_arms);
+    for (ArmState& arm : arms_) {
+        arm.transfer(archive);
+        archive.count(arm.since);
+        if (version == 1) {
+            std::int64_t n_released = 0;
+            archive.count(n_released);
+            (arm.since == 0 ? arm.is_listed : arm.is_added) = arm.since < kMaxCount;
+        } else {
+            archive.value(arm.is_added, 0, 1);
+            archive.value(arm.is_listed, 0, 1);
+        }
     }
+    if (version == 1) return;
+    archive.count(edition_);
+    transfer_map(archive, ever_listed_);
 }
 
 NEURALBANDIT_END

@@ -1,11 +1,15 @@
-// What each arm in service has earned, by the policy's index, and which arms are rationed.
+// An agent's arms: how each came to be there, and what it has earned, by the policy's index.
+//
+// An arm is in service if it was added by a call, or is in the latest list that a program started
+// with. One that has left the list keeps what was learnt of it, in case it returns.
 #pragma once
 
 #include <cstdint>
-#include <set>
+#include <map>
 #include <vector>
 
-#include "neuralbandit/base/archive.hpp"
+#include "neuralbandit/agent/events.hpp"
+#include "neuralbandit/named/named_policy.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -21,34 +25,43 @@ struct Tally {
     }
 };
 
-struct ArmTally : Tally {
-    std::int64_t added = kMaxCount;  // the number of that event; kMaxCount once removed
-    std::int64_t released = 0;       // of its decisions, for learning
+struct ArmState : Tally {
+    std::int64_t since = kMaxCount;  // the number of the event that made it; kMaxCount if removed
+    std::uint8_t is_added = 0;
+    std::uint8_t is_listed = 0;
+
+    bool is_in_service() const { return is_added != 0 || is_listed != 0; }
 };
 
 class Roster {
 public:
-    // A policy that is hopeful about a new arm plays it until results come in, which takes a
-    // window. So once this many of its plays wait, the arm is rationed until as many are released.
-    static constexpr std::int64_t kTrialPlays = 1000;
-
-    const ArmTally& operator[](int arm) const { return tallies_[arm]; }
-    void put(int arm, const ArmTally& tally);
-    void remove(int arm) { put(arm, {}); }
+    const ArmState& operator[](int arm) const { return arms_[arm]; }
     // Null if the arm has been removed since that event, even if its index is in use again.
-    ArmTally* find(int arm, std::int64_t as_of);
-    // To be called when one of its decisions is made or released.
-    void review(int arm);
+    ArmState* find(int arm, std::int64_t as_of);
+    // Differs once an arm has changed.
+    std::int64_t edition() const { return edition_; }
 
-    bool rations() const { return !rationed_.empty(); }
-    // Leaves each rationed arm in an equal share of the offers that have a tried arm too.
-    void ration(std::vector<int>& arms, std::int64_t turn, int n_slots) const;
+    // A change that another worker's has overtaken does what is left of it.
+    void apply(const ArmChanged& change, std::int64_t number, NamedPolicy& named, Recorder& to);
+    void apply(const Listed& list, std::int64_t number, NamedPolicy& named, Recorder& to);
+    // Whether applying it would change anything.
+    bool is_news(const Listed& list, const NamedPolicy& named) const;
 
-    void transfer(Archive& archive, int n_arms);
+    void transfer(Archive& archive, std::uint32_t version, int n_arms);
+    // Version 1 left these to its header.
+    void set_ever_listed(std::map<Name, std::int64_t> names) { ever_listed_ = std::move(names); }
 
 private:
-    std::vector<ArmTally> tallies_;
-    std::set<int> rationed_;
+    int create(const Name& name, const DescriptionPointer& description, std::int64_t number,
+               NamedPolicy& named);
+    bool is_edited(const Name& name, const DescriptionPointer& description) const;
+    void report(const NamedArm& arm, std::int64_t number, Recorder& to);
+
+    std::vector<ArmState> arms_;
+    // With the id of the description that each was last listed with. One that is here but is no arm
+    // was removed, and no list brings it back.
+    std::map<Name, std::int64_t> ever_listed_;
+    std::int64_t edition_ = 0;
 };
 
 NEURALBANDIT_END

@@ -2,7 +2,7 @@
 
 import argparse
 
-from neuralbandit._serving.cluster.moving import move
+from neuralbandit._serving.cluster.registry import move
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,6 @@
-"""The serving agent. Its work on each round is in the core; this is its storage and its messages.
+"""The serving agent. Its rules are one state machine in the core; this carries its events.
 
-`agent` is the public face, over one kind of `session`: in `memory`, with a journal (`journalled`),
-or as a worker on a `shared` store. `store` holds the tables that the last two have in common.
+`agent` is the public face, over a `driver`. The `inline` driver runs the `learner` inside each
+call, in memory or with a journal. A worker in a `cluster` posts its calls to a shared store
+instead, from which the same learner is fed. `stores` keep the events.
 """

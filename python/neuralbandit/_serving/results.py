@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from neuralbandit._base.exports import exported
 from neuralbandit._data.encoding.names import Name
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @exported
@@ -29,6 +35,27 @@ def _unpickle_choice(choice: Choice, values: list[Any]) -> None:
 
 
 Choice.__setstate__ = _unpickle_choice  # type: ignore[attr-defined]
+
+
+@exported
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """An agent's choices for the rows of a table, in their order."""
+
+    ids: NDArray[np.str_]
+    arms: NDArray[Any]
+    probabilities: NDArray[np.float64]
+    held_out: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A pandas frame with the columns `id`, `arm`, `probability` and `held_out`."""
+        import pandas as pd
+
+        names = "id", "arm", "probability", "held_out"
+        return pd.DataFrame(dict(zip(names, vars(self).values(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -80,6 +107,12 @@ class Stats(Tally):
     unrecorded: int = 0
     """Choices made while a shared store was down. They are not among the `decisions`."""
     skipped: int = 0
-    """Lessons passed over by a learner that could not keep up."""
+    """Decisions passed over by a learner that could not keep up."""
     lag: float = 0.0
     """Seconds by which a shared store's learner is behind its workers."""
+    stalled: bool = False
+    """Whether a shared store's learner has stopped making progress."""
+    rejected: int = 0
+    """Workers' messages that the learner could not take in, and has set aside."""
+    n_changes: int = 0
+    """All the changes that there have been."""

@@ -1,80 +1,102 @@
-"""An agent's arguments: their checks, and what happens to them when a journal is reopened."""
+"""An agent's settings: their checks and defaults, and the numbers as which they are stored."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from typing import Any
 
 from neuralbandit._base import checks
-from neuralbandit._policies.base import Policy
-from neuralbandit._policies.native import KINDS, NativePolicy
 
-MakePolicy = Callable[..., Policy]
+Stored = Mapping[str, float]
 
-MIN_WIDTH, MAX_WIDTH = 8, 1 << 20
-ADAPTIVE_WIDTH = 1 << 14  # AdaptiveBandit pays only for the features that it has seen
-OTHER_WIDTH = 512  # the other policies pay for every position, and LinUCB for its square
+UNLIMITED = 1e300  # stands for infinity, which JSON lacks
+UNSTATED, STATED, SKIPPED = 0, 1, 2  # the `silence`: what is known of `default_reward`
 
-
-@dataclass(frozen=True)
-class Settings:
-    reward_window: float = 600.0
-    default_reward: float = 0.0
-    reward_range: tuple[float, float] = (0.0, 1.0)
-    expire_while_down: bool = False
-    sync: bool = False
-    # Replaying this many events takes about a second.
-    checkpoint_every: int = 100_000
-    holdout: float = 0.0
-    keep: float | None = None
-
-    def updated(self, given: dict[str, Any]) -> Settings:
-        """These settings, with the given ones in their place."""
-        new = replace(self, **given)
-        low, high = checks.check_reward_range(new.reward_range)
-        window = checks.real("reward_window", new.reward_window, 0, math.inf, above_low=True)
-        keep = math.inf if new.keep is None else new.keep
-        keep = checks.real("keep", keep, 0, math.inf, above_low=True)
-        return Settings(
-            window,
-            checks.real("default_reward", new.default_reward, low, high),
-            (low, high),
-            checks.flag("expire_while_down", new.expire_while_down),
-            checks.flag("sync", new.sync),
-            checks.integer("checkpoint_every", new.checkpoint_every, 1, 10**12),
-            checks.real("holdout", new.holdout, 0, 1),
-            None if keep == math.inf else keep,
-        )
+DEFAULTS: Stored = {
+    "reward_window": 600.0,
+    "has_stated_window": False,
+    "default_reward": 0.0,
+    "silence": UNSTATED,
+    "reward_low": -UNLIMITED,
+    "reward_high": UNLIMITED,
+    "expire_while_down": False,
+    "sync": True,
+    "checkpoint_every": 100_000,  # replaying this many events takes about a second
+    "holdout": 0.0,
+    "keep": UNLIMITED,
+    "timeout": 5.0,
+    "sticky": 0.0,
+}
 
 
-def check_width(n_features: Any) -> int:
-    return checks.integer("n_features", n_features, MIN_WIDTH, MAX_WIDTH)
+def to_stored(given: Mapping[str, Any]) -> dict[str, float]:
+    """Checks the arguments of `Agent` that are settings. One that is None is left out."""
+    stored: dict[str, float] = {}
+    for name, value in given.items():
+        match name:
+            case _ if value is None:
+                pass
+            case "reward_window" | "keep" | "sticky":
+                seconds = checks.real(name, value, 0, math.inf, above_low=name != "sticky")
+                stored[name] = min(seconds, UNLIMITED)
+            case "timeout":
+                stored[name] = checks.real(name, value, 0, 86400, above_low=True)
+            case "default_reward" if isinstance(value, str):
+                checks.one_of(name, value, ["skip"])
+                stored |= {name: 0, "silence": SKIPPED}
+            case "default_reward":
+                stored |= {name: checks.real(name, value, -UNLIMITED, UNLIMITED), "silence": STATED}
+            case "reward_range":
+                stored["reward_low"], stored["reward_high"] = _range(value)
+            case "holdout":
+                stored[name] = checks.real(name, value, 0, 1)
+            case "checkpoint_every":
+                stored[name] = checks.integer(name, value, 1, 10**12)
+            case _:
+                stored[name] = checks.flag(name, value)
+    return stored | ({"has_stated_window": True} if "reward_window" in stored else {})
 
 
-def build_policy(make: MakePolicy, n_features: int, n_arms: int, seed: int) -> NativePolicy:
-    if not callable(make):
-        raise TypeError(
-            "policy must be a class, such as nb.AdaptiveBandit, or a function that takes "
-            f"(n_features, n_arms, seed=...), but got {checks.describe(make)}"
-        )
-    policy = make(n_features, n_arms, seed=seed)
-    if not isinstance(policy, NativePolicy) or type(policy) not in KINDS.values():
-        raise TypeError(
-            f"an agent needs a built-in policy, but got {type(policy).__name__}; one written in "
-            "Python cannot be stored, since loading it would run code"
-        )
-    if (policy.n_features, policy.n_arms) != (n_features, n_arms):
+def check_together(settings: Stored, *, takes_any_reward: bool) -> None:
+    low, high = reward_range(settings)
+    if not takes_any_reward and math.isinf(high - low):
         raise ValueError(
-            f"policy was asked for {n_features} features and {n_arms} arms, but built "
-            f"{policy.n_features} and {policy.n_arms}"
+            "this policy needs a finite reward_range; only AdaptiveBandit takes any reward"
         )
-    return policy
+    if settings["silence"] == STATED:
+        checks.real("default_reward", settings["default_reward"], low, high)
 
 
-def policy_options(policy: Policy) -> dict[str, Any]:
-    """What tells this policy from another of its size, as plain data."""
-    sizes = ("n_features", "n_arms", "seed")
-    options = {name: value for name, value in policy.config.items() if name not in sizes}
-    return {"kind": type(policy).__name__, **options}
+def reward_range(settings: Stored) -> tuple[float, float]:
+    return _unlimited(settings["reward_low"]), _unlimited(settings["reward_high"])
+
+
+def as_arguments(settings: Stored) -> dict[str, Any]:
+    """As `Agent` takes them, and as its `config` shows them."""
+    return {
+        "reward_window": _unlimited(settings["reward_window"]),
+        "default_reward": "skip" if settings["silence"] == SKIPPED else settings["default_reward"],
+        "reward_range": reward_range(settings),
+        "expire_while_down": bool(settings["expire_while_down"]),
+        "sync": bool(settings["sync"]),
+        "checkpoint_every": int(settings["checkpoint_every"]),
+        "holdout": settings["holdout"],
+        "keep": settings["keep"] if settings["keep"] < UNLIMITED else None,
+        "timeout": settings["timeout"],
+        "sticky": _unlimited(settings["sticky"]),
+    }
+
+
+def _unlimited(value: float) -> float:
+    return value if abs(value) < UNLIMITED else math.copysign(math.inf, value)
+
+
+def _range(given: Any) -> tuple[float, float]:
+    try:
+        low, high = (min(max(float(end), -UNLIMITED), UNLIMITED) for end in given)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise ValueError(f"reward_range must be (low, high), and rising, got {given!r:.80}")
+    return low, high

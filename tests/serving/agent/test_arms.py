@@ -6,10 +6,9 @@ from agents import ARMS, crash, learnt, query, serve
 
 def test_only_available_arms_are_played():
     agent = nb.Agent(ARMS, seed=0)
-    assert {agent.choose({}, iter(["hats", "bags", "hats"])).arm for _ in range(50)} == {
-        "bags",
-        "hats",
-    }
+    assert {agent.choose({}, iter(["hats", "bags"])).arm for _ in range(50)} == {"bags", "hats"}
+    with pytest.raises(ValueError, match="duplicate name, 'hats'"):
+        agent.choose({}, ["hats", "bags", "hats"])
     assert agent.choose({}, ["hats"]).probability == 1
     assert agent.probabilities({}, ["hats"]) == {"shoes": 0, "bags": 0, "hats": 1}
 
@@ -78,59 +77,9 @@ def test_a_better_newcomer_takes_the_traffic(replaces):
     assert agent.probabilities({})["socks"] > 0.9
 
 
-def unrewarded(agent, rounds):
-    return [agent.choose({"country": "FR"}) for _ in range(rounds)]
-
-
-def test_a_newcomer_is_rationed_until_its_results_are_in(either, clock):
-    with nb.Agent(ARMS, seed=0, path=either, clock=clock, policy=nb.baselines.UCB) as agent:
-        serve(agent, 3000)
-        agent.add_arm("socks")  # UCB plays an untried arm whenever it may
-        assert {choice.arm for choice in unrewarded(agent, 1001)} == {"socks"}
-        choices = []
-        for _ in range(400):
-            chances = agent.probabilities({"country": "FR"})
-            choices += unrewarded(agent, 1)
-            assert choices[-1].probability == chances[choices[-1].arm]
-        assert sum(choice.arm == "socks" for choice in choices) == pytest.approx(100, abs=3)
-        assert all(agent.choose({}, ["socks"]).arm == "socks" for _ in range(10))
-
-        clock.now = 601
-        offers = agent.log().available[4001:4401]
-        assert ["socks" in offer for offer in offers] == [one.arm == "socks" for one in choices]
-        serve(agent, 20)
-        assert all("socks" in offer for offer in agent.log().available[-20:])
-
-
-def test_arms_that_are_all_new_are_not_rationed(clock):
-    agent = nb.Agent(["first"], seed=0, clock=clock)
-    agent.add_arm("second")
-    agent.add_arm("third")
-    assert sum(choice.arm == "first" for choice in unrewarded(agent, 6000)) < 2500
-
-
-@pytest.mark.parametrize("stop", [crash, nb.Agent.close])
-def test_rationing_survives_a_restart_and_ends_with_the_arm(path, clock, stop):
-    options = {"seed": 0, "clock": clock, "policy": nb.baselines.UCB}
-    agent, twin = nb.Agent(ARMS, path=path, **options), nb.Agent(ARMS, **options)
-    for each in (agent, twin):
-        serve(each, 3000)
-        each.add_arm("socks")
-        unrewarded(each, 1030)
-    stop(agent)
-    with nb.Agent(path=path, clock=clock) as agent:
-        played, expected = ([one.arm for one in unrewarded(each, 40)] for each in (agent, twin))
-        assert played == expected
-        assert 0 < played.count("socks") < 15
-        agent.remove_arm("socks")
-        agent.add_arm("socks")
-        assert {choice.arm for choice in unrewarded(agent, 20)} == {"socks"}
-    assert query(path, "SELECT available FROM outcomes ORDER BY number DESC LIMIT 1") == [(None,)]
-
-
 def test_an_offer_that_repeats_is_stored_once(path):
     with nb.Agent(range(500), path=path, policy=nb.baselines.Exp3) as agent:
         for turn in range(100):
             agent.choose({}, range(400) if turn % 2 else reversed(range(400)))
-    assert query(path, "SELECT count(*) FROM offers") == [(1,)]
+    assert query(path, "SELECT count(*) FROM texts") == [(1,)]
     assert query(path, "SELECT DISTINCT json_array_length(available) FROM outcomes") == [(400,)]

@@ -105,8 +105,8 @@ def test_a_page_stores_its_context_once_and_no_description(path):
     with nb.Agent(arms, path=path) as agent:
         for _ in range(50):
             agent.rank({"country": "FR"}, available=list(arms)[:150])
-    count = "SELECT (SELECT count(*) FROM descriptions), (SELECT count(*) FROM offers), "
-    assert query(path, count + "sum(context != '') FROM decisions") == [(200, 1, 50)]
+    count = "SELECT (SELECT count(*) FROM texts), "
+    assert query(path, count + "sum(context != '') FROM decisions") == [(200 + 1, 50)]
     assert query(path, "SELECT count(*), min(context), count(description) FROM outcomes") == [
         (150, '{"country":"FR"}', 150)
     ]
@@ -123,9 +123,6 @@ def test_a_page_stores_its_context_once_and_no_description(path):
         (lambda a: a.choose({}, candidates=["a", "b"]), TypeError, "dict of features"),
         (lambda a: a.choose({}, candidates="a"), TypeError, "candidates must"),
         (lambda a: a.choose({}, candidates=({} for _ in range(10**9))), ValueError, "100,000"),
-        (lambda a: a.choose({}, candidates=[{"v": [1, 2, 3]}]), ValueError, "'v' has length 3"),
-        (lambda a: a.choose({}, candidates=[{"w": [1]}, {"w": [1, 2]}]), ValueError, "'w'"),
-        (lambda a: a.add_arm("c", {"v": [1]}), ValueError, "'v' has length 1"),
         (lambda a: a.describe_arm("a", {"v": object()}), TypeError, "'v'"),
         (lambda a: a.choose({}, visitor=1.5), TypeError, "visitor"),
         (lambda a: a.rank({}, baseline="a"), TypeError, "baseline"),
@@ -137,12 +134,13 @@ def test_a_mistake_is_named_and_records_nothing(either, call, error, named):
             call(agent)
         assert (agent.stats().decisions, agent.arms) == (0, ["a", "b"])
     if either:
-        assert query(either, "SELECT * FROM events") == []
+        assert query(either, "SELECT kind FROM events") == [("open",), ("list",), ("tick",)]
 
 
 def test_features_that_cannot_be_used_are_never_dropped_in_silence():
-    with pytest.warns(UserWarning, match="only by name"):
-        agent = nb.Agent({"a": {"x": 1}, "b": {}}, policy=nb.NeuralBandit1)
+    with pytest.raises(ValueError, match="only by name"):
+        nb.Agent({"a": {"x": 1}, "b": {}}, policy=nb.NeuralBandit1)
+    agent = nb.Agent(["a", "b"], policy=nb.NeuralBandit1)
     with pytest.warns(UserWarning, match="as candidates"):
         assert agent.choose({}, {"a": {"x": 2}}).arm == "a"
     for call in lambda: agent.add_arm("c", {"x": 1}), lambda: agent.choose({}, candidates=[{}]):
@@ -168,7 +166,6 @@ def test_a_choice_from_an_older_release_unpickles():
     )
 
 
-# A key's vectors must keep their length, so these come in groups.
 LOOKALIKES = [
     [{"a": value} for value in [1, 1.5, True, False, "1", "True", 2**53 + 1, -1, [1]]],
     [{"a": [3.0, 9.0]}, {"a": np.array([3.0, 9.0, 4.0])[::2]}, {"a": np.array([3.0, 9.0])}],

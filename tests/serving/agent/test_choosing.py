@@ -129,7 +129,7 @@ for i in range(200):
     ],
 )
 def test_a_mistake_is_named_and_leaves_no_trace(either, call, error, named):
-    with nb.Agent(ARMS, seed=0, path=either) as agent:
+    with nb.Agent(ARMS, seed=0, path=either, reward_range=(0, 1)) as agent:
         twin = nb.Agent(ARMS, seed=0)
         twin.choose({})
         with pytest.raises(error, match=re.escape(named)):
@@ -156,7 +156,12 @@ class Mine(nb.NeuralBandit1):
         ({"arms": ["a", "a"]}, ValueError, "'a'"),
         ({"reward_window": 0}, ValueError, "reward_window"),
         ({"reward_range": (1, 1)}, ValueError, "reward_range"),
-        ({"reward_range": (1, 5)}, ValueError, "default_reward"),
+        ({"reward_range": (1, 5), "default_reward": 0}, ValueError, "default_reward"),
+        ({"reward_range": (0, math.inf), "policy": nb.NeuralBandit1}, ValueError, "finite"),
+        ({"default_reward": "ignore"}, ValueError, "skip"),
+        ({"arms": {"a": {"price": 3}, "b": {"price": math.inf}}}, ValueError, "'b'.*'price'"),
+        ({"timeout": 0}, ValueError, "timeout"),
+        ({"sticky": -1}, ValueError, "sticky"),
         ({"seed": -1}, ValueError, "seed"),
         ({"n_features": 2}, ValueError, "n_features"),
         ({"sync": "yes"}, TypeError, "sync"),

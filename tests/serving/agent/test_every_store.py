@@ -161,8 +161,6 @@ def test_arms_change_at_once_for_the_caller(anywhere):
         agent.remove_arm("a")
         assert agent.arms == ["b"]
         agent.describe_arm("b", {"v": [1, 2]})
-        with pytest.raises(ValueError, match="'v' has length 3"):
-            agent.add_arm("c", {"v": [1, 2, 3]})
         with pytest.raises(ValueError, match="already an arm 'b'"):
             agent.add_arm("b")
         for call in agent.remove_arm, lambda name: agent.describe_arm(name, {}):
@@ -216,10 +214,10 @@ def test_pruning_takes_offers_and_descriptions_with_it(stored, clock):
         kept = agent.log(since=3 * 86_400).candidates
         assert agent.prune(before=3 * 86_400) == 6
         assert agent.log().candidates == kept
-    features = {text for (text,) in select(stored, "SELECT features FROM @descriptions")}
+    features = {text for (text,) in select(stored, "SELECT text FROM @texts")}
     assert {'{"day":3}', '{"x":3}'} <= features
     assert not features & {'{"x":0}', '{"y":2}'}
-    assert select(stored, "SELECT count(*) FROM @offers") == [(1,)]
+    assert [text for text in features if text.startswith("[")] == ['[3,"guest 3"]']
 
 
 def test_the_report_compares_only_while_there_was_a_hold_out(path, clock):

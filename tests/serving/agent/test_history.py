@@ -59,8 +59,10 @@ def test_pruning_deletes_history_and_nothing_else(either, monkeypatch):
     assert (agent.log().contexts, agent.log().available) == (kept.contexts, kept.available)
     assert agent.prune(before=1e9) == len(kept)
     if either:
-        assert query(either, "SELECT count(*) FROM rewards WHERE decision < 200") == [(0,)]
-        assert query(either, "SELECT count(*) FROM arms WHERE name IN (70, 140)") == [(0,)]
+        assert query(either, "SELECT count(*) FROM events WHERE decision BETWEEN 1 AND 199") == [
+            (0,)
+        ]
+        assert query(either, "SELECT count(*) FROM versions WHERE name IN (70, 140)") == [(0,)]
         crash(agent)
         agent = nb.Agent(path=either, clock=pruned.clock)
     with agent:

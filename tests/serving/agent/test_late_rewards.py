@@ -115,13 +115,13 @@ def test_one_wrong_reading_of_the_clock_closes_no_window(either, clock):
         assert agent.stats().pending == 0
 
 
-def test_a_visitor_pays_for_only_a_few_of_a_lulls_lessons(either, clock):
+def test_a_visitor_pays_for_only_a_few_of_a_lulls_updates(either, clock):
     with nb.Agent(ARMS, clock=clock, path=either, policy=nb.baselines.Exp3) as agent:
         first, *_ = [agent.choose({}) for _ in range(2000)]
         last = agent.choose({})
         clock.now = 601
         agent.choose({})
-        assert agent._session.state.engine.counts()["learnt"] == 32
+        assert agent._driver.state.stats().learnt == 32
         assert [agent.reward(one.id, 1) for one in (first, last)] == [False, False]
         assert (agent.stats().learnt, agent.stats().late) == (2001, 2)
 

@@ -8,9 +8,8 @@ import pytest
 
 import neuralbandit as nb
 from agents import ARMS, Traffic, crash, learnt, query, serve
-from neuralbandit._core import core
 from neuralbandit._policies.native import KINDS
-from neuralbandit._serving.stores import recovery
+from neuralbandit._serving.stores import tables
 from support import FIXTURES, run_bench
 
 
@@ -64,26 +63,17 @@ def test_a_killed_writer_loses_nothing():
     assert "Calls acknowledged" in result.stdout
 
 
-def test_recovery_replays_only_what_followed_the_checkpoint(path, monkeypatch):
+def test_recovery_replays_only_what_followed_the_checkpoint(path):
     agent = nb.Agent(ARMS, path=path, checkpoint_every=200)
     for _ in range(53):
         serve(agent, 10)
         agent.flush()  # waits for the checkpoint that is being written
     crash(agent)
-    contexts = []
-    monkeypatch.setattr(recovery, "load_context", lambda text: contexts.append(text) or {})
+    query(path, "UPDATE decisions SET arm = 'spoilt' WHERE number < 900")
     with nb.Agent(path=path) as agent:
         assert agent.stats().learnt == 530
-    assert len(contexts) == 30
-
-
-def test_recovery_believes_the_record_and_does_not_decide_again(path):
-    agent = nb.Agent(ARMS, path=path, seed=0)
-    serve(agent, 30)
-    crash(agent)
-    query(path, "UPDATE decisions SET arm = 'hats'")
-    with nb.Agent(path=path) as agent:
-        assert agent.stats().arms["hats"].rewarded == 30
+        with pytest.raises(ValueError, match="altered"):
+            agent.log()
 
 
 @pytest.mark.parametrize("stop", [crash, nb.Agent.close])
@@ -175,14 +165,17 @@ def test_serving_goes_on_when_only_the_checkpoint_does_not_fit(path, caplog):
         assert agent.stats().learnt == 15
 
 
-def test_an_interrupt_between_a_commit_and_its_effect_is_made_good(path, monkeypatch):
-    def interrupt(*_):
+def test_an_interrupt_as_a_call_commits_is_made_good(path, monkeypatch):
+    def interrupt(*arguments):
+        append(*arguments)
         raise KeyboardInterrupt
+
+    append = tables.Tables.append
 
     with nb.Agent(ARMS, path=path) as agent:
         choice = agent.choose({})
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(core.AgentEngine, "commit_reward", interrupt)
+            patch.setattr(tables.Tables, "append", interrupt)
             agent.reward(choice.id, 1)
         assert agent.reward(choice.id, 1) is False
         assert agent.stats().learnt == 1
@@ -209,10 +202,11 @@ def test_a_backup_taken_while_serving_opens(path, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "named"),
     [
-        ("DELETE FROM rewards WHERE decision = 3", "event 4 is missing"),
-        ("DELETE FROM checkpoint", "checkpoint is missing"),
-        ("UPDATE checkpoint_policy SET bytes = 'text'", "altered"),
-        ("DELETE FROM checkpoint_policy WHERE part = 2", "cannot recover"),
+        ("DELETE FROM events WHERE decision = 3", "event 4 is missing"),
+        ("DELETE FROM checkpoints", "checkpoint is missing"),
+        ("UPDATE checkpoint_chunks SET bytes = 'text'", "altered"),
+        ("DELETE FROM checkpoint_chunks", "cannot recover"),
+        ("UPDATE events SET given = 0.5 WHERE decision = 3", "row 4 of events"),
         ("UPDATE decisions SET arm = 'socks'", "altered"),
     ],
 )

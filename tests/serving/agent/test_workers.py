@@ -14,7 +14,7 @@ import pytest
 import neuralbandit as nb
 from agents import ARMS, Clock, query, select, serve, until
 from neuralbandit._cli import main
-from neuralbandit._serving.cluster import inbox, learner, lease, stores
+from neuralbandit._serving.cluster import feeder, lease, mailbox, registry
 from support import FIXTURES, run_python
 
 
@@ -25,7 +25,7 @@ def start(shared):
 
 
 def is_learning(agent):
-    running = agent._session._running.learner
+    running = agent._driver._running.feeder
     return running is not None and running.is_alive
 
 
@@ -87,9 +87,12 @@ def test_only_the_learners_clock_closes_windows(start, clock, skew):
 def test_a_message_that_commits_late_is_not_missed(postgres_url):
     with nb.Agent(ARMS, storage=postgres_url) as agent:
         slow = agent.choose({})
-        with closing(stores.connect(postgres_url, "default")) as database, database.transaction():
+        with closing(registry.connect(postgres_url, "default")) as database, database.transaction():
             database.write("SET LOCAL idle_in_transaction_session_timeout = 0")
-            assert inbox.post_reward(database, time.time(), slow.id, 1.0, "", 0)
+            session, call = agent._driver.session, (slow.id, 1.0, "", None, "", None)
+            session.begin_post(mailbox.read_claims(database, *session.wanted([call])), 0)
+            assert session.serve(call, time.time())
+            mailbox.send(database, mailbox.Post(*session.finish_post()))
             serve(agent, 3)
             assert agent.stats().rewarded == 3
         assert agent.stats().learnt == 4
@@ -100,14 +103,14 @@ def test_a_learner_that_was_paused_cannot_overwrite_its_successor(start, shared,
     paused, other = start(), None
     serve(paused, 5)
     paused.flush()
-    follower = paused._session._running
-    old = follower.learner
+    follower = paused._driver._running
+    old = follower.feeder
     with follower.gate, old.gate:
         other = start()
         serve(other, 7)
         assert other.stats().learnt == 12
         with pytest.raises(lease.DeposedError):
-            old._publish()
+            old._shut([1])
     serve(paused, 2)
     assert paused.stats().learnt == 14
     assert select(shared, "SELECT count(*) FROM @decisions") == [(14,)]
@@ -161,7 +164,7 @@ def test_forked_workers_serve_with_generators_of_their_own(shared):
 
 def test_an_outage_of_the_server_is_survived_and_teaches_nothing(postgres_server, clock):
     url = postgres_server.url
-    with nb.Agent(ARMS, storage=url, clock=clock, sync=True) as agent:
+    with nb.Agent(ARMS, storage=url, clock=clock) as agent:
         serve(agent, 5)
         before = [agent.choose({}) for _ in range(4)]
         agent.flush()
@@ -169,12 +172,12 @@ def test_an_outage_of_the_server_is_survived_and_teaches_nothing(postgres_server
         during = [agent.choose({}) for _ in range(3)]
         with pytest.raises(OSError, match="try again") as raised:
             agent.reward(before[0].id, 1)
-        assert (agent.stats().unrecorded, agent._is_healthy()) == (3, False)
+        assert (agent.stats().unrecorded, agent._health()) == (3, "degraded")
         password = url.split(":")[2].partition("@")[0]
         assert password not in f"{raised.value} {agent!r} {agent.config}"
         clock.now = 400
         postgres_server.start()
-        until(agent._is_healthy)
+        until(lambda: agent._health() == "ok")
         assert [agent.reward(one.id, 1) for one in (before[0], during[0])] == [True, False]
         serve(agent, 1)
         clock.now = 2000
@@ -183,16 +186,15 @@ def test_an_outage_of_the_server_is_survived_and_teaches_nothing(postgres_server
 
 
 def test_a_server_that_hangs_holds_up_one_choice(postgres_url):
-    with nb.Agent(ARMS, storage=postgres_url) as agent:
+    with nb.Agent(ARMS, storage=postgres_url, timeout=0.6) as agent:
         serve(agent, 1)
-        agent._session._database._timeout = 0.6
-        backend = agent._session._database.value("SELECT pg_backend_pid()")
+        backend = agent._driver._database.value("SELECT pg_backend_pid()")
         os.kill(backend, signal.SIGSTOP)
         try:
             choice = agent.choose({})
         finally:
             os.kill(backend, signal.SIGCONT)
-        until(agent._is_healthy)
+        until(lambda: agent._health() == "ok")
         assert not agent.reward(choice.id, 1)
         stats = agent.stats()
         assert stats.learnt == len(agent.log()) == 1
@@ -211,8 +213,8 @@ def test_waiting_for_a_lock_is_not_an_outage(path):
 
 
 def test_a_learner_that_cannot_keep_up_skips_a_share_and_says_so(start, monkeypatch, caplog):
-    monkeypatch.setattr(learner, "LAGGING_SECONDS", 0)
-    monkeypatch.setattr(learner, "LEAST_SHARE", 0.25)
+    monkeypatch.setattr(feeder, "LAGGING_SECONDS", 0)
+    monkeypatch.setattr(feeder, "LEAST_SHARE", 0.25)
     agent = start()
     until(lambda: "random 25%" in caplog.text)
     serve(agent, 400)
@@ -223,7 +225,7 @@ def test_a_learner_that_cannot_keep_up_skips_a_share_and_says_so(start, monkeypa
 
 def test_a_newer_store_is_refused_and_left_untouched(shared):
     nb.Agent(ARMS, **shared).close()
-    with closing(stores.connect(shared["storage"], "default")) as database:
+    with closing(registry.connect(shared["storage"], "default")) as database:
         database.write("UPDATE neuralbandit_agents SET version = 99")
     before = select(shared, "SELECT * FROM @lease")
     with pytest.raises(ValueError, match="version 99.*upgrade"):

@@ -3,342 +3,354 @@
 from __future__ import annotations
 
 import math
-import secrets
-import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from neuralbandit._base.limits import MAX_ARMS
+from neuralbandit._base.errors import UnknownArmError
 from neuralbandit._core import core
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.encoding.names import Name
-from neuralbandit._serving import ids, opening, session
-from neuralbandit._serving.cluster import inbox, snapshots, stores
+from neuralbandit._serving import opening
+from neuralbandit._serving.calls import MustWait
+from neuralbandit._serving.cluster import mailbox, publisher, registry
+from neuralbandit._serving.cluster.clock import SharedClock
 from neuralbandit._serving.cluster.follower import Follower
-from neuralbandit._serving.cluster.learner import Learner
+from neuralbandit._serving.driver import CLOSED, REMOVE, Driver, Result
 from neuralbandit._serving.history import Past
-from neuralbandit._serving.results import Choice, Stats
-from neuralbandit._serving.session import Result
-from neuralbandit._serving.state import Description, State
-from neuralbandit._serving.stores import facts, reading, recovery, sqlite
-from neuralbandit._serving.stores.checkpoints import Shelf
-from neuralbandit._serving.stores.database import TIMEOUT_SECONDS, StoreError
-from neuralbandit._serving.stores.images import Capture
+from neuralbandit._serving.learner import Learner
+from neuralbandit._serving.results import Stats
+from neuralbandit._serving.stores.database import ConflictError, RefusedError, StoreError
+from neuralbandit._serving.stores.images import Images
+from neuralbandit._serving.stores.tables import Tables
 
-# How long a call waits for the learner: one that a visitor waits for, `stats`, and `flush`.
-VISITOR_SECONDS, STATS_SECONDS, FLUSH_SECONDS = 1.0, 10.0, 120.0
+# How long a call that no visitor waits for gives the learner.
+OPENING_SECONDS, FLUSH_SECONDS = 30.0, 120.0
 _QUICK_FAILURE_SECONDS = 0.5
 
 
-class Worker(session.Session):
+class Worker(Driver):
     def __init__(
         self, given: opening.Arguments, url: str, name: str, clock: Callable[[], float]
     ) -> None:
         super().__init__(clock)
-        self._database = database = stores.connect(url, name)
+        self._database = database = registry.connect(url, name)
+        database.timeout = given.settings.get("timeout", database.timeout)
         self.place = f"{name!r:.80} in {database.label}"
+        self._time, self._own_arms = SharedClock(self.read_clock), given.arms
         self._running: Follower | None = None
-        self._is_inherited = False
-        self._era = self._arms_request = 0
-        self._paused, self._period = ExitStack(), facts.Period()
+        self._is_inherited = self._has_retried = False
+        self._refused_since: float | None = None  # rewards, in an outage
+        # Versions: of the arms' claim as last read, as the session knows it, and of the last post.
+        self._arms_version = self._arms_seen = self._version = 0
+        self._arms_request = 0  # for a snapshot with its own changes of arms
         with ExitStack() as on_failure:
-            on_failure.callback(self._close)
-            if not stores.holds_agent(database):
-                self._create(given, name)
-            self._snapshot = snapshots.load(database)
-            if isinstance(database, sqlite.Sqlite):
-                database.use_wal()
-            state = self._snapshot.state
-            opening.check_fits(state, replace(given, arms=None))
-            database.set_sync(state.settings.updated(given.settings).sync)
-            if not opening.arms_fit(state, given.arms):
-                self._sync(STATS_SECONDS)  # the snapshot may lack the latest changes
-                state = self._latest()
-            self.state, self._is_synced = state, state.settings.sync
-            self._announce(*opening.reopening(state, given))
+            on_failure.callback(self.close)
+            registry.prepare(database, name, lambda: opening.new_state(given, self.read_clock()))
+            self._begin()
+            self._announce(opening.changed_settings(self.state, given))
             on_failure.pop_all()
 
-    def choose(self, visit: core.Visit) -> list[Choice]:
-        return self._with_current_arms(self._choose, visit)
+    def serve(self, call: Any) -> Any:
+        if type(call) is tuple:
+            return super().serve(call)
+        return self._with_current_arms(lambda: super(Worker, self).serve(call))
 
-    def probabilities(self, visit: core.Visit) -> dict[Name, float]:
-        return self._with_current_arms(lambda: self._latest().engine.probabilities(visit, True))
+    def serve_together(self, calls: list[Any]) -> list[Any]:
+        if self._arms_request:
+            return [MustWait() for _ in calls]
+        results = super().serve_together(calls)
+        return [MustWait() if isinstance(one, UnknownArmError) else one for one in results]
 
-    def scores(self, visit: core.Visit) -> dict[Name, float]:
-        return self._with_current_arms(lambda: self._latest().engine.scores(visit))
+    def change_arm(self, kind: int, name: Name, features: Any) -> None:
+        def change(now: float) -> bool:
+            if self._arms_version != self._arms_seen:
+                return False
+            self.session.change_arm(kind, name, features, now)
+            return True
 
-    def look(self, question: Callable[[State], Result]) -> Result:
-        return self._with_current_arms(lambda: question(self._latest()))
+        while True:
+            with self._commits.turn:
+                if self._transact([core.ARMS_KEY], change):
+                    self.session.note_arm(name, kind != REMOVE)
+                    self._arms_seen, self._arms_request = self._version, self._follower.ask()
+                    return
+            if not self._catch_up_with_arms() and self._arms_version != self._arms_seen:
+                raise self._unavailable("the learner has not answered")
 
-    def reward(self, decision_id: str, value: float, part: str) -> bool:
-        def post(has_asked: bool) -> bool | None:
-            state, now = self._latest(), self.read_clock()
-            ids.number_of(decision_id, state)
-            since = -math.inf if has_asked else now - state.settings.reward_window
-            if self._write(inbox.post_reward, now, decision_id, value, part, since):
-                return True
-            made = self._write(inbox.waiting_since, decision_id)
-            if made is not None and made < since:
-                return None
-            self._write(inbox.post, "ignored", now, decision_id)
-            return False
+    def look(self, question: Callable[[], Result], *, is_forecast: bool = False) -> Result:
+        def ask() -> Result:
+            with self.locked():
+                return question()
 
-        counts = self.call(post, False)
-        if counts is None:
-            # Late by this worker's clock, but only the learner's closes a window.
-            self._sync(TIMEOUT_SECONDS)
-            counts = self.call(post, True)
-        return bool(counts)
-
-    def change_arm(self, kind: str, name: Name, description: Description | None) -> None:
-        def post() -> bool:
-            engine = self._latest().engine
-            if description:
-                engine.check_description(description.features)
-            if kind == "add_arm" and engine.n_arms() >= MAX_ARMS:
-                raise ValueError(f"an agent can have at most {MAX_ARMS:,} arms")
-            has_changed = self._write(inbox.post_arm, self.read_clock(), kind, name, description)
-            if has_changed:
-                self._arms_request = self._follower.ask()
-            return has_changed
-
-        if self.call(post):
-            return
-        if kind == "add_arm":
-            raise ValueError(f"there is already an arm {name!r:.80}")
-        self.look(lambda state: state.engine.require_arm(name))
-        raise ValueError(f"unknown arm {name!r:.80}")
+        return self._with_current_arms(ask)
 
     def flush(self) -> None:
-        self.catch_up(is_flush=True)
-
-    def catch_up(self, *, is_flush: bool = False) -> None:
-        if not self._sync(FLUSH_SECONDS, is_flush=is_flush):
-            self._require_store()
-            raise StoreError(f"the learner has not answered in {FLUSH_SECONDS:.0f} s; try again")
+        self._require(self._sync(FLUSH_SECONDS, is_flush=True))
 
     def stats(self) -> Stats:
-        began = time.monotonic()
-        is_current = self._sync(STATS_SECONDS)
-        follower, stats = self.call(lambda: (self._follower, self._follower.snapshot.stats()))
-        outage, began = follower.outage, min(began, follower.polled_at)
+        began, follower = time.monotonic(), self._follower
+        is_current = not follower.is_stalled and self._sync(self._database.timeout)
+        with self.locked():
+            stats, n_unrecorded = self.state.stats(), self.session.n_unrecorded()
+        idleness = follower.seen.idleness if follower.seen else 0
+        waited = max(time.monotonic() - min(began, follower.polled_at), idleness)
         return replace(
             stats,
-            unrecorded=stats.unrecorded + (outage.n_unrecorded if outage else 0),
-            lag=stats.lag if is_current else max(stats.lag, time.monotonic() - began),
+            unrecorded=stats.unrecorded + n_unrecorded,
+            lag=max(follower.snapshot.lag, 0 if is_current else waited),
+            stalled=follower.is_stalled and follower.outage is None,
         )
 
     def past(self, since: float) -> Past:
-        self.catch_up()
-        moment = self.call(lambda: self._follower.snapshot.moment(self.read_clock()))
-        return reading.past(self._database.sibling(), moment, since)
+        self._require(self._sync(FLUSH_SECONDS))
+        with self.locked():
+            past = Past(self.state, self._time(), since)
+        return past.read(Tables(self._database))
+
+    @contextmanager
+    def as_learner(self, erasing: str = "") -> Iterator[Learner]:
+        """Takes over the learning, since only the learner has the whole state."""
+        self._require(True)
+        with self._follower.seizing() as feeder:
+            learner = feeder.catch_up()
+            with learner.slow:
+                if erasing:
+                    feeder.revoke(erasing)
+                yield learner
+                if erasing:
+                    feeder.revoke(erasing)  # of a decision that was made meanwhile
+            feeder.publish()
+        self._sync(OPENING_SECONDS)
 
     def copy_policy(self) -> NamedPolicy:
-        self.catch_up()
-        with closing(self._database.sibling()) as database:
-            return (recovery.recover(database) or self.state).named
+        self._require(self._sync(FLUSH_SECONDS))
+        with closing(Tables(self._database.sibling())) as store:
+            return store.recover().named
 
-    def prune(self, before: float) -> int:
-        def prune(learner: Learner) -> int:
-            state = learner.state
-            return learner.keeper.prune(Capture(state), set(state.engine.held()), before)
-
-        return self._as_learner(prune)
-
-    def forget(self, start: float, end: float) -> int:
-        def forget(learner: Learner) -> int:
-            state, count = learner.keeper.forget(learner.state, start, end)
-            learner.replace_state(state)
-            return count
-
-        return self._as_learner(forget)
-
-    def erase(self, visitor: str) -> int:
-        def erase(learner: Learner) -> int:
-            numbers = learner.keeper.find_visitor(visitor)
-            learner.erase_waiting(numbers)
-            learner.keeper.start_erasing(learner.state, numbers)()
-            return len(numbers)
-
-        return self._as_learner(erase)
-
-    def teach(self, lesson: session.Lesson) -> None:
-        def teach(learner: Learner) -> None:
-            named = learner.state.named.copy()
-            lesson(named, learner.state.progress.number + 1)
-            learner.record_tick()  # so that no decision has the number of those rounds
-            learner.state.adopt(named)
-            learner.keeper.start_afresh(learner.state)
-
-        self._as_learner(teach)
-
-    def is_healthy(self) -> bool:
-        return super().is_healthy() and (self._running is None or self._running.outage is None)
+    def health(self) -> str:
+        follower = self._running
+        if self.refusal is not None or (follower and follower.outage is not None):
+            return "degraded"
+        return "stalled" if follower and follower.is_stalled else "ok"
 
     def close(self) -> None:
-        with self._lock:
-            if self.refusal == session.BUSY:
-                raise RuntimeError(session.BUSY)
-            was_open, self.refusal = self.refusal is None, session.CLOSED
-        if was_open:
-            self._close()  # without the lock, which a fork takes after the learner's
+        with self._commits.turn, self._lock:
+            was_open, self.refusal = self.refusal is None, CLOSED
+            self._database.close()
+        if was_open and self._running is not None:
+            self._running.stop()  # without the locks, which a fork takes after the learner's
 
-    def before_fork(self) -> None:
+    @contextmanager
+    def forking(self) -> Iterator[None]:
         """No thread may be at work, and no connection open: the child would inherit half of it."""
         while True:
-            follower = self._running
-            learner = follower and follower.learner
-            # The slowest first, so that visitors and heartbeats go on while it is waited for.
-            if learner:
-                self._paused.enter_context(learner.gate)
-                self._paused.enter_context(learner.keeper.lock)
-            if follower:
-                self._paused.enter_context(follower.gate)
-            self._paused.enter_context(self._lock)
-            if follower is self._running and learner is (follower and follower.learner):
-                break
-            self._paused.close()
-        self._database.close()
-        for thread in follower, learner:
-            if thread:
-                thread.disconnect()
-
-    def after_fork_in_parent(self) -> None:
-        self._paused.close()
+            with ExitStack() as held:
+                follower = self._running
+                feeder = follower and follower.feeder
+                learner = feeder and feeder.learner
+                # The slowest first, so that visitors and heartbeats go on while it is waited for.
+                locks: Any = (
+                    learner and learner.slow,
+                    feeder and feeder.gate,
+                    follower and follower.gate,
+                )
+                for lock in filter(None, (*locks, self._commits.turn, self._lock)):
+                    held.enter_context(lock)
+                is_same = follower is self._running and feeder is (follower and follower.feeder)
+                if is_same and learner is (feeder and feeder.learner):
+                    self._database.close()
+                    for thread in filter(None, (follower, feeder)):
+                        thread.disconnect()
+                    yield
+                    return
 
     def after_fork_in_child(self) -> None:
-        self._paused, self._lock = ExitStack(), threading.RLock()
-        if self._running is not None:
-            self._snapshot = self._running.snapshot
-            self._is_inherited, self._running = True, None  # its threads start at its first call
+        self._make_locks()
+        self._running, self._is_inherited = None, True  # its threads start at its first call
 
     @property
     def _follower(self) -> Follower:
-        """Only with the lock."""
         if self._running is None:
-            if self._is_inherited:
-                try:
-                    self._snapshot = snapshots.load(self._database)
-                except StoreError:
-                    self._snapshot = self._snapshot.for_another_process()
-            self._running = Follower(self._database, self.read_clock, self._snapshot)
-            self._era, self._arms_request = 0, self._arms_request and self._running.ask()
+            with self._commits.turn, self.locked():
+                if self._running is None:
+                    if self._is_inherited:
+                        self._begin()
+                    self._running = Follower(
+                        self._database, self._time, self._snapshot, self._use, self._report_outage
+                    )
+                    self._arms_request = self._arms_request and self._running.ask()
         return self._running
 
-    def _latest(self) -> State:
-        self.state = self._follower.snapshot.state
-        return self.state
+    def _begin(self) -> None:
+        """With a session of its own. A forked child makes do with its parent's snapshot."""
+        database = self._database
+        with suppress(*[StoreError] * self._is_inherited):
+            images = Images(database, database.transaction, "snapshot")
+            self._snapshot = publisher.load(images, database)
+        self.session = self._snapshot.state.new_session(is_worker=True)
+        self._use(self._snapshot)
+        if self._is_inherited and self._own_arms:
+            self.session.declare(self._own_arms, 0)  # the post that it begins is never sent
 
-    def _close(self) -> None:
-        try:
-            if self._running is not None:
-                self._running.stop()
-        finally:
-            self._database.close()
+    def _use(self, snapshot: publisher.Snapshot) -> None:
+        state, settings = snapshot.state, snapshot.state.settings()
+        if state.named is not getattr(self, "state", state).named:
+            with suppress(ValueError):  # encodes the arms' descriptions, so that no visitor waits
+                visit = core.Reader(state.named.engine).visit({}, None, None, 0, None, None)
+                state.new_session().forecast(visit, True, False, False)
+        with self._lock:
+            self._snapshot, self.state = snapshot, state
+            self.session.attach(state.engine)
+            self._database.sync = bool(settings["sync"])
+            self._database.timeout = settings["timeout"]
 
-    def _create(self, given: opening.Arguments, name: str) -> None:
-        state, descriptions = opening.new_state(given)
-        state.engine.advance(self.read_clock(), 0)
+    def _announce(self, changes: dict[str, float]) -> None:
+        def announce(now: float) -> bool:
+            if changes:
+                self.session.configure(changes, now)
+            is_news = bool(self._own_arms) and self.session.declare(self._own_arms or {}, now)
+            return is_news or bool(changes)
 
-        with closing(self._database.sibling()) as database:
-
-            def fill() -> None:
-                facts.add_founders(database, state, descriptions)
-                Shelf(database).put(Capture(state).image(), set())
-                snapshots.publish(database, state)
-                inbox.start(database, state)
-
-            database.set_sync(True)
-            stores.create(database, name, fill)
-
-    def _announce(self, detail: dict[str, Any], edited: dict[Name, Description]) -> None:
-        state, now = self.state, self.read_clock()
-        for name, description in edited.items():
-            inbox.post_arm(self._database, now, "describe_arm", name, description)
-        if opening.is_news(state, detail):
-            inbox.post(self._database, "open", now, detail)
-            self._sync(STATS_SECONDS)
-        self._latest()  # starts the follower, which must not account for an outage before that
+        # Before the follower starts, so that they apply to the downtime that it accounts for.
+        self._database.sync = bool(changes.get("sync", self._database.sync))
+        self._database.timeout = changes.get("timeout", self._database.timeout)
+        is_news = self._commit([core.ARMS_KEY], announce)
+        opening.announce(self.state, changes)
+        self._follower.check_clock(self._database.timeout)
+        if is_news:
+            self._sync(OPENING_SECONDS)
 
     def _sync(self, seconds: float, *, is_flush: bool = False) -> bool:
-        follower = self.call(lambda: self._follower)
+        if self.refusal is not None:
+            raise RuntimeError(self.refusal)
+        follower = self._follower
         return follower.wait(follower.ask(is_flush=is_flush), seconds)
 
-    def _with_current_arms(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """A worker sees its own changes at once, and another's as soon as a request needs one."""
-        if self._arms_request:
-            follower, request = self.call(lambda: (self._follower, self._arms_request))
-            follower.wait(request, TIMEOUT_SECONDS)
-            if self._arms_request == request:
-                self._arms_request = 0
-        try:
-            return self.call(work, *arguments)
-        except ValueError as error:
-            is_about_arms = str(error).startswith(("unknown arm", "nothing is on offer"))
-            if not is_about_arms or not self._sync(VISITOR_SECONDS):
-                raise
-        return self.call(work, *arguments)
+    def _require(self, has_answered: bool) -> None:
+        if self._follower.outage is not None or not has_answered:
+            raise self._unavailable(f"the learner has not answered in {FLUSH_SECONDS:.0f} s")
 
-    def _choose(self, visit: core.Visit) -> list[Choice]:
-        follower = self._follower
-        self.state = state = follower.snapshot.state
-        now = self.read_clock()
-        period = self._period.at(now)
-        rows, descriptions, offer = state.engine.propose_choice(visit, now, period, True)
-        if follower.outage is None or not follower.count_unrecorded(len(rows)):
-            try:
-                if offer is not None:
-                    self._write(facts.add_offer, offer, descriptions, now)
-                self._write(inbox.post_decisions, now, rows)
-            except StoreError as error:
-                follower.note_outage(error, len(rows), [row[inbox.ID] for row in rows])
-            else:
-                return state.engine.commit_choice(visit, period, True)
-        state.engine.renumber_choice(secrets.randbits(47))  # so that no reward finds a row
-        return state.engine.commit_choice(visit, 0, True)
-
-    def _write(self, action: Callable[..., Result], *arguments: Any) -> Result:
-        follower, database = self._running or self._follower, self._database
-        if follower.outage is not None:
-            raise self._unavailable()
-        if self._era != follower.era:
-            self._era = follower.era
-            self._period.end()  # the store may have lost its last commits
-            database.close()
-        if self.state.settings.sync != self._is_synced:  # another worker may have changed it
-            self._is_synced = self.state.settings.sync
-            database.close()
-            database.set_sync(self._is_synced)
-        began = time.monotonic()
-        try:
-            try:
-                return action(database, *arguments)
-            except StoreError:
-                if time.monotonic() - began > _QUICK_FAILURE_SECONDS:
-                    raise
-            database.close()  # it may only have been cut while it lay idle
-            return action(database, *arguments)
-        except StoreError as error:
-            follower.note_outage(error)
-        raise self._unavailable()
-
-    def _require_store(self) -> None:
-        if self._running is not None and self._running.outage is not None:
-            raise self._unavailable()
-
-    def _unavailable(self) -> StoreError:
-        outage = self._running and self._running.outage
-        cause = outage.cause if outage else f"the store {self._database.label} was down"
+    def _unavailable(self, otherwise: str) -> StoreError:
+        cause = self._follower.outage or otherwise
         return StoreError(f"{cause}; try again, since a retry counts only once")
 
-    def _as_learner(self, work: Callable[[Learner], Result]) -> Result:
-        """Takes over the learning, since only the learner has the whole state."""
-        follower = self.call(lambda: self._follower)
-        self._require_store()
-        with follower.seizing() as learner:
-            result = learner.do(lambda: work(learner))
-        self._sync(STATS_SECONDS)
-        return result
+    def _with_current_arms(self, work: Callable[[], Result]) -> Result:
+        """A worker sees its own changes at once, and another's as soon as a request needs one."""
+        follower = self._follower  # which this starts, in a forked child
+        if request := self._arms_request:
+            follower.wait(request, self._database.timeout)
+            self._arms_request = 0 if self._arms_request == request else self._arms_request
+        try:
+            return work()
+        except UnknownArmError:
+            with suppress(StoreError):
+                self._transact([core.ARMS_KEY], lambda _: None)
+            if not self._catch_up_with_arms():
+                raise
+        return work()
+
+    def _catch_up_with_arms(self) -> bool:
+        """With the changes that there had been when their claim was last read. False if none."""
+        version, seen = self._arms_version, self._arms_seen
+        if version == seen or not self._sync(self._database.timeout):
+            return False
+        with self._commits.turn, self._lock:
+            if self._arms_seen == seen:
+                self._arms_seen = version
+                self.session.note_arm(None, False)
+        return True
+
+    def _serve_group(self, calls: list[Any]) -> list[Any]:
+        try:
+            return super()._serve_group(calls)
+        except RefusedError:
+            if len(calls) == 1:
+                raise
+            return [self._serve_alone(call) for call in calls]
+        except StoreError as error:
+            visits = [call for call in calls if type(call) is not tuple]
+            with self.locked():
+                if len(visits) < len(calls) and self._refused_since is None:
+                    self._refused_since = self._time()
+                self.session.begin_post([], 0)
+                self.session.set_outage(True)
+                choices = iter(self._serve_each(visits, self._time()))
+            return [error if type(call) is tuple else next(choices) for call in calls]
+
+    def _serve_alone(self, call: Any) -> Any:
+        try:
+            return self._serve_group([call])[0]
+        except RefusedError as error:
+            return error
+
+    def _transact(self, about: list[Any], work: Callable[[float], Result]) -> Result:
+        follower = self._follower
+        with self._commits.turn:
+            if follower.outage is None:
+                try:
+                    return self._commit(about, work)
+                except RefusedError:
+                    raise
+                except StoreError as error:
+                    with self._lock:
+                        self.session.set_outage(True)
+                    follower.note_outage(error)
+            if isinstance(about[0], core.ReportBatch) and self._refused_since is None:
+                self._refused_since = self._time()
+            raise self._unavailable("the store was down")
+
+    def _commit(self, about: list[Any], work: Callable[[float], Result]) -> Result:
+        database, deadline = self._database, time.monotonic() + self._database.timeout
+        while True:
+            with self.locked():
+                self.session.begin_post([], 0)
+                wanted = self.session.wanted(about)
+            claims = self._retrying(lambda: mailbox.read_claims(database, *wanted))  # noqa: B023
+            if core.ARMS_KEY in about:
+                self._arms_version = claims[0][2] if claims else 0
+            with self.locked():
+                self.session.begin_post(claims, self._time.skew)
+                result = work(self._time())
+                post = mailbox.Post(*self.session.finish_post())
+            self._version = post.version
+            try:
+                self._retrying(lambda: mailbox.send(database, post))  # noqa: B023
+            except ConflictError:
+                if self._has_retried and mailbox.has_arrived(database, post):
+                    return result
+                self.session.resend_texts()
+                if time.monotonic() > deadline:
+                    raise
+            except BaseException:
+                self.session.resend_texts()
+                raise
+            else:
+                return result
+
+    def _retrying(self, action: Callable[[], Result]) -> Result:
+        began, self._has_retried = time.monotonic(), False
+        try:
+            return action()
+        except (ConflictError, RefusedError):
+            raise
+        except StoreError:
+            if time.monotonic() - began > min(_QUICK_FAILURE_SECONDS, self._database.timeout / 2):
+                raise
+        self._database.close()  # it may only have been cut while it lay idle
+        self._has_retried = True
+        return action()
+
+    def _report_outage(self) -> None:
+        """In the follower's thread, once the store answers again."""
+        with self._commits.turn:
+            self._database.close()
+            since = self._refused_since
+            if self.session.n_unrecorded() or since is not None:
+                start = math.inf if since is None else since
+                self._commit([], lambda now: self.session.report_outage(min(start, now), now))
+            with self._lock:
+                self.session.set_outage(False)
+                self._follower.outage = self._refused_since = None

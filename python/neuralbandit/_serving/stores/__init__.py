@@ -1,1 +1,1 @@
-"""An agent's facts and checkpoints as tables, the same in a journal and in a shared store."""
+"""Where an agent's events are kept. `store` states the contract, and `tables` keeps it in SQL."""

@@ -1,38 +1,57 @@
-"""What an agent needs of a database. SQLite and PostgreSQL each have a subclass.
+"""What the stores need of a database. SQLite and PostgreSQL each have a subclass.
 
 One object is one connection, for one thread at a time, and is opened on first use. A statement
-outside a transaction commits by itself. Any failure is a StoreError, after which nothing of the
-statement or transaction has been committed, unless the connection was lost as it committed.
+outside a transaction commits by itself. After a failure nothing of the statement or transaction has
+been committed, unless the connection was lost as it committed.
 
-In a statement, `@` stands before a table's name and `?` for a value. `$numbers` and `$texts` stand
-for the members of a JSON list, passed as one value. `$holding` locks the rows that are read.
+In a statement, `@` stands before a table's name and `?` for a value. `IN $numbers` takes a list of
+integers, passed as one value. `$holding` locks the rows that are read.
 """
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
-
-from neuralbandit._data.encoding.names import Name
+from typing import Any, NamedTuple
 
 Values = Sequence[Any]
 
-TIMEOUT_SECONDS = 5.0  # for a lock, or for an answer
+PATIENT_SECONDS = 600.0  # for work in the background, which may read a whole table
 
 
 class StoreError(OSError):
     """The database failed, or did not answer in time."""
 
 
+class RefusedError(StoreError):
+    """The database will never take these values."""
+
+
+class ConflictError(StoreError):
+    """Another writer changed the rows first."""
+
+
+class DamagedError(ValueError):
+    """What is stored is not what was written."""
+
+
+class Step(NamedTuple):
+    statement: str
+    values: Values
+    n_rows: int | None = None  # that it must change, or else there is a conflict
+
+
 class Database(ABC):
     label: str  # for messages; it holds no password
     prefix: str  # of the agent's tables
-    dialect: dict[str, str]  # the words that differ from SQLite's
+    dialect: dict[str, str]
+    has_json_names: bool  # since a column of text cannot tell 7 from "7", or hold a NUL
 
     def __init__(self) -> None:
+        self.timeout = 5.0  # for a lock, or for an answer
+        self.sync = True  # whether a commit waits for the disk
         self._translations: dict[str, str] = {}
 
     def translate(self, statement: str) -> str:
@@ -51,47 +70,53 @@ class Database(ABC):
     def read(self, statement: str, values: Values = ()) -> list[Any]: ...
 
     @abstractmethod
-    def stream(self, statement: str, values: Values = ()) -> Iterator[Any]:
-        """For many rows. Only within a transaction."""
+    def write_all(self, steps: Iterable[Step]) -> None:
+        """All or none, in one round trip."""
 
     @abstractmethod
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Values], conflict: str = ""
-    ) -> None:
-        """`conflict` is an ON CONFLICT clause."""
-
-    @abstractmethod
-    def insert_if_changed(self, change: str, values: Values, into: str, value: str) -> bool:
-        """As one step: makes a change and, if that touched anything, inserts a value."""
+    def insertions(
+        self, table: str, columns: tuple[str, ...], rows: Sequence[Values], conflict: str = ""
+    ) -> Iterator[Step]:
+        """Each with its count of rows. `conflict` is an ON CONFLICT clause."""
 
     @abstractmethod
     def transaction(self, *, writing: bool = True) -> AbstractContextManager[None]:
         """One within another is part of it. One that only reads sees one moment."""
 
     @abstractmethod
-    def set_sync(self, sync: bool) -> None:
-        """Whether a commit waits for the disk."""
+    def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
-    def sibling(self, *, is_patient: bool = True) -> Database:
-        """Another connection to the same tables. A patient one may run long statements."""
+    def lock_schema(self) -> None:
+        """Within a transaction: keeps out others who would create or upgrade an agent."""
+
+    @abstractmethod
+    def _another(self) -> Database: ...
 
     @abstractmethod
     def close(self) -> None:
         """The next use connects again."""
 
-    def interrupt(self) -> None:  # noqa: B027
-        """From another thread: fails a statement that waits for a server."""
+    def sibling(self, timeout: float = PATIENT_SECONDS) -> Database:
+        """Another connection to the same tables."""
+        other = self._another()
+        other.timeout, other.sync = timeout, self.sync
+        return other
 
     def fold_log(self, *, wipe: bool = False) -> None:  # noqa: B027
         """Moves the write-ahead log into the file, where the database leaves that to us."""
 
-    def stored_name(self, name: Name) -> Any:
-        return name
+    def check_encoding(self) -> None:  # noqa: B027
+        """Refuses a database that cannot hold all text."""
 
-    def read_name(self, stored: Any) -> Name:
-        name: Name = stored
-        return name
+    def has_long_log(self) -> bool:
+        return False
+
+    def insert(
+        self, table: str, columns: tuple[str, ...], rows: Sequence[Values], conflict: str = ""
+    ) -> None:
+        steps = self.insertions(table, columns, rows, conflict)
+        self.write_all(Step(statement, values) for statement, values, _ in steps)
 
     def value(self, statement: str, values: Values = ()) -> Any:
         """The first column of the first row, or None."""
@@ -99,4 +124,4 @@ class Database(ABC):
         return rows[0][0] if rows else None
 
 
-as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -1,270 +1,258 @@
-"""PostgreSQL, through psycopg."""
+"""PostgreSQL, through psycopg's libpq.
+
+It leaves nothing in a session, and asks nothing of the server's settings: each transaction sets
+what it needs for itself, statements are not prepared, and results are binary. So it works through a
+pooler in transaction mode. Statements go in a pipeline, for one round trip with a deadline.
+"""
 
 from __future__ import annotations
 
-import itertools
-import json
-import math
-import os
 import re
-import socket
-import threading
-import time
-import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import select
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import count
 from typing import Any
+from urllib.parse import parse_qsl
 
 try:
     import psycopg
-    from psycopg.pq import ExecStatus
-    from psycopg.pq.abc import PGconn
+    from psycopg import pq
+    from psycopg.adapt import Transformer
 except ImportError as error:
     raise ImportError(
-        "storage on PostgreSQL needs psycopg: pip install 'neuralbandit[postgres]'"
+        "storage on PostgreSQL needs psycopg: pip install 'psycopg[binary]'"
     ) from error
 
-from neuralbandit._data.encoding.names import Name
 from neuralbandit._serving.stores.database import (
-    TIMEOUT_SECONDS,
+    ConflictError,
     Database,
+    RefusedError,
+    Step,
     StoreError,
     Values,
-    as_json,
 )
 
-_PATIENT_SECONDS = 600.0  # for work in the background, which may read a whole table
-_PAUSED_MILLISECONDS = 3000  # a writer that is silent for this long loses its locks
-_cursor_numbers = itertools.count()
+_PAUSED_SECONDS = 3.0  # a writer that is silent for this long loses its locks
+_CREATION_LOCK = 0x4E42414E
+_ROWS_AT_ONCE = 5000
+# A stricter setting of the server's, such as remote_apply, stays.
+_DURABLE = "replace(current_setting('synchronous_commit'), 'off', 'on')"
+_SET = (
+    "SELECT set_config('statement_timeout', ?, true), set_config('lock_timeout', '0', true), "
+    "set_config('idle_in_transaction_session_timeout', ?, true), "
+    "set_config('synchronous_commit', {}, true)"
+)
+# Only an error keeps the rest of a pipeline from committing.
+_COUNTED = "WITH changed AS ({} RETURNING 1) SELECT 1 / (count(*) = ?)::int FROM changed"
+_CONFLICTS = b"22012", b"40P01"  # that division by zero, and a deadlock
+_REFUSALS = b"22", b"23", b"54"  # bad data, a broken constraint, a limit
+_ARRAYS = {int: ("bigint", 20), float: ("float8", 701), str: ("text", 25)}
 
 
 class Postgres(Database):
+    has_json_names = True
     dialect = {  # noqa: RUF012
         # As an array, which the planner takes to be short, and so looks up by index.
-        "IN $numbers": "= ANY (ARRAY(SELECT json_array_elements_text(?::json)::bigint))",
-        "IN $texts": "= ANY (ARRAY(SELECT json_array_elements_text(?::json)))",
-        "$greatest": "greatest",
-        "$joined": "string_agg",
+        "IN $numbers": "= ANY (translate(?, '[]', '{}')::bigint[])",
+        "$joined": "string_agg(bytes, ''::bytea)",
+        "$listed": "string_agg",
         "$name": "TEXT",
-        "$key": 'TEXT COLLATE "C" PRIMARY KEY',
         "$now": "date_part('epoch', clock_timestamp())",
-        "$bulk": "BYTEA",
         "$serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-        "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (md5(name))",
         "$holding": "FOR KEY SHARE",
         "INTEGER": "BIGINT",
         "REAL": "DOUBLE PRECISION",
         "BLOB": "BYTEA",
-        "?": "%s",
     }
 
-    def __init__(self, url: str, prefix: str, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(self, url: str, prefix: str) -> None:
         super().__init__()
-        self._url, self.prefix, self._timeout, self._sync = url, prefix, timeout, False
-        self._options = _parse(url)
+        self._url, self.prefix, self._options = url, prefix, _parse(url)
         place = ":".join(filter(None, (self._options.get("host"), self._options.get("port"))))
         self.label = f"postgresql://{place}/{self._options.get('dbname', '')}"
-        self._cursor: psycopg.Cursor[Any] | None = None
-        self._prepared: dict[str, bytes] = {}
-        self._is_in_transaction = False
-        self._deadline = math.inf
+        self._connection: psycopg.Connection[Any] | None = None
+        self._unsent: list[Step] | None = None  # within a transaction: its start, until it is sent
 
     def write(self, statement: str, values: Values = ()) -> int:
-        return self._execute(self.translate(statement), values).rowcount
+        return self._run([Step(statement, values)], writing=True).command_tuples or 0
 
     def read(self, statement: str, values: Values = ()) -> list[Any]:
-        return self._execute(self.translate(statement), values).fetchall()
+        result, loader = self._run([Step(statement, values)], writing=False), Transformer()
+        loader.set_pgresult(result)
+        return loader.load_rows(0, result.ntuples, tuple)
 
-    def stream(self, statement: str, values: Values = ()) -> Iterator[Any]:
-        name = f"rows_{next(_cursor_numbers)}"
-        self._execute(f"DECLARE {name} CURSOR FOR {self.translate(statement)}", values, False)
-        while batch := self._execute(f"FETCH 1000 FROM {name}", (), False).fetchall():
-            yield from batch
-        self._execute(f"CLOSE {name}", (), False)
+    def write_all(self, steps: Iterable[Step]) -> None:
+        if steps := list(steps):
+            self._run(steps, writing=True)
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Values], conflict: str = ""
-    ) -> None:
+    def insertions(
+        self, table: str, columns: tuple[str, ...], rows: Sequence[Values], conflict: str = ""
+    ) -> Iterator[Step]:
         # Not COPY: the server would wait for ever, holding our locks, if we were paused in one.
-        if rows:
-            listed, records = (
-                ", ".join(columns),
-                [dict(zip(columns, row, strict=True)) for row in rows],
-            )
-            source = f"SELECT {listed} FROM json_populate_recordset(NULL::@{table}, ?::json)"
-            text = json.dumps(records, default=lambda blob: f"\\x{blob.hex()}")
-            self.write(f"INSERT INTO @{table} ({listed}) {source} {conflict}", (text,))
-
-    def insert_if_changed(self, change: str, values: Values, into: str, value: str) -> bool:
-        # A visitor waits for this one, and libpq's own call takes a fraction of a cursor's time.
-        line = (self._cursor or self._connect()).connection.pgconn
-        self._deadline = time.monotonic() + self._timeout
-        try:
-            name = self._prepared.get(change) or self._prepare(line, change, into)
-            result = line.exec_prepared(name, [str(one).encode() for one in (*values, value)])
-            if result.status != ExecStatus.COMMAND_OK:
-                raise psycopg.OperationalError(result.error_message.decode(errors="replace"))
-            return bool(result.command_tuples)
-        except psycopg.Error as error:
-            raise self._lost(error) from None
-        finally:
-            self._deadline = math.inf
+        into = f"INSERT INTO @{table} ({', '.join(columns)})"
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            if len(some) == 1:
+                yield Step(
+                    f"{into} VALUES ({', '.join('?' * len(columns))}) {conflict}", some[0], 1
+                )
+            else:
+                kinds, arrays = zip(*map(_array, zip(*some, strict=True)), strict=True)
+                source = f"SELECT * FROM unnest({', '.join(f'?::{kind}[]' for kind in kinds)})"
+                yield Step(f"{into} {source} {conflict}", arrays, len(some))
 
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[None]:
-        if self._is_in_transaction:
+        if self._unsent is not None:
             yield
             return
-        self._execute(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            f"SET LOCAL idle_in_transaction_session_timeout = {_PAUSED_MILLISECONDS}"
-            if writing
-            else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            (),
-            False,
-        )
         try:
-            self._is_in_transaction = True
+            self._connect()
+            self._unsent = self._beginning(writing=writing)
             yield
-            self._execute("COMMIT", (), False)
+            self._run([Step("COMMIT", ())], writing=writing)
         except BaseException:
             self.close()  # rolls back, whatever state the connection is in
             raise
         finally:
-            self._is_in_transaction = False
+            self._unsent = None
 
-    def set_sync(self, sync: bool) -> None:
-        self._sync = sync
-        if self._cursor is not None:
-            self._configure()
+    def has_table(self, name: str) -> bool:
+        return bool(self.value("SELECT to_regclass(?) IS NOT NULL", (name,)))
 
-    def sibling(self, *, is_patient: bool = True) -> Postgres:
-        other = Postgres(
-            self._url, self.prefix, _PATIENT_SECONDS if is_patient else TIMEOUT_SECONDS
-        )
-        other._sync = self._sync
-        return other
+    def lock_schema(self) -> None:
+        self.write("SELECT pg_advisory_xact_lock(?)", (_CREATION_LOCK,))
+        self.write("SET LOCAL idle_in_transaction_session_timeout = 600000")
+
+    def check_encoding(self) -> None:
+        encoding = self.value("SELECT current_setting('server_encoding')")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise ValueError(
+                f"{self.label} is in {encoding}, which cannot hold every visitor's text; create a "
+                "database with ENCODING 'UTF8'"
+            )
+
+    def _another(self) -> Postgres:
+        return Postgres(self._url, self.prefix)
 
     def close(self) -> None:
-        cursor, self._cursor = self._cursor, None
-        if cursor is not None:
-            cursor.connection.close()
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
 
-    def interrupt(self) -> None:
-        # psycopg can put no time limit on a server that has stopped answering.
-        cursor = self._cursor
-        if cursor is not None:
-            with (
-                suppress(OSError, psycopg.Error),
-                socket.socket(fileno=os.dup(cursor.connection.fileno())) as line,
-            ):
-                line.shutdown(socket.SHUT_RDWR)
+    def _beginning(self, *, writing: bool) -> list[Step]:
+        mode = "READ COMMITTED READ WRITE" if writing else "REPEATABLE READ READ ONLY"
+        # The server gives up first, so that no statement outlives the call that wanted it.
+        limits = max(int(900 * self.timeout), 1), int(1000 * _PAUSED_SECONDS * writing)
+        settings = _SET.format(_DURABLE if self.sync else "'off'")
+        return [Step(f"BEGIN ISOLATION LEVEL {mode}", ()), Step(settings, limits)]
 
-    def stored_name(self, name: Name) -> str:
-        return as_json(name)  # 7 is not "7", and PostgreSQL's text cannot hold a NUL
+    def _run(self, steps: list[Step], *, writing: bool) -> pq.abc.PGresult:
+        """The result of the last. Outside a transaction, they make one."""
+        if self._unsent is None:
+            self._connect()
+            return self._exchange([*self._beginning(writing=writing), *steps, Step("COMMIT", ())])[
+                -2
+            ]
+        steps, self._unsent = [*self._unsent, *steps], []
+        return self._exchange(steps)[-1]
 
-    def read_name(self, stored: Any) -> Name:
-        name: Name = json.loads(stored)
-        return name
-
-    def _execute(
-        self, statement: str, values: Values, prepare: bool | None = None
-    ) -> psycopg.Cursor[Any]:
-        cursor = self._cursor or self._connect()
-        self._deadline = time.monotonic() + self._timeout
-        try:
-            return cursor.execute(statement, values or None, prepare=prepare)
-        except psycopg.Error as error:
-            raise self._lost(error) from None
-        finally:
-            self._deadline = math.inf
-
-    def _prepare(self, line: PGconn, change: str, into: str) -> bytes:
-        first, *others = self.translate(
-            f"WITH changed AS ({change} RETURNING 1) "
-            f"INSERT INTO {into} SELECT ? FROM changed LIMIT 1"
-        ).split("%s")
-        statement = first + "".join(f"${at + 1}{text}" for at, text in enumerate(others))
-        name = f"neuralbandit_{len(self._prepared)}".encode()
-        result = line.prepare(name, statement.encode())
-        if result.status != ExecStatus.COMMAND_OK:
-            raise psycopg.OperationalError(result.error_message.decode(errors="replace"))
-        self._prepared[change] = name
-        return name
-
-    def _lost(self, error: Exception) -> StoreError:
-        cause = "it did not answer in time" if time.monotonic() > self._deadline else error
-        self.close()
-        return self._failure(cause)
-
-    def _connect(self) -> psycopg.Cursor[Any]:
-        if self._is_in_transaction:
+    def _exchange(self, steps: list[Step]) -> list[pq.abc.PGresult]:
+        if self._connection is None:
             raise self._failure("the connection was lost")
-        options: Any = {"connect_timeout": int(TIMEOUT_SECONDS), "client_encoding": "utf8"}
+        line, results = self._connection.pgconn, list[pq.abc.PGresult]()
         try:
-            self._cursor = cursor = psycopg.connect(
-                autocommit=True, **options | self._options
-            ).cursor()
+            for statement, values, n_rows in steps:
+                if n_rows is not None:
+                    statement, values = _COUNTED.format(statement), (*values, n_rows)
+                formats = [isinstance(value, (bytes, bytearray)) for value in values]
+                sent = [
+                    v if raw else str(v).encode() for v, raw in zip(values, formats, strict=True)
+                ]
+                line.send_query_params(_numbered(self.translate(statement)), sent, None, formats, 1)
+            line.pipeline_sync()
+            while not results or results[-1].status != pq.ExecStatus.PIPELINE_SYNC:
+                while (is_sending := line.flush()) or line.is_busy():
+                    waiting = select.poll()
+                    waiting.register(line.socket, select.POLLIN | select.POLLOUT * is_sending)
+                    if not waiting.poll(1000 * self.timeout):
+                        raise psycopg.OperationalError("it did not answer in time")
+                    line.consume_input()
+                if (result := line.get_result()) is not None:
+                    results.append(result)
+                    if result.status == pq.ExecStatus.FATAL_ERROR and line.status:
+                        break
+            return self._checked(results)[:-1]
+        except psycopg.Error as error:
+            self.close()
+            raise self._failure(error) from None
+        except ConflictError:
+            self._exchange([Step("ROLLBACK", ())])
+            raise
+        except BaseException:
+            self.close()
+            raise
+
+    def _checked(self, results: list[pq.abc.PGresult]) -> list[pq.abc.PGresult]:
+        for result in results:
+            if result.status == pq.ExecStatus.FATAL_ERROR:
+                state = result.error_field(pq.DiagnosticField.SQLSTATE) or b""
+                kind = RefusedError if state.startswith(_REFUSALS) else StoreError
+                cause = result.error_message.decode(errors="replace")
+                raise self._failure(cause, ConflictError if state in _CONFLICTS else kind)
+        return results
+
+    def _connect(self) -> None:
+        if self._connection is not None:
+            return
+        options: Any = {"connect_timeout": max(int(min(self.timeout, 5)), 2)}
+        if "," in self._options.get("host", ""):
+            options["target_session_attrs"] = "read-write"
+        try:
+            connection = psycopg.connect(**options | self._options | {"client_encoding": "utf8"})
+            connection.pgconn.enter_pipeline_mode()
         except psycopg.Error as error:
             raise self._failure(error) from None
-        self._prepared.clear()
-        _watchdog.watch(self)
-        self._configure()
-        return cursor
+        self._connection = connection
 
-    def _configure(self) -> None:
-        if not self._sync:
-            self._execute("SET synchronous_commit = off", (), False)
-        else:
-            # Keeps a stricter setting of the server's, such as remote_apply.
-            self._execute("RESET synchronous_commit", (), False)
-            if self.value("SHOW synchronous_commit") == "off":
-                self._execute("SET synchronous_commit = on", (), False)
-
-    def _failure(self, cause: object) -> StoreError:
+    def _failure(self, cause: object, kind: type[StoreError] = StoreError) -> StoreError:
         line = str(cause).strip().partition("\n")[0][:300]
-        return StoreError(f"cannot use the store {self.label}: {line}")
+        return kind(f"cannot use the store {self.label}: {line}")
 
 
-class _Watchdog:
-    """Cuts off the connections whose statements have run out of time."""
-
-    def __init__(self) -> None:
-        self.reset()
-        os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
-        self._lock, self._is_running = threading.Lock(), False
-        self._watched: weakref.WeakSet[Postgres] = weakref.WeakSet()
-
-    def watch(self, database: Postgres) -> None:
-        with self._lock:
-            self._watched.add(database)
-            if not self._is_running:
-                threading.Thread(
-                    target=self._run, name="neuralbandit-watchdog", daemon=True
-                ).start()
-                self._is_running = True
-
-    def _run(self) -> None:
-        while self._look():
-            time.sleep(0.2)
-
-    def _look(self) -> bool:
-        with self._lock:
-            connected = [database for database in self._watched if database._cursor is not None]
-            for database in connected:
-                if time.monotonic() > database._deadline:
-                    database.interrupt()
-            self._is_running = bool(connected)
-            return self._is_running
+@cache
+def _numbered(statement: str) -> bytes:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", statement).encode()
 
 
-_watchdog = _Watchdog()
+def _array(values: Sequence[Any]) -> tuple[str, bytes]:
+    """A column's type, and its binary form. psycopg's own takes ten times as long."""
+    kind, oid = _ARRAYS.get(type(values[0]), ("bytea", 17))
+    header = struct.pack(">5i", 1, 0, oid, len(values), 1)
+    if kind in ("bigint", "float8"):
+        sized = [8] * (2 * len(values))
+        sized[1::2] = values
+        return kind, header + struct.pack(">" + ("iq" if oid == 20 else "id") * len(values), *sized)
+    blobs = map(str.encode, values) if kind == "text" else values
+    return kind, header + b"".join([len(blob).to_bytes(4, "big") + blob for blob in blobs])
 
 
 def _parse(url: str) -> dict[str, Any]:
     """A mistake is never quoted, since part of a password may have been read as a host."""
+    url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", url)  # SQLAlchemy names its driver there
+    query = url.rpartition("@")[2].partition("?")[2]
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()} | {"ssl"}
+    for name, _ in parse_qsl(query) if url.count("@") <= 1 else ():
+        if name not in known:
+            advice = "; for a schema, use options=-csearch_path%3DNAME" if name == "schema" else ""
+            raise ValueError(
+                f"storage's URL has the parameter {name!r:.40}, which PostgreSQL does not know; "
+                f"leave it out{advice}"
+            )
     try:
         options = psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.Error:

@@ -1,84 +1,79 @@
-"""An agent's tables. docs/formats.md describes them for those who query them."""
+"""An agent's tables. The manual's page on formats describes them for those who query them."""
 
 from __future__ import annotations
 
+from neuralbandit._core import core
 from neuralbandit._serving.stores.database import Database
 
-VERSION = 2
+VERSION = 3
 
-# The rows that the core proposes and replays hold these values, in this order.
-PROGRESS = ("number", "time", "expired_through", "released")
-DECISION = (
-    *PROGRESS,
-    *("id", "arm", "probability", "context", "default_reward", "memo", "random_state"),
-    *("position", "flags", "offer", "arms_as_of", "description", "overlay", "visitor"),
-)
-REWARD = (*PROGRESS, "decision", "reward", "given")
-PART = (*REWARD, "part")
-EVENT = (*PROGRESS, "kind", "detail", "description")
+# What the core reads and writes of each table. A checksum of 0 marks a row of an earlier version.
+COLUMNS = {
+    table: (*core.COLUMNS[table], "checksum")
+    for table in ("texts", "decisions", "events", "marks", "versions")
+}
 
-_ZERO, _UNKNOWN = "INTEGER NOT NULL DEFAULT 0", "INTEGER NOT NULL DEFAULT -1"
-_EVENT = "time REAL NOT NULL, expired_through INTEGER NOT NULL"
+_EVENT = """number INTEGER PRIMARY KEY, time REAL NOT NULL, expired_through INTEGER NOT NULL,
+    released INTEGER NOT NULL"""
+_CHECKSUM = "checksum INTEGER NOT NULL"
 
 # A call writes one row to one table without an index, so its commit is usually a single page.
-# Expiries and lessons therefore have no rows: each event says how far they had got.
-_VERSION_1 = {
-    "decisions": f"""number INTEGER PRIMARY KEY, {_EVENT}, id TEXT NOT NULL, arm $name NOT NULL,
-        probability REAL NOT NULL, context TEXT NOT NULL, available TEXT,
-        default_reward REAL NOT NULL, memo BLOB NOT NULL, random_state INTEGER NOT NULL""",
-    "rewards": f"""number INTEGER NOT NULL, {_EVENT}, decision INTEGER PRIMARY KEY,
-        reward REAL NOT NULL""",
-    "events": f"number INTEGER PRIMARY KEY, {_EVENT}, kind TEXT NOT NULL, detail TEXT NOT NULL",
-    "arms": "name $name NOT NULL, added INTEGER NOT NULL, removed INTEGER",
-    "dropped": "decision INTEGER PRIMARY KEY",
-    "checkpoint": f"number INTEGER NOT NULL, {_EVENT}, state TEXT NOT NULL",
-    "checkpoint_policy": "part INTEGER PRIMARY KEY, bytes $bulk NOT NULL",
+# Every table has a primary key, without which a server that publishes changes refuses to delete.
+TABLES = {
+    "decisions": f"""{_EVENT}, id TEXT NOT NULL, arm $name NOT NULL, probability REAL NOT NULL,
+        context TEXT NOT NULL, default_reward REAL NOT NULL, memo BLOB NOT NULL,
+        random_state INTEGER NOT NULL, position INTEGER NOT NULL, flags INTEGER NOT NULL,
+        offer INTEGER NOT NULL, arms_as_of INTEGER NOT NULL, description INTEGER NOT NULL,
+        overlay INTEGER NOT NULL, visitor TEXT NOT NULL, reward_window REAL NOT NULL,
+        {_CHECKSUM}""",
+    "events": f"""{_EVENT}, kind TEXT NOT NULL, detail TEXT NOT NULL, description INTEGER NOT NULL,
+        decision INTEGER NOT NULL, given REAL NOT NULL, reward REAL NOT NULL, lag REAL NOT NULL,
+        {_CHECKSUM}""",
+    "marks": f"""decision INTEGER NOT NULL, flag INTEGER NOT NULL, {_CHECKSUM},
+        PRIMARY KEY (decision, flag)""",
+    "versions": f"""serial $serial, number INTEGER NOT NULL, name $name NOT NULL,
+        description INTEGER NOT NULL, in_service INTEGER NOT NULL, {_CHECKSUM}""",
+    "texts": f"""id INTEGER PRIMARY KEY, used_until REAL NOT NULL, text TEXT NOT NULL,
+        overlays TEXT NOT NULL, {_CHECKSUM}""",
+    "pruned": "through INTEGER PRIMARY KEY",
 }
-_ADDED_COLUMNS = {
-    "decisions": {
-        "released": _UNKNOWN,
-        "arms_as_of": _UNKNOWN,
-        **dict.fromkeys(["position", "flags", "offer", "description", "overlay"], _ZERO),
-        "visitor": "TEXT NOT NULL DEFAULT ''",
-    },
-    "rewards": {"released": _UNKNOWN, "given": "REAL"},
-    "events": {"released": _UNKNOWN, "description": _ZERO},
-    "checkpoint": {
-        **dict.fromkeys(["serial", "is_kept", "oldest_needed", "first_part", "last_part"], _ZERO),
-        "checksum": "TEXT NOT NULL DEFAULT ''",
-    },
-}
-_ADDED_TABLES = {
-    "parts": f"""number INTEGER NOT NULL, {_EVENT}, released INTEGER NOT NULL,
-        decision INTEGER NOT NULL, reward REAL NOT NULL, given REAL NOT NULL, part TEXT NOT NULL,
-        PRIMARY KEY (decision, number)""",
-    "offers": """id INTEGER PRIMARY KEY, used_until REAL NOT NULL, names TEXT NOT NULL,
-        overlays TEXT NOT NULL""",
-    "descriptions": "id INTEGER PRIMARY KEY, used_until REAL NOT NULL, features TEXT NOT NULL",
-    "versions": """number INTEGER NOT NULL, name $name NOT NULL, description INTEGER NOT NULL,
-        PRIMARY KEY (number, name)""",
-    "marks": "decision INTEGER NOT NULL, flag INTEGER NOT NULL, PRIMARY KEY (decision, flag)",
-    "pruned": "through INTEGER NOT NULL",
-}
-TABLES = [*_VERSION_1, *_ADDED_TABLES]
 
-# A later reward shows more expiries only if it is for a decision that had not expired.
-_OUTCOMES = """
-CREATE VIEW @outcomes AS
+
+def image_tables(kind: str) -> dict[str, str]:
+    return {
+        f"{kind}s": f"""serial INTEGER PRIMARY KEY, number INTEGER NOT NULL, time REAL NOT NULL,
+            is_kept INTEGER NOT NULL, oldest_needed INTEGER NOT NULL, manifest TEXT NOT NULL,
+            {_CHECKSUM}""",
+        f"{kind}_chunks": "id INTEGER PRIMARY KEY, bytes BLOB NOT NULL",
+    }
+
+
+TABLES |= image_tables("checkpoint")
+
+# The flags are those of cpp/neuralbandit/agent/record.hpp.
+OUTCOMES = """CREATE VIEW @outcomes AS
 WITH
-    at_least (number) AS (
-        SELECT $greatest(
-            (SELECT max(expired_through) FROM @checkpoint),
-            coalesce((SELECT expired_through FROM @decisions ORDER BY number DESC LIMIT 1), 0),
-            coalesce((SELECT expired_through FROM @events ORDER BY number DESC LIMIT 1), 0)
-        )
+    closed (number) AS (
+        SELECT max(expired_through) FROM (
+            SELECT expired_through FROM @decisions
+                WHERE number = (SELECT max(number) FROM @decisions)
+            UNION ALL
+            SELECT expired_through FROM @events WHERE number = (SELECT max(number) FROM @events)
+        ) AS latest
     ),
-    expired (number) AS (
-        SELECT $greatest(
-            a.number,
-            coalesce((SELECT max(expired_through) FROM @rewards WHERE decision > a.number), 0),
-            coalesce((SELECT max(expired_through) FROM @parts WHERE decision > a.number), 0)
-        ) FROM at_least a
+    latest_rewards AS (
+        SELECT decision, max(number) AS number FROM @events WHERE decision > 0 GROUP BY decision
+    ),
+    marked AS (SELECT decision, CAST(sum(flag) AS INTEGER) AS flags FROM @marks GROUP BY decision),
+    joined AS (
+        SELECT
+            d.*, r.reward, r.time AS reward_time, coalesce(m.flags, 0) AS marks,
+            coalesce(r.kind, '') = 'reward' OR d.number <= (SELECT number FROM closed)
+                OR coalesce(m.flags, 0) & 64 > 0 AS is_settled
+        FROM @decisions d
+        LEFT JOIN latest_rewards l ON l.decision = d.number
+        LEFT JOIN @events r ON r.number = l.number
+        LEFT JOIN marked m ON m.decision = d.number
     )
 SELECT
     d.number, d.id, d.time, d.arm, d.probability,
@@ -86,48 +81,29 @@ SELECT
         WHEN d.position = 0 THEN d.context
         ELSE (SELECT context FROM @decisions WHERE number = d.number - d.position)
     END AS context,
-    coalesce(d.available, (SELECT names FROM @offers WHERE id = d.offer)) AS available,
+    (SELECT text FROM @texts WHERE id = d.offer) AS available,
     CASE
-        WHEN r.reward IS NOT NULL THEN 'rewarded'
-        WHEN d.number > (SELECT number FROM expired) THEN 'pending'
-        WHEN EXISTS (SELECT 1 FROM @parts WHERE decision = d.number) THEN 'rewarded'
-        ELSE 'expired'
+        WHEN NOT d.is_settled THEN 'pending' WHEN d.reward IS NULL THEN 'expired' ELSE 'rewarded'
     END AS status,
     CASE
-        WHEN r.reward IS NOT NULL THEN r.reward
-        WHEN d.number <= (SELECT number FROM expired) THEN coalesce(
-            (SELECT reward FROM @parts WHERE decision = d.number ORDER BY number DESC LIMIT 1),
-            d.default_reward
-        )
+        WHEN d.is_settled AND d.flags & 512 = 0 THEN coalesce(d.reward, d.default_reward)
+        WHEN d.is_settled THEN d.reward
     END AS reward,
-    coalesce(r.time, (SELECT max(time) FROM @parts WHERE decision = d.number)) AS reward_time,
-    d.number IN (SELECT decision FROM @dropped) AS dropped,
+    d.reward_time,
+    d.marks & 32 > 0 AS dropped,
     d.position,
-    (SELECT features FROM @descriptions WHERE id = d.description) AS description,
-    (SELECT features FROM @descriptions WHERE id = d.overlay) AS overlay,
+    (SELECT text FROM @texts WHERE id = d.description) AS description,
+    (SELECT text FROM @texts WHERE id = d.overlay) AS overlay,
     nullif(d.visitor, '') AS visitor,
     d.flags & 1 > 0 AS held_out,
-    d.number IN (SELECT decision FROM @marks WHERE flag = 2) AS erased,
-    d.number IN (SELECT decision FROM @marks WHERE flag = 4) AS forgotten
-FROM @decisions d LEFT JOIN @rewards r ON r.decision = d.number
-"""
+    d.marks & 2 > 0 AS erased,
+    d.marks & 4 > 0 AS forgotten
+FROM joined d"""
 
 
 def create(database: Database) -> None:
-    create_tables(database, _VERSION_1)
-    database.write("CREATE $arms_index WHERE removed IS NULL")
-    _extend(database)
-
-
-def create_like_checkpoints(database: Database, table: str) -> None:
-    added = ", ".join(f"{name} {kind}" for name, kind in _ADDED_COLUMNS["checkpoint"].items())
-    create_tables(
-        database,
-        {
-            table: f"{_VERSION_1['checkpoint']}, {added}",
-            f"{table}_policy": _VERSION_1["checkpoint_policy"],
-        },
-    )
+    create_tables(database, TABLES)
+    database.write(OUTCOMES)
 
 
 def create_tables(database: Database, tables: dict[str, str]) -> None:
@@ -135,20 +111,13 @@ def create_tables(database: Database, tables: dict[str, str]) -> None:
         database.write(f"CREATE TABLE @{table} ({columns})")
 
 
-def migrate_version_1(database: Database) -> None:
-    """No row is rewritten, so this takes no longer for a large journal."""
-    database.write("DROP VIEW outcomes")
-    database.write("ALTER TABLE decisions RENAME COLUMN ticket TO memo")
-    _extend(database)
-    database.write(
-        "UPDATE checkpoint SET last_part = coalesce((SELECT max(part) FROM checkpoint_policy), 0)"
-    )
+def select(table: str, condition: str) -> str:
+    return f"SELECT {', '.join(COLUMNS[table])} FROM @{table} WHERE {condition}"
 
 
-def _extend(database: Database) -> None:
-    for table, columns in _ADDED_COLUMNS.items():
-        for name, kind in columns.items():
-            database.write(f"ALTER TABLE @{table} ADD COLUMN {name} {kind}")
-    create_tables(database, _ADDED_TABLES)
-    database.write("INSERT INTO @pruned VALUES (0)")
-    database.write(_OUTCOMES)
+def check_version(label: str, version: int) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"the agent in {label} has version {version}, but this release reads version "
+            f"{VERSION}; upgrade neuralbandit"
+        )

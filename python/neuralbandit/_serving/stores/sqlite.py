@@ -1,195 +1,207 @@
-"""SQLite: connections, telling our files from others, and a journal's one writer."""
+"""SQLite, in WAL mode."""
 
 from __future__ import annotations
 
 import fcntl
-import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from neuralbandit._base.checks import describe
-from neuralbandit._base.files import PathLike
-from neuralbandit._serving.stores import schema
-from neuralbandit._serving.stores.database import TIMEOUT_SECONDS, Database, StoreError, Values
+from neuralbandit._serving.stores import files
+from neuralbandit._serving.stores.database import (
+    ConflictError,
+    DamagedError,
+    Database,
+    RefusedError,
+    Step,
+    StoreError,
+    Values,
+)
 
 _RETRY_SECONDS = 0.0002  # SQLite's own waits grow to 100 ms, and lose every race for the lock
-_ROWS_AT_ONCE = 256
-_LOG_KEPT_BYTES = 32 << 20  # a checkpoint of the policy swells the WAL; it shrinks back to this
-
-# Files that were open when this process was forked. SQLite's record of its locks on them is wrong.
-_inherited: set[Path] = set()
-
-
-class FileKind(NamedTuple):
-    application_id: int
-    noun: str
-    page_bytes: int  # a commit copies and checksums whole pages, and most rows are far smaller
-
-
-JOURNAL = FileKind(0x4E42414E, "journal", 1024)  # "NBAN"
-STORE = FileKind(0x4E425354, "store", 4096)  # "NBST"
+_MAX_VALUES = 999  # in one statement, before SQLite 3.32
+_PAGE_BYTES = 1024  # a commit copies and checksums whole pages, and most rows are far smaller
+_LONG_LOG_BYTES = 4 << 20
+_WIPE_SECONDS = 5.0
 
 
 class Sqlite(Database):
+    has_json_names = False
     dialect = {  # noqa: RUF012
         "$numbers": "(SELECT value FROM json_each(?))",
-        "$texts": "(SELECT value FROM json_each(?))",
-        "$greatest": "max",
-        "$joined": "group_concat",
+        "$joined": "CAST(group_concat(bytes, '') AS BLOB)",
+        "$listed": "group_concat",
         "$holding": "",
         "$name": "",
-        "$key": "TEXT PRIMARY KEY",
         "$now": "(julianday('now') * 86400)",
-        "$bulk": "BLOB",
         "$serial": "INTEGER PRIMARY KEY",
-        "$arms_index": "UNIQUE INDEX @arms_in_service ON @arms (name)",
     }
 
-    def __init__(self, path: Path, kind: FileKind, prefix: str = "", mode: str = "rwc") -> None:
+    def __init__(self, path: Path, kind: files.Kind, prefix: str = "", mode: str = "rw") -> None:
         super().__init__()
-        if path in _inherited:
-            raise RuntimeError(
-                f"this process was forked while its parent had {path} open, so it cannot open it; "
-                "create the agent after the fork"
-            )
+        files.refuse_inherited(path)
         self.path, self.prefix, self.label = path, prefix, str(path)
-        self._kind, self._mode, self._sync = kind, mode, False
+        self._kind, self._mode = kind, mode
         self._cursor: sqlite3.Cursor | None = None
+        self._is_synced: bool | None = None
+        self._is_in_transaction = False  # SQLite may end one itself when a statement fails
+        self._is_guarded = False
 
     def write(self, statement: str, values: Values = ()) -> int:
-        cursor, deadline = self._cursor or self._connected(), None
+        cursor = self._cursor if self._is_synced == self.sync else None
+        cursor = cursor or self._connected()
         translated = self._translations.get(statement) or self.translate(statement)
-        while True:
-            try:
-                return cursor.execute(translated, values).rowcount
-            except sqlite3.Error as error:
-                deadline = deadline or time.monotonic() + TIMEOUT_SECONDS
-                if str(error) != "database is locked" or time.monotonic() > deadline:
-                    raise self._failure(error) from error
-            time.sleep(_RETRY_SECONDS)
+        try:
+            return cursor.execute(translated, values).rowcount
+        except sqlite3.Error as error:
+            if self._is_in_transaction:
+                raise self._failure(error) from error
+        with self.transaction():  # which waits, in case that was only for want of the lock
+            return self.write(statement, values)
 
     def read(self, statement: str, values: Values = ()) -> list[Any]:
-        self.write(statement, values)
-        with self._reporting():
-            return self._connected().fetchall()
+        with self.transaction(writing=False), self._reporting():
+            return self._connected().execute(self.translate(statement), values).fetchall()
 
-    def stream(self, statement: str, values: Values = ()) -> Iterator[Any]:
-        with self._reporting():
-            rows = self._connected().connection.execute(self.translate(statement), values)
-            while batch := rows.fetchmany(1000):
-                yield from batch
+    def write_all(self, steps: Iterable[Step]) -> None:
+        with self.transaction():
+            for statement, values, n_rows in steps:
+                if n_rows not in (self.write(statement, values), None):
+                    raise ConflictError(f"another writer of {self.label} came first")
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Values], conflict: str = ""
-    ) -> None:
+    def insertions(
+        self, table: str, columns: tuple[str, ...], rows: Sequence[Values], conflict: str = ""
+    ) -> Iterator[Step]:
         # Few statements: a thread gives up the GIL for each, perhaps while it holds the lock.
-        start = 0
-        with self.transaction():
-            while start < len(rows):
-                count = min(_ROWS_AT_ONCE, 1 << (len(rows) - start).bit_length() - 1)
-                values = list(chain.from_iterable(rows[start : start + count]))
-                self.write(insertion(table, tuple(columns), count, conflict), values)
-                start += count
-
-    def insert_if_changed(self, change: str, values: Values, into: str, value: str) -> bool:
-        with self.transaction():
-            has_changed = self.write(change, values) > 0
-            if has_changed:
-                self.write(f"INSERT INTO {into} VALUES (?)", (value,))
-        return has_changed
+        start, most = 0, _MAX_VALUES // len(columns)
+        while start < len(rows):
+            count = min(most, 1 << (len(rows) - start).bit_length() - 1)
+            values = list(chain.from_iterable(rows[start : start + count]))
+            yield Step(insertion(table, columns, conflict, count), values, count)
+            start += count
 
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[None]:
-        connection = self._connected().connection
-        if connection.in_transaction:
+        if self._is_in_transaction:
             yield
             return
+        connection = self._connected().connection
         try:
-            self.write("BEGIN IMMEDIATE" if writing else "BEGIN")
-            if not writing:
-                self.read("PRAGMA schema_version")  # starts the read, and waits if it must
+            self._is_in_transaction = True
+            if writing:
+                self._wait_for("BEGIN IMMEDIATE")
+            else:
+                self.write("BEGIN")
+                self._wait_for("PRAGMA schema_version")  # starts the read
             yield
             self.write("COMMIT")
         finally:
+            self._is_in_transaction = False
             with self._reporting():
                 connection.rollback()  # does nothing after a commit
 
-    def set_sync(self, sync: bool) -> None:
-        self._sync = sync
-        if self._cursor is None:
-            return
-        self.write(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-        self.write(f"PRAGMA fullfsync = {int(sync)}")  # on macOS, fsync() stops at the disk's cache
+    def has_table(self, name: str) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+        return not files.is_new(self.path) and bool(self.read(query, (name,)))
 
-    def sibling(self, *, is_patient: bool = True) -> Sqlite:
-        other = Sqlite(self.path, self._kind, self.prefix, self._mode)
-        other._sync = self._sync
-        return other
+    def lock_schema(self) -> None:
+        pass  # a transaction that writes has the whole file
+
+    def create_file(self) -> None:
+        """Its first commit is a small one without a WAL, after which the file is plainly ours."""
+        if files.is_new(self.path):
+            files.create(self.path)
+            self._wait_for(f"PRAGMA application_id = {self._kind.application_id}")
+        if self._wait_for("PRAGMA journal_mode = WAL") != "wal":
+            raise StoreError(f"{self.path} is on a file system without WAL mode; use a local disk")
+        self.close()  # the next connection finds a WAL to guard
+
+    def _another(self) -> Sqlite:
+        return Sqlite(self.path, self._kind, self.prefix, self._mode)
 
     def close(self) -> None:
-        cursor, self._cursor = self._cursor, None
-        if cursor is not None:
-            cursor.connection.close()
+        cursor, self._cursor, self._is_synced = self._cursor, None, None
+        was_guarded, self._is_guarded = self._is_guarded, False
+        with files.unguarding(self.path) if was_guarded else nullcontext():
+            if cursor is not None:
+                cursor.connection.close()
 
     def disown(self) -> None:
         """In a forked child: never touches the parent's connection."""
         import ctypes
 
-        _inherited.add(self.path)
         # Leaked on purpose. Closing it, even at exit, could fold a stale WAL into the file.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._cursor))
+        self._cursor, self._is_guarded = None, False
+
+    def has_long_log(self) -> bool:
+        log = Path(f"{self.path}-wal")
+        return log.exists() and log.stat().st_size > _LONG_LOG_BYTES
 
     def fold_log(self, *, wipe: bool = False) -> None:
-        if self._connected().connection.in_transaction:
+        if self._is_in_transaction:
             return
-        # The first pass holds up nobody. The last keeps writers out while it copies the little
-        # that they have added since, so that they can start the log afresh.
-        self.read("PRAGMA wal_checkpoint(PASSIVE)")
-        deadline = time.monotonic() + (TIMEOUT_SECONDS if wipe else 0.01)
-        while self.value(f"PRAGMA wal_checkpoint({'TRUNCATE' if wipe else 'RESTART'})"):
-            if time.monotonic() > deadline:
-                if not wipe:
+        with ExitStack() as stack:
+            if self._kind is files.STORE:  # other agents may share the file
+                fcntl.flock(stack.enter_context(files.lock_file(self.path)), fcntl.LOCK_EX)
+            # The first pass holds up nobody. The last keeps writers out while it copies the little
+            # that they have added since, so that they can start the log afresh.
+            self._checkpoint("PASSIVE")
+            deadline = time.monotonic() + (_WIPE_SECONDS if wipe else 0.02)
+            while self._checkpoint("TRUNCATE" if wipe else "RESTART"):
+                if time.monotonic() > deadline and wipe:
+                    raise StoreError(
+                        f"another program is reading {self.label}, so what was deleted is still in "
+                        "its WAL; call again when that has finished"
+                    )
+                if time.monotonic() > deadline:
                     return
-                raise StoreError(
-                    f"another program is reading {self.label}, so what was deleted is still in "
-                    "its WAL; call again when that has finished"
-                )
-            time.sleep(_RETRY_SECONDS)
+                time.sleep(_RETRY_SECONDS)
 
-    def version(self) -> int:
-        """0 for a new file."""
-        version: int = self.value("PRAGMA user_version")
-        _check_version(self.path, self._kind, version)
-        return version
+    def _checkpoint(self, mode: str) -> bool:
+        """True if it was kept from finishing."""
+        # Before 3.51.3, a writer that starts the log afresh as a checkpoint begins can corrupt the
+        # file (sqlite.org/wal.html#walresetbug). None can while the log holds this commit.
+        self._wait_for(f"PRAGMA application_id = {self._kind.application_id}")
+        return bool(self._wait_for(f"PRAGMA wal_checkpoint({mode})"))
 
-    def stamp(self) -> None:
-        self.write(f"PRAGMA application_id = {self._kind.application_id}")
-        self.write(f"PRAGMA user_version = {schema.VERSION}")
-
-    def use_wal(self) -> None:
-        """Only after the first commit, which puts our mark into the file itself."""
-        if self.value("PRAGMA journal_mode = WAL") != "wal":
-            raise StoreError(f"{self.path} is on a file system without WAL mode; use a local disk")
+    def _wait_for(self, statement: str) -> Any:
+        """For one that fails only while another connection holds a lock."""
+        cursor, deadline = self._cursor or self._connected(), time.monotonic() + self.timeout
+        while True:
+            try:
+                rows = cursor.execute(statement).fetchall()
+            except sqlite3.Error as error:
+                if type(error) is not sqlite3.OperationalError or time.monotonic() > deadline:
+                    raise self._failure(error) from error
+                time.sleep(_RETRY_SECONDS)
+            else:
+                return rows[0][0] if rows else None
 
     def _connected(self) -> sqlite3.Cursor:
-        if self._cursor is None:
-            with self._reporting():
-                self._cursor = _connect(self.path, f"mode={self._mode}").cursor()
-            try:
-                self.write(f"PRAGMA page_size = {self._kind.page_bytes}")
-                self.read("PRAGMA secure_delete = ON")
-                self.read("PRAGMA wal_autocheckpoint = 0")  # fold_log() does it, off the hot path
-                self.read(f"PRAGMA journal_size_limit = {_LOG_KEPT_BYTES}")
-                self.set_sync(self._sync)
-            except BaseException:
-                self.close()
-                raise
+        try:
+            if self._cursor is None:
+                with self._reporting():
+                    self._cursor = files.connect(self.path, f"mode={self._mode}").cursor()
+                self._wait_for(f"PRAGMA page_size = {_PAGE_BYTES}")
+                self._wait_for("PRAGMA secure_delete = ON")
+                self._wait_for("PRAGMA wal_autocheckpoint = 0")  # fold_log() is off the hot path
+                self._wait_for(f"PRAGMA journal_size_limit = {_LONG_LOG_BYTES}")
+                self._wait_for("PRAGMA schema_version")  # opens the WAL
+                self._is_guarded = files.guard(self.path)
+            if self._is_synced != self.sync and not self._is_in_transaction:
+                self._wait_for(f"PRAGMA synchronous = {'FULL' if self.sync else 'NORMAL'}")
+                # On macOS, fsync() stops at the disk's cache.
+                self._wait_for(f"PRAGMA fullfsync = {int(self.sync)}")
+                self._is_synced = self.sync
+        except BaseException:
+            self.close()
+            raise
         return self._cursor
 
     @contextmanager
@@ -199,102 +211,16 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    def _failure(self, error: sqlite3.Error) -> StoreError:
-        return StoreError(
+    def _failure(self, error: sqlite3.Error) -> Exception:
+        if type(error) is sqlite3.DatabaseError:
+            return DamagedError(f"{self.path} is damaged: {error}")
+        is_refused = isinstance(error, (sqlite3.DataError, sqlite3.IntegrityError))
+        return (RefusedError if is_refused else StoreError)(
             f"cannot use the {self._kind.noun} {self.path}: {error}; this call recorded nothing"
         )
 
 
-class WriterLock:
-    """A file of its own: closing any descriptor of the journal would release SQLite's locks."""
-
-    def __init__(self, path: Path) -> None:
-        self.file = Path(f"{path}-lock").open("ab")  # noqa: SIM115
-        try:
-            fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.file.close()
-            raise RuntimeError(
-                f"{path} is already in use by another agent, in this process or another; a "
-                "journal has one writer, so close that agent first, or use storage= in place of "
-                "path="
-            ) from None
-
-    def release(self) -> None:
-        fcntl.flock(self.file, fcntl.LOCK_UN)  # a child just forked may still share it
-        self.file.close()
-
-
 @cache
-def insertion(table: str, columns: tuple[str, ...], n_rows: int = 1, conflict: str = "") -> str:
+def insertion(table: str, columns: tuple[str, ...], conflict: str = "", n_rows: int = 1) -> str:
     rows = ", ".join([f"({', '.join('?' * len(columns))})"] * n_rows)
     return f"INSERT INTO @{table} ({', '.join(columns)}) VALUES {rows} {conflict}"
-
-
-def check_path(path: PathLike, kind: FileKind) -> Path:
-    if not isinstance(path, (str, os.PathLike)):
-        raise TypeError(f"path must be a file's path or None, but got {describe(path)}")
-    if os.fspath(path) in ("", ":memory:"):
-        raise ValueError(f"path {path!r} names no file; pass path=None for an agent in memory")
-    if "://" in os.fspath(path):
-        raise ValueError("path must be a file's path; pass a URL as storage=")
-    resolved = Path(path).resolve()  # so that a symbolic link finds the same lock
-    if not resolved.parent.is_dir():
-        raise FileNotFoundError(f"cannot open {path}: there is no folder {resolved.parent}")
-    if resolved.exists() and not resolved.is_file():
-        raise ValueError(f"cannot open {path}: it is not a regular file")
-    if not is_new(resolved) and resolved not in _inherited:
-        _check_is_ours(resolved, kind)
-    return resolved
-
-
-def is_new(path: Path) -> bool:
-    return not path.exists() or path.stat().st_size == 0
-
-
-def read_journal(path: Path) -> Sqlite:
-    """A connection that cannot write, and that may be used beside a running agent."""
-    if is_new(resolved := check_path(path, JOURNAL)):
-        raise FileNotFoundError(f"there is no journal {path}")
-    database = Sqlite(resolved, JOURNAL, mode="ro")
-    if database.version() < schema.VERSION:
-        database.close()
-        raise ValueError(f"{path} is of an older version; open it once with nb.Agent(path=...)")
-    return database
-
-
-def _connect(path: Path, options: str) -> sqlite3.Connection:
-    uri = f"{path.as_uri()}?{options}"
-    return sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False)
-
-
-def _check_is_ours(path: Path, kind: FileKind) -> None:
-    """Reads the header without locking, recovering or creating anything."""
-    application = version = 0
-    try:
-        with closing(_connect(path, "mode=ro&immutable=1")) as connection:
-            # Accepts a file that is shorter than its header says: the rest may be in the WAL.
-            connection.execute("PRAGMA writable_schema = ON")
-            (application,) = connection.execute("PRAGMA application_id").fetchone()
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-    except sqlite3.OperationalError as error:
-        raise StoreError(f"cannot use the {kind.noun} {path}: {error}") from error
-    except sqlite3.DatabaseError:
-        pass
-    if application != kind.application_id:
-        advice = {
-            JOURNAL.application_id: "it is a journal: pass path=, or run `neuralbandit move`; ",
-            STORE.application_id: "it is a shared store: pass storage=; ",
-        }.get(application, "")
-        raise ValueError(
-            f"{path} is not an agent's {kind.noun}; {advice}it has been left as it was"
-        )
-    _check_version(path, kind, version)
-
-
-def _check_version(path: Path, kind: FileKind, version: int) -> None:
-    if version > schema.VERSION:
-        raise ValueError(
-            f"{path} is a {kind.noun} of version {version}, but this release reads version "
-            f"{schema.VERSION}; upgrade neuralbandit"
-        )

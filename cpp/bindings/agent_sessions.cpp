@@ -1,0 +1,313 @@
+// Calls on an agent: their arguments, which are read before any lock is taken, and their answers.
+#include <algorithm>
+#include <cmath>
+
+#include "bindings/agent.hpp"
+#include "neuralbandit/agent/errors.hpp"
+#include "neuralbandit/agent/worker.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+void require_distinct(const char* what, std::vector<Name> names) {
+    std::sort(names.begin(), names.end());
+    const auto repeated = std::adjacent_find(names.begin(), names.end());
+    if (repeated != names.end()) reject(what, " has a duplicate name, ", shown(*repeated));
+}
+
+// An `n_slots` of 0 is choose(), which takes one name for a baseline.
+std::unique_ptr<Visit> read_visit(Reader& reader, py::handle context, py::handle available,
+                                  py::handle candidates, int n_slots, py::handle visitor,
+                                  py::handle baseline) {
+    auto visit = std::make_unique<Visit>();
+    visit->n_slots = std::clamp(n_slots, 1, kMaxSlots);
+    reader.read_context(context, visit->context);
+    if (!candidates.is_none()) {
+        if (!available.is_none()) reject("pass either available or candidates, not both");
+        visit->offers = Visit::Offers::kCandidates;
+        reader.read_candidates(candidates, visit->names, visit->overlays);
+    } else if (!available.is_none()) {
+        visit->offers = Visit::Offers::kSomeArms;
+        visit->names = read_names("available", available);
+        if (visit->names.empty())
+            reject("available is empty, but at least one arm must be available");
+        require_distinct("available", visit->names);
+    }
+    if (!visitor.is_none()) visit->visitor = visitor.cast<std::string>();
+    if (baseline.is_none()) return visit;
+    visit->baseline =
+        n_slots > 0 ? read_names("baseline", baseline) : std::vector{read_name(baseline)};
+    if (visit->baseline.empty()) reject("baseline is empty; leave it out for a uniform choice");
+    require_distinct("baseline", visit->baseline);
+    visit->baseline.resize(std::min<std::size_t>(visit->baseline.size(), visit->n_slots));
+    return visit;
+}
+
+// A Session or a Worker as Python holds it.
+struct SessionEngine {
+    SessionEngine(const HashKey& key, std::uint64_t number, bool is_worker, py::type choice_type,
+                  py::function is_old_id)
+        : session(is_worker ? std::make_unique<Worker>(key, number)
+                            : std::make_unique<Session>(key, number)),
+          choice_type(std::move(choice_type)),
+          is_old_id(std::move(is_old_id)) {
+        for (const char* field : {"id", "arm", "probability", "position", "held_out"})
+            fields.push_back(py::reinterpret_steal<py::object>(PyUnicode_InternFromString(field)));
+    }
+
+    Worker& worker() const { return dynamic_cast<Worker&>(*session); }
+
+    std::unique_ptr<Session> session;
+    py::object owner;
+    AgentEngine* engine = nullptr;
+    py::type choice_type;
+    std::vector<py::object> fields;
+    py::function is_old_id;
+};
+
+Id read_id(const SessionEngine& self, std::string_view text) {
+    try {
+        return self.session->read_id(text);
+    } catch (const ForeignId&) {
+        if (!self.is_old_id(text).cast<bool>()) throw;
+        return IdText::read(text);
+    }
+}
+
+// Of a reward: its id, value, part, time, visitor and arm.
+Report read_report(const SessionEngine& self, py::handle call) {
+    const auto [id, value, part, time, visitor, arm] =
+        call.cast<std::tuple<std::string_view, double, std::string, std::optional<double>,
+                             std::string, py::object>>();
+    return {visitor.empty() ? read_id(self, id) : Id(),
+            visitor,
+            arm.is_none() ? Name() : read_name(arm),
+            value,
+            part,
+            time};
+}
+
+// A row whose id is not the agent's, or that has no visitor, is left with neither.
+ReportBatch read_reports(const SessionEngine& self, const Array<double>& values,
+                         const py::object& ids, const py::object& visitors, const py::object& parts,
+                         const py::object& times) {
+    std::vector<Report> reports(values.size());
+    const double* when = data_or_null<double>(times, values.size());
+    for (std::size_t row = 0; row < reports.size(); ++row) {
+        Report& report = reports[row];
+        const auto label = [&](const py::object& column, const char* what) {
+            return column.is_none() ? "" : read_label(column[py::int_(row)], row, what);
+        };
+        report = {{}, label(visitors, "visitors"), {}, values.data()[row], label(parts, "parts"),
+                  {}};
+        if (when != nullptr) report.time = when[row];
+        try {
+            if (!ids.is_none()) report.id = read_id(self, label(ids, "ids"));
+        } catch (const ForeignId&) {
+            continue;
+        }
+    }
+    return {std::move(reports)};
+}
+
+py::object choice_of(const SessionEngine& self, const Record& record) {
+    // A frozen dataclass takes longer to build in Python than the rest of a decision.
+    auto* type = reinterpret_cast<PyTypeObject*>(self.choice_type.ptr());
+    const std::array<py::object, 5> values{
+        py::str(self.session->text_of(record.id).view()), name_object(record.name()),
+        py::float_(record.probability), py::int_(record.position), py::bool_(record.has(kHeldOut))};
+    auto choice = py::reinterpret_steal<py::object>(type->tp_alloc(type, 0));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        if (!choice ||
+            PyObject_GenericSetAttr(choice.ptr(), self.fields[i].ptr(), values[i].ptr()) != 0)
+            throw py::error_already_set();
+    }
+    return choice;
+}
+
+py::object serve(SessionEngine& self, py::handle call, double time) {
+    const FlushDenormals flush;
+    if (PyTuple_CheckExact(call.ptr()))
+        return py::bool_(self.session->reward(read_report(self, call), time) == Verdict::kCounted);
+    py::list choices;
+    for (const RecordPointer& record : self.session->choose(call.cast<const Visit&>(), time))
+        choices.append(choice_of(self, *record));
+    return std::move(choices);
+}
+
+py::tuple commit_batch(SessionEngine& self, double time) {
+    std::vector<RecordPointer> records;
+    self.engine->without_gil([&] { records = self.session->commit(time); });
+    const auto n_rows = static_cast<py::ssize_t>(records.size());
+    Array<std::uint32_t> ids(n_rows * static_cast<py::ssize_t>(IdText::kSize));  // as NumPy's text
+    Array<std::int64_t> arms(n_rows);
+    Array<double> probabilities(n_rows);
+    Array<bool> held_out(n_rows);
+    Numbering names;
+    for (py::ssize_t row = 0; row < n_rows; ++row) {
+        const Record& record = *records[row];
+        const IdText id = self.session->text_of(record.id);
+        std::copy_n(id.view().data(), IdText::kSize, ids.mutable_data() + row * IdText::kSize);
+        arms.mutable_data()[row] = names.add(record.name()).first;
+        probabilities.mutable_data()[row] = record.probability;
+        held_out.mutable_data()[row] = record.has(kHeldOut);
+    }
+    return py::make_tuple(ids, names_in(names), arms, probabilities, held_out);
+}
+
+py::tuple forecast(SessionEngine& self, const Visit& visit, bool scores, bool probabilities,
+                   bool intervals) {
+    const FlushDenormals flush;
+    Chooser& chooser = self.session->chooser;
+    chooser.resolve(visit);
+    const auto room = [&](bool is_wanted) {
+        return std::vector<double>(is_wanted ? chooser.n_offered() : 0);
+    };
+    Forecast values{{}, room(scores), room(intervals), room(intervals), room(probabilities)};
+    chooser.forecast(visit, values);
+    py::list names;
+    for (const Name& name : values.names) names.append(name_object(name));
+    return py::make_tuple(names, values.scores, values.probabilities, values.low, values.high);
+}
+
+bool declare(SessionEngine& self, const py::dict& arms, double time) {
+    Listed list;
+    for (const auto& [name, features] : arms) {
+        list.names.push_back(read_name(name));
+        list.descriptions.push_back(
+            self.engine->named->reader.read_description(features, list.names.back()));
+    }
+    return self.session->declare(std::move(list), time);
+}
+
+void bind_worker(py::class_<SessionEngine>& session) {
+    session
+        .def("wanted",
+             [](SessionEngine& self, const py::list& calls) {
+                 Worker::Wanted wanted;
+                 const auto want_each = [&](const auto& all) {
+                     for (const auto& one : all) self.worker().want(one, wanted);
+                 };
+                 for (const py::handle call : calls) {
+                     if (py::isinstance<Visit>(call)) {
+                         self.worker().want(call.cast<const Visit&>().visitor, wanted);
+                     } else if (py::isinstance<py::tuple>(call)) {
+                         const auto [id, visitor] = std::pair(call[py::int_(0)], call[py::int_(4)]);
+                         self.worker().want({IdText::read(id.cast<std::string>()),
+                                             visitor.cast<std::string>(),
+                                             {},
+                                             0,
+                                             {},
+                                             {}},
+                                            wanted);
+                     } else if (py::isinstance<ContextBatch>(call)) {
+                         want_each(call.cast<const ContextBatch&>().visitors);
+                     } else if (py::isinstance<py::int_>(call)) {
+                         wanted.keys.push_back(call.cast<std::int64_t>());
+                     } else {
+                         want_each(call.cast<const ReportBatch&>().reports);
+                     }
+                 }
+                 return std::pair(wanted.keys, wanted.visitors);
+             })
+        .def("begin_post",
+             [](SessionEngine& self, const py::list& rows, double skew) {
+                 std::vector<Claim> claims;
+                 for (const py::handle row : rows) claims.push_back(row_of<Claim>(row, false));
+                 self.worker().begin(claims);
+                 self.session->skew = skew;
+             })
+        .def("finish_post",
+             [](SessionEngine& self) {
+                 Post post = self.worker().finish();
+                 py::list messages;
+                 py::list claims;
+                 for (const std::string& message : post.messages)
+                     messages.append(py::bytearray(message));
+                 for (Claim& claim : post.claims) claims.append(values_of(claim, false));
+                 return py::make_tuple(messages, post.replaced_keys, post.replaced_versions, claims,
+                                       post.version);
+             })
+        .def("note_arm",
+             [](SessionEngine& self, py::handle name, bool is_there) {
+                 if (name.is_none()) return self.worker().own_arm_changes.clear();
+                 self.worker().own_arm_changes[read_name(name)] = is_there;
+             })
+        .def("set_outage",
+             [](SessionEngine& self, bool is_down) {
+                 is_down ? self.worker().begin_outage() : self.worker().end_outage();
+             })
+        .def("resend_texts", [](SessionEngine& self) { self.worker().resend_texts(); })
+        .def("report_outage", [](SessionEngine& self, double start,
+                                 double end) { self.worker().report_outage(start, end); })
+        .def("n_unrecorded", [](SessionEngine& self) { return self.worker().n_unrecorded(); });
+}
+
+}  // namespace
+
+void bind_sessions(py::module_& module) {
+    module.attr("ARMS_KEY") = Worker::kArmsKey;
+    const py::class_<Visit> visit(module, "Visit");
+    const py::class_<ReportBatch> reports(module, "ReportBatch");
+    py::class_<Reader>(module, "Reader")
+        .def(py::init([](const NamedEngine& named) { return Reader(named.named.hasher()); }))
+        .def("visit", read_visit);
+    py::class_<SessionEngine> session(module, "Session");
+    session.def(py::init<const HashKey&, std::uint64_t, bool, py::type, py::function>())
+        .def("attach",
+             [](SessionEngine& self, const py::object& engine) {
+                 self.engine = engine.cast<AgentEngine*>();
+                 self.session->attach(self.engine->agent);
+                 self.owner = engine;
+             })
+        .def("serve", serve)
+        .def("forecast", forecast)
+        .def("arms",
+             [](SessionEngine& self) {
+                 py::list names;
+                 for (const NamedArm* arm : self.session->chooser.arms())
+                     names.append(name_object(arm->name));
+                 return names;
+             })
+        .def("begin_batch",
+             [](SessionEngine& self, const Visit& offer) { self.session->begin_batch(offer); })
+        .def("draft_rows",
+             [](SessionEngine& self, const ContextBatch& rows, std::size_t start, std::size_t stop,
+                Visit& offer, double time) {
+                 self.engine->without_gil(
+                     [&] { self.session->draft_rows(rows, start, stop, offer, time); });
+             })
+        .def("commit_batch", commit_batch)
+        .def("abandon_batch", [](SessionEngine& self) { self.session->abandon_batch(); })
+        .def("read_reports", read_reports)
+        .def("reward_many",
+             [](SessionEngine& self, const ReportBatch& batch, double time) {
+                 std::vector<Verdict> verdicts;
+                 self.engine->without_gil(
+                     [&] { verdicts = self.session->reward_many(batch.reports, time); });
+                 return py::bytes(reinterpret_cast<const char*>(verdicts.data()), verdicts.size());
+             })
+        .def("declare", declare)
+        .def("change_arm",
+             [](SessionEngine& self, int kind, py::handle name, py::handle features, double time) {
+                 const Name checked = read_name(name);
+                 auto description = self.engine->named->reader.read_description(features, checked);
+                 const FlushDenormals flush;
+                 self.session->change_arm(
+                     {static_cast<ArmChanged::Kind>(kind), checked, std::move(description)}, time);
+             })
+        .def("configure", [](SessionEngine& self, const Settings& changes,
+                             double time) { self.session->emit(Configured{changes}, time); })
+        .def("interrupt",
+             [](SessionEngine& self, double start, double end, std::int64_t unrecorded,
+                std::int64_t rejected) {
+                 self.session->emit(Interrupted{start, end, unrecorded, rejected, {}}, end);
+             })
+        .def("tick", [](SessionEngine& self, double time, bool is_flush) {
+            self.session->emit(is_flush ? Fact(Flushed{}) : Fact(Tick{}), time);
+        });
+    bind_worker(session);
+}
+
+NEURALBANDIT_END

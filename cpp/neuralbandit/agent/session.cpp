@@ -1,0 +1,224 @@
+#include "neuralbandit/agent/session.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "neuralbandit/agent/errors.hpp"
+#include "neuralbandit/named/context_json.hpp"
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr int kUpdatesPerCall = 32;
+constexpr double kClockTolerance = 1;  // seconds by which another machine's may be ahead
+
+}  // namespace
+
+void Session::attach(Agent& agent) {
+    agent_ = &agent;
+    chooser.attach(agent);
+}
+
+Id Session::read_id(std::string_view text) const {
+    const Id id = IdText::read(text);
+    if (text_of(id).view() != text)
+        throw ForeignId("this agent never issued the id " + in_quotes(text));
+    return id;
+}
+
+void Session::emit(Fact fact, double time) { agent_->record(std::move(fact), time); }
+
+void Session::advance(double time) { agent_->advance(time, kUpdatesPerCall); }
+
+std::pair<std::int64_t, std::int64_t> Session::next_serial(std::int64_t n_drafts) const {
+    return {agent_->progress.number + 1 + n_drafts, agent_->counts.decisions + n_drafts};
+}
+
+const std::vector<RecordPointer>& Session::choose(const Visit& visit, double time) {
+    chooser.resolve(visit);
+    advance(time);
+    drafts_.clear();
+    chosen_.clear();
+    draft(visit, time, 0);
+    return commit(time);
+}
+
+void Session::begin_batch(const Visit& offer) {
+    chooser.resolve(offer);
+    agent_->record_progress();  // or a tick would take the first row's number
+    drafts_.clear();
+    chosen_.clear();
+    if (const Random* random = agent_->named().policy().choice_generator())
+        random_state_before_ = random->state();
+}
+
+void Session::draft_rows(const ContextBatch& rows, std::size_t start, std::size_t stop,
+                         Visit& offer, double time) {
+    for (std::size_t row = start; row < std::min(stop, rows.contexts.size()); ++row) {
+        offer.context.json = rows.contexts[row];
+        parse_features(offer.context.json, agent_->named().hasher(), offer.context.features);
+        if (row < rows.visitors.size()) offer.visitor = rows.visitors[row];
+        const std::size_t n_drafts = drafts_.size();
+        draft(offer, time, kInBatch);
+        if (drafts_.size() == n_drafts) continue;
+        agent_->teacher.expect(*chosen_.back());
+        if (chosen_.back()->has(kSticky)) batch_visitors_[offer.visitor] = chosen_.back();
+    }
+}
+
+void Session::abandon_batch() {
+    if (drafts_.empty()) return;
+    if (Random* random = agent_->named().policy().choice_generator())
+        random->set_state(random_state_before_);
+    agent_->teacher.forget_expected();
+    drafts_ = {};
+    chosen_ = {};
+    batch_visitors_ = {};
+}
+
+const std::vector<RecordPointer>& Session::commit(double time) {
+    if (!drafts_.empty() && drafts_[0].record->has(kInBatch)) agent_->teacher.forget_expected();
+    for (Decided& decided : drafts_) emit(std::move(decided), time);
+    drafts_.clear();
+    if (!batch_visitors_.empty()) batch_visitors_ = {};
+    return chosen_;
+}
+
+RecordPointer Session::stuck(const Visit& visit, double time) {
+    if (const auto found = batch_visitors_.find(visit.visitor); found != batch_visitors_.end())
+        return found->second;
+    const double now = agent_->clock.peek(time);
+    return open().latest_of(visit.visitor, [&](const Record& record) {
+        return record.has(kSticky) && now - record.start <= agent_->rules.sticky &&
+               now <= record.deadline() && chooser.fits(visit, record);
+    });
+}
+
+void Session::draft(const Visit& visit, double time, std::uint16_t flags) {
+    const Rules& rules = agent_->rules;
+    const bool is_sticky = rules.sticky > 0 && !visit.visitor.empty();
+    if (RecordPointer slot = is_sticky ? stuck(visit, time) : nullptr) {
+        const auto first = static_cast<std::ptrdiff_t>(chosen_.size());
+        for (; slot; slot = slot->extras().above) chosen_.insert(chosen_.begin() + first, slot);
+        return;
+    }
+    const std::size_t first = drafts_.size();
+    auto [serial, turn] = next_serial(static_cast<std::int64_t>(first));
+    chooser.choose(visit, serial, turn, drafts_);
+    const Random* random = agent_->named().policy().choice_generator();
+    const bool is_unstated = rules.silence == Rules::Silence::kUnstated;
+    flags |=
+        (is_sticky ? kSticky : 0) | (rules.silence == Rules::Silence::kSkipped ? kSkipsSilence : 0);
+    for (std::size_t i = first; i < drafts_.size(); ++i) {
+        Record& record = *drafts_[i].record;
+        record.id = {number_, serial++};
+        record.time = time;
+        record.window = rules.reward_window + (is_sticky ? rules.sticky : 0);
+        record.default_reward =
+            is_unstated ? agent_->teacher.value_of_silence() : rules.default_reward;
+        record.arms_as_of = agent_->progress.number;
+        record.flags |= flags;
+        drafts_[i].random_state = random ? static_cast<std::int64_t>(random->state()) : 0;
+        chosen_.push_back(drafts_[i].record);
+    }
+}
+
+void Session::check(const Report& report, double time) const {
+    if (report.time && *report.time - skew > time + kClockTolerance) {
+        reject("a reward's time is ", *report.time - skew - time,
+               " s in the future; it must be when the ",
+               "reward happened, in seconds by the agent's clock");
+    }
+    const RewardRange range = agent_->named().reward_range();
+    if (report.part.empty() && !(range.low <= report.value && report.value <= range.high)) {
+        reject("reward must be in [", range.low, ", ", range.high, "], which is the agent's ",
+               "reward_range, but is ", report.value);
+    }
+}
+
+Judgement Session::judge(const Report& report, double time) const {
+    return open().judge(report, std::min(report.time.value_or(kNever) - skew, time), time,
+                        agent_->clock.peek(time));
+}
+
+double Session::lag_of(const Report& report, double time) const {
+    return report.time ? std::max(time + skew - *report.time, 0.0) : -1;
+}
+
+Verdict Session::reward(const Report& report, double time) {
+    check(report, time);
+    Judgement judgement = judge(report, time);
+    const Verdict verdict = judgement.verdict;
+    // A window that has passed must not close before it has taken a reward that was inside it.
+    if (!report.time) advance(time);
+    accept(report, std::move(judgement), time);
+    return verdict;
+}
+
+std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, double time) {
+    for (std::size_t row = 0; row < reports.size(); ++row) {
+        try {
+            check(reports[row], time);
+        } catch (const std::invalid_argument& error) {
+            reject("in row ", row + 1, ", ", error.what());
+        }
+    }
+    std::vector<Verdict> verdicts(reports.size(), Verdict::kUnmatched);
+    double unmatched_lag = -1;
+    for (std::size_t row = 0; row < reports.size(); ++row) {
+        Judgement judgement;
+        try {
+            judgement = judge(reports[row], time);
+        } catch (const std::invalid_argument&) {
+            continue;
+        }
+        if ((verdicts[row] = judgement.verdict) == Verdict::kUnmatched) {
+            unmatched_lag = std::max(unmatched_lag, lag_of(reports[row], time));
+        } else {
+            accept(reports[row], std::move(judgement), time);
+        }
+    }
+    if (unmatched_lag >= 0) ignore({Verdict::kUnmatched, {}, unmatched_lag}, time);
+    return verdicts;
+}
+
+void Session::accept(const Report& report, Judgement judgement, double time) {
+    const double lag = lag_of(report, time);
+    if (judgement.verdict == Verdict::kCounted) {
+        emit(
+            Rewarded{judgement.record->number, report.value, std::move(judgement.part), lag, 0, {}},
+            time);
+    } else if (judgement.verdict != Verdict::kUnmatched || report.time) {
+        ignore({judgement.verdict, report.id, lag}, time);
+    }
+}
+
+void Session::ignore(Ignored ignored, double time) {
+    if (ignored.why == Verdict::kGone) ignored.why = agent_->why_gone(ignored.id);
+    emit(ignored, time);
+}
+
+bool Session::declare(Listed list, double time) {
+    for (const DescriptionPointer& one : list.descriptions) agent_->named().check_description(one);
+    chooser.set_own_list(list.names);
+    if (!agent_->roster.is_news(list, agent_->named())) return false;
+    emit(std::move(list), time);
+    return true;
+}
+
+void Session::change_arm(ArmChanged change, double time) {
+    const bool is_there = has_arm(change.name);
+    if (change.kind == ArmChanged::Kind::kAdded) {
+        if (is_there) throw DuplicateArm("there is already an arm " + shown(change.name));
+        if (agent_->named().n_arms() >= kMaxArms) reject("an agent can have at most 100,000 arms");
+    } else if (!is_there) {
+        chooser.require_arm(change.name);
+        throw UnknownArm("unknown arm " + shown(change.name));
+    }
+    agent_->named().check_description(change.description);
+    advance(time);
+    emit(std::move(change), time);
+}
+
+NEURALBANDIT_END

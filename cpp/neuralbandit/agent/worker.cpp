@@ -1,0 +1,213 @@
+#include "neuralbandit/agent/worker.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+NEURALBANDIT_BEGIN
+
+namespace {
+
+constexpr std::size_t kMessageBytes = std::size_t{1} << 20U;  // a longer post takes several
+
+// All that the rules ask of a decision. It holds no context, and no visitor's id.
+void transfer_claim(Archive& archive, Record& record, std::string_view visitor = {}) {
+    Name name = record.name();
+    std::int64_t offer = record.extras().offer ? record.extras().offer->id : 0;
+    Parts parts = record.extras().parts;
+    transfer_all(archive, record.id.session, record.id.serial, record.time, record.start,
+                 record.window, record.probability, record.flags, record.position,
+                 record.is_settled, name, offer, parts);
+    if (!archive.loading()) return;
+    record.set_text(name, "", visitor, "");
+    record.edit_extras().offer = std::make_shared<OfferText>(OfferText{offer, {}, {}});
+    record.edit_extras().parts = std::move(parts);
+}
+
+template <typename Row>
+void append_row(Archive& archive, RowTag tag, Row& row) {
+    archive.bytes() += static_cast<char>(tag);
+    transfer_row(archive, row);
+}
+
+}  // namespace
+
+std::int64_t key_of_visitor(std::string_view visitor, const FeatureHasher& hasher) {
+    if (visitor.empty()) return 0;
+    return static_cast<std::int64_t>(hasher.hash("\xFD" + std::string(visitor)) >> 1U | 2U);
+}
+
+Claim claim_of(Record& record, std::int64_t visitor, std::int64_t version) {
+    Archive archive = Archive::for_saving();
+    transfer_claim(archive, record);
+    return {record.id.key(), visitor, version, std::move(archive.bytes())};
+}
+
+std::vector<std::int64_t> claims_of(const std::vector<std::int64_t>& numbers, const Agent& agent) {
+    std::vector<std::int64_t> keys;
+    for (const std::int64_t number : numbers) {
+        const RecordPointer record = agent.open.find(number);
+        keys.push_back(record->id.key());
+        if (record->has(kSticky))
+            keys.push_back(key_of_visitor(record->visitor(), agent.named().hasher()));
+    }
+    return keys;
+}
+
+Worker::Worker(const HashKey& key, std::uint64_t number)
+    : Session(key, number), versions_(number, Purpose::kExploration) {
+    outbox_.key = key;
+    chooser.set_salt(number);
+}
+
+void Worker::attach(Agent& agent) {
+    Session::attach(agent);
+    // Workers that share a seed, or a parent, must not share their draws.
+    if (Random* random = agent.named().policy().choice_generator())
+        random->set_state(versions_.bits());
+}
+
+std::int64_t Worker::remember(const std::string& visitor) {
+    return visitors_.emplace(key_of_visitor(visitor, agent().named().hasher()), visitor)
+        .first->first;
+}
+
+void Worker::want(const std::string& visitor, Wanted& wanted) {
+    if (agent().rules.sticky == 0 || visitor.empty()) return;
+    wanted.keys.push_back(remember(visitor));
+    wanted.visitors.push_back(wanted.keys.back());
+}
+
+void Worker::want(const Report& report, Wanted& wanted) {
+    if (report.visitor.empty()) return wanted.keys.push_back(report.id.key());
+    wanted.visitors.push_back(remember(report.visitor));
+}
+
+void Worker::begin(const std::vector<Claim>& claims) {
+    loaded_ = {};
+    n_loaded_ = n_made_ = 0;
+    read_.clear();
+    changed_.clear();
+    messages_.clear();
+    std::vector<RecordPointer> records;
+    for (const Claim& claim : claims) {
+        const bool is_new = read_.try_emplace(claim.key, claim.visitor, claim.version).second;
+        if (!is_new || claim.value.empty()) continue;
+        Archive archive = Archive::for_loading(claim.value);
+        transfer_claim(archive, *records.emplace_back(std::make_shared<Record>()),
+                       visitors_[claim.visitor]);
+    }
+    std::sort(records.begin(), records.end(), [](const auto& a, const auto& b) {
+        return std::tie(a->time, a->id.session, a->id.serial) <
+               std::tie(b->time, b->id.session, b->id.serial);
+    });
+    RecordPointer before;
+    for (const RecordPointer& record : records) {
+        record->number = ++n_loaded_;
+        if (record->position > 0 && before && before->id.key() + 1 == record->id.key())
+            record->edit_extras().above = before;
+        loaded_.add(before = record);
+    }
+}
+
+std::pair<std::int64_t, std::int64_t> Worker::next_serial(std::int64_t n_drafts) const {
+    const std::int64_t turn = n_served_ + n_drafts;
+    return {(outage_ ? kFirstWorkerSerial / 2 : kFirstWorkerSerial) + turn, turn};
+}
+
+bool Worker::has_arm(const Name& name) const {
+    const auto found = own_arm_changes.find(name);
+    return found == own_arm_changes.end() ? chooser.has_arm(name) : found->second;
+}
+
+void Worker::emit(Fact fact, double time) {
+    if (auto* decided = std::get_if<Decided>(&fact)) {
+        ++n_served_;
+        if (outage_) return void(++outage_->unrecorded);
+        note(*decided, time);
+    }
+    if (auto* reward = std::get_if<Rewarded>(&fact)) note(*reward);
+    if (std::holds_alternative<ArmChanged>(fact) || std::holds_alternative<Listed>(fact))
+        changed_[kArmsKey] = nullptr;
+    write({{0, time, 0, 0}, std::move(fact)});
+}
+
+void Worker::note(Decided& decided, double time) {
+    const RecordPointer& record = decided.record;
+    ++n_made_;
+    record->number = ++n_loaded_;
+    record->start = agent().clock.peek(time);
+    agent().teacher.expect(*record);
+    changed_[record->id.key()] = record;
+    if (record->visitor().empty()) return;
+    loaded_.add(record);  // for the calls that share this post
+    if (record->has(kSticky))
+        changed_[key_of_visitor(record->visitor(), agent().named().hasher())] = nullptr;
+}
+
+void Worker::note(Rewarded& reward) {
+    const RecordPointer record = loaded_.find(reward.decision);
+    add_part(*record, reward.part, reward.value);
+    record->is_settled = reward.part.empty();
+    changed_[record->id.key()] = record;
+    reward.id = record->id;
+    reward.decision = 0;
+}
+
+void Worker::write(const Event& event) {
+    const auto* decided = std::get_if<Decided>(&event.fact);
+    const bool is_mid_page = decided != nullptr && decided->record->position > 0;
+    if (messages_.empty() || (messages_.back().size() > kMessageBytes && !is_mid_page))
+        messages_.emplace_back();
+    outbox_.on_event(event);
+    Archive archive = Archive::for_saving();
+    archive.bytes().swap(messages_.back());
+    for (auto& [id, row] : outbox_.texts) append_row(archive, RowTag::kText, row);
+    for (DecisionRow& row : outbox_.decisions) append_row(archive, RowTag::kDecision, row);
+    for (EventRow& row : outbox_.events) append_row(archive, RowTag::kEvent, row);
+    archive.bytes().swap(messages_.back());
+    outbox_.texts.clear();
+    outbox_.decisions.clear();
+    outbox_.events.clear();
+}
+
+Post Worker::finish() {
+    Post post;
+    post.messages = std::exchange(messages_, {});
+    post.version = static_cast<std::int64_t>(versions_.bits() >> 1U | 1U);
+    for (const auto& [key, record] : std::exchange(changed_, {})) {
+        std::int64_t visitor = 0;
+        if (const auto read = read_.find(key); read != read_.end()) {
+            visitor = read->second.first;
+            post.replaced_keys.push_back(key);
+            post.replaced_versions.push_back(read->second.second);
+        } else if (record) {
+            visitor = key_of_visitor(record->visitor(), agent().named().hasher());
+        }
+        if (!record) {
+            post.claims.push_back({key, 0, post.version, ""});
+        } else if (!record->is_settled || visitor != 0) {
+            post.claims.push_back(claim_of(*record, visitor, post.version));
+        }
+    }
+    loaded_ = {};
+    visitors_.clear();
+    return post;
+}
+
+void Worker::begin_outage() {
+    if (outage_) return;
+    Interrupted& outage = outage_.emplace();
+    for (std::int64_t i = n_served_ - n_made_; i < n_served_; ++i)
+        outage.in_doubt.push_back({number_, kFirstWorkerSerial + i});
+    outage.unrecorded = n_made_;
+}
+
+void Worker::report_outage(double start, double end) {
+    Interrupted outage = outage_.value_or(Interrupted());
+    outage.start = start;
+    outage.end = end;
+    write({{0, end, 0, 0}, std::move(outage)});
+}
+
+NEURALBANDIT_END
