@@ -42,19 +42,22 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/neuralbandit/*.cpp)
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 file(GLOB probe_sources CONFIGURE_DEPENDS tests/native/*.cpp)
 
-set(numeric "cpp/neuralbandit/(nn|adaptive|policies)/")
+# The policies and their models are numeric, but for those that only check or count.
 set(numeric_sources ${core_sources})
+list(FILTER numeric_sources INCLUDE REGEX "cpp/neuralbandit/(nn|adaptive|policies)/")
+list(FILTER numeric_sources EXCLUDE REGEX
+  "/policies/(policy|memo|baselines/(counting_policy|ucb|uct|exp3_policy))\\.cpp$")
 set(portable_sources ${core_sources})
-list(FILTER numeric_sources INCLUDE REGEX ${numeric})
-list(FILTER portable_sources EXCLUDE REGEX ${numeric})
+list(REMOVE_ITEM portable_sources ${numeric_sources})
 
-# Most of a file's time goes to its headers, so a unity build, which pip's is, compiles each part,
-# such as cpp/neuralbandit/adaptive, as one file.
-foreach(source IN LISTS core_sources binding_sources probe_sources)
+# Much of a file's time goes to its headers, so a unity build, which pip's is, compiles each part,
+# such as cpp/neuralbandit/agent, as one file. All the numeric code is one part.
+foreach(source IN LISTS portable_sources binding_sources probe_sources)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
   string(REGEX REPLACE "^(cpp/neuralbandit|cpp|tests)/([^/]+)/.*" "\\2" part ${path})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${part})
 endforeach()
+set_source_files_properties(${numeric_sources} PROPERTIES UNITY_GROUP numeric)
 
 function(add_objects name)
   add_library(${name} OBJECT ${ARGN})
@@ -74,6 +77,7 @@ endfunction()
 add_objects(portable ${portable_sources})
 add_objects(bindings ${binding_sources})
 target_link_libraries(bindings PRIVATE pybind11::module)
+target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-O2>)  # they have no loops to vectorise
 
 foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
   if(NOT variant IN_LIST all_variants)
@@ -91,6 +95,7 @@ foreach(variant IN LISTS NEURALBANDIT_VARIANTS)
   if(NEURALBANDIT_PROBES)
     add_objects(probes_${variant} ${probe_sources})
     target_link_libraries(probes_${variant} PRIVATE ${variant} pybind11::module)
+    target_compile_options(probes_${variant} PRIVATE -O1)
     add_module(_probes_${variant} numeric_${variant} portable probes_${variant})
   endif()
 endforeach()

@@ -49,7 +49,7 @@ void Explorer::find_bounds() {
         std::array<float, std::size_t{2} * kLanes> chances;  // NOLINT(*-member-init)
         store(&chances[0], load(&forecasts.log_odds[i]));
         store(&chances[kLanes], pmadd(optimism, deviation, load(&forecasts.log_odds[i])));
-        sigmoid_of_packets<2>(chances.data());
+        apply_sigmoid(chances.data(), 2 * kLanes);
         Packet mean = load(&chances[0]);
         const Packet upper = load(&chances[kLanes]);
         Packet bonus = pmax(psub(upper, mean), pmadd(mean, broadcast(1e-6F), broadcast(kTiny)));

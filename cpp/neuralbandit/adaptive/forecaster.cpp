@@ -167,7 +167,7 @@ Memo Forecaster::memo(const Forecasts& forecasts, int candidate, int arm) const 
         std::array<float, kLanes> chances;  // NOLINT(*-member-init)
         store(chances.data(), simd::psub(load(&forecasts.log_odds[first]),
                                          broadcast(static_cast<float>(level_.value()))));
-        sigmoid_of_packets<1>(chances.data());
+        apply_sigmoid(chances.data(), kLanes);
         for (int i = 0; i < std::min(kLanes, forecasts.size - first); ++i) total += chances[i];
     }
     Memo memo;

@@ -33,9 +33,4 @@ inline void apply_sigmoid(float* values, int size) {
     for (int i = 0; i < size; i += kLanes) store(values + i, sigmoid(load(values + i)));
 }
 
-template <int Packets>
-void sigmoid_of_packets(float* values) {
-    apply_sigmoid(values, Packets * kLanes);
-}
-
 NEURALBANDIT_END
