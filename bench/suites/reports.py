@@ -1,6 +1,6 @@
-"""Whether a report's interval and its segments mean what they say."""
+"""Whether reports and explanations mean what they say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import neuralbandit as nb
 from bench.harness import stores
 from bench.harness.measurements import Table, measurement
 from bench.harness.timing import seconds, short
-from bench.problems.segments import SHOPS, Shop
+from bench.problems.segments import ARMS, SHOPS, Shop
 from neuralbandit._serving.report import Counts, Outcomes, build
 
 HOLDOUT = 0.05
@@ -130,6 +130,30 @@ def segments(runs: int = 50, decisions: int = 20_000, seed: int = 0) -> Table:
 
     return [
         {"Traffic": name, "Right": f"{sum(is_right(shop, run) for run in range(runs))} of {runs}"}
+        for name, shop in SHOPS.items()
+    ]
+
+
+@measurement(quick={"runs": 1, "decisions": [200]})
+def explanations(runs: int = 10, decisions: Sequence[int] = (1000, 20_000), seed: int = 0) -> Table:
+    """How often the 95% intervals of `Agent.explain` hold the true mean reward, over every arm and
+    200 new visitors a run, on the traffic of `segments`. In brackets is their median width, as a
+    share of that mean.
+    """
+
+    def cell(shop: Shop, served: int) -> str:
+        intervals, truths = [], []
+        for run in range(seed, seed + runs):
+            agent = shop.served(served, run)
+            contexts, means, _ = shop.visitors(200, np.random.default_rng([run, 1]))
+            answers = [agent.explain(context).arms for context in contexts]
+            intervals += [arms[name].interval for arms in answers for name in ARMS]
+            truths += means.ravel().tolist()
+        low, high = np.transpose(intervals) / truths
+        return f"{np.mean((low <= 1) & (high >= 1)):.0%} ({np.median(high - low):.2f})"
+
+    return [
+        {"Traffic": name, **{f"After {n:,} decisions": cell(shop, n) for n in decisions}}
         for name, shop in SHOPS.items()
     ]
 

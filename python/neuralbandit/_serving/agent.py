@@ -8,7 +8,7 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -31,6 +31,7 @@ from neuralbandit._serving.results import Batch, Choice, Stats
 
 if TYPE_CHECKING:
     from neuralbandit._data.logs.log import Log
+    from neuralbandit._serving.explanation import Explanation
     from neuralbandit._serving.history import Past
     from neuralbandit._serving.report import Report
 
@@ -265,6 +266,15 @@ class Agent:
         )
         return dict(zip(names, scores, strict=True))
 
+    def explain(
+        self, context: Context, available: Available = None, candidates: Candidates = None
+    ) -> Explanation:
+        """What each one on offer should earn, and which features give the best its edge."""
+        from neuralbandit._serving.explanation import explain
+
+        offer = (list(it) if isinstance(it, Iterator) else it for it in (available, candidates))
+        return explain(context, partial(self._forecast, *offer))
+
     def stats(self) -> Stats:
         """Counts of decisions and rewards, in all and for each arm."""
         return self._driver.enter(self._driver.stats)
@@ -380,7 +390,7 @@ class Agent:
         return np.frombuffer(self._driver.enter(self._driver.reward_many, reports), np.uint8)
 
     def _forecast(
-        self, contexts: list[Context], available: Available, candidates: Candidates
+        self, available: Available, candidates: Candidates, contexts: list[Context]
     ) -> tuple[list[Name], NDArray[np.float64]]:
         """The names on offer; and scores, probabilities, low and high, by context and name."""
 
