@@ -68,6 +68,7 @@ def test_rules_are_in_the_users_keys_and_values(shop):
         ({"a": 5}, {}, ["a is not missing", "a is missing"]),
         ({"a": -0.3}, {"a": 0.2}, ["a < 0", "a >= 0"]),
         ({"a": ["x", "y"]}, {"a": ["y"]}, ["a has x", "a lacks x"]),
+        ({"a": [{"b": "x"}, {"c": 1}]}, {"a": [{"c": 1}]}, ["a.b has x", "a.b lacks x"]),
         ({"a": [1, 10]}, {"a": [1, 31]}, ["a[1] < 30", "a[1] >= 30"]),
         (
             {"a": {"datetime": "2026-03-02T01:00:00+02:00"}},

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import chain, compress, islice, pairwise, repeat
+from itertools import chain, compress, islice, pairwise, repeat, zip_longest
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,7 @@ class Column:
     labels: list[str]  # from bin 1 on: its value, or the lowest number in it
 
     def condition(self, allowed: NDArray[Any]) -> str:
-        inside = [label for label, is_in in zip(self.labels, allowed[1:], strict=True) if is_in]
-        outside = [label for label in self.labels if label not in inside]
+        inside, outside = (list(compress(self.labels, bins[1:])) for bins in (allowed, ~allowed))
         has_unnamed = allowed[0] and not self.bins.all()
         if self.kind == "tag":
             return f"{self.key} {'has' if 'true' in inside else 'lacks'} {self.name}"
@@ -80,11 +80,17 @@ def _series(key: str, values: list[Any]) -> Iterator[tuple[str, str, str, list[A
         yield key, f"the day of {key}", "category", [at and day_name[at.tm_wday] for at in times]
     if list in types:
         lists = only(list, otherwise=[])
-        for tag in _frequent(items for items in lists if items and type(items[0]) is str):
+        tags, vectors, objects = (
+            [[item for item in items[:MAX_ITEMS] if type(item) in kinds] for items in lists]
+            for kinds in ((str,), (int, float, NoneType), (dict,))
+        )
+        for tag in _frequent(tags):
             yield key, tag, "tag", [tag in items for items in lists]
-        vectors = [items[:0] if items and type(items[0]) is str else items for items in lists]
-        for at in range(min(max(map(len, vectors)), MAX_ITEMS)):
-            yield key, f"{key}[{at}]", "number", [v[at] if at < len(v) else None for v in vectors]
+        for at, elements in enumerate(zip_longest(*vectors)):
+            yield key, f"{key}[{at}]", "number", list(elements)
+        for part in _frequent(chain.from_iterable(objects)):
+            gathered = [[each[part] for each in own if part in each] for own in objects]
+            yield from _series(f"{key}.{part}", gathered)
     if dict in types:
         dicts = only(dict, otherwise={})
         for part in _frequent(dicts, MAX_COLUMNS):
