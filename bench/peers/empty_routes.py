@@ -1,4 +1,4 @@
-"""Routes that do nothing, on the stack that the service uses."""
+"""Routes that do nothing, on the server that the service uses."""
 
 import argparse
 

@@ -36,3 +36,13 @@ def test_the_page_never_replaces_a_database(place, tmp_path, capsys):
 def test_a_mistyped_place_is_named_and_not_created(tmp_path, capsys, scheme):
     assert main(["report", f"{scheme}{tmp_path}/typo.db"]) == 2
     assert "typo.db" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["host=db password = 'hunter2'"], ["me:hunter2@db/ads"], ["host=db", "PASSWORD=hunter2"]],
+)
+def test_a_misplaced_password_is_never_repeated(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        raise SystemExit(main(["report", *words]))
+    assert "hunter2" not in capsys.readouterr().err

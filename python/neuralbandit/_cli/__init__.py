@@ -29,7 +29,7 @@ _IN_ASCII = str.maketrans({"µ": "u", "±": "+/-", "×": "x", "–": "-", "−":
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        message = re.sub(r"://.*", "://...", message)  # a misplaced URL may hold a password
+        message = re.sub(r"(?is)(://|password\s*=).*", r"\1...", message)  # a misplaced address
         self.exit(_USER_MISTAKE, f"{self.prog}: {message}\n")
 
 

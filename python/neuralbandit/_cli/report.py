@@ -1,6 +1,8 @@
 """Show what an agent earned. It only reads, so the agent may be running."""
 
 import argparse
+import os
+import re
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -18,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     if arguments.html and _is_database(Path(arguments.html)):
         raise ValueError(f"--html would overwrite the database {arguments.html}")
-    report = report_of(arguments.journal, arguments.name, arguments.since)
+    place = arguments.journal
+    if "://" not in place and re.search(r"\w\s*=|:.*@", place) and not os.access(place, os.F_OK):
+        # It is not repeated, as it may hold a password.
+        raise ValueError("that is no file, nor a URL such as postgresql://HOST/DATABASE")
+    report = report_of(place, arguments.name, arguments.since)
     if arguments.html:
         report.to_html(arguments.html)
     print(report)

@@ -1,4 +1,4 @@
 import pytest
 
-for package in ("fastapi", "uvicorn", "prometheus_client"):
+for package in ("starlette", "uvicorn", "prometheus_client"):
     pytest.importorskip(package)

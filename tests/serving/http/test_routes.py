@@ -1,7 +1,10 @@
 import json
+import re
+import time
 
 import pytest
 
+from neuralbandit._serving.http.bodies import MAX_CANDIDATES
 from neuralbandit._serving.http.route import MAX_BODY
 from running_service import Service
 
@@ -12,6 +15,7 @@ FRANCE = {"country": "FR"}
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     flags = ["--arms", "shoes, bags,hats", "--holdout", 0.3, "--reward-range", -1, 50]
+    flags += ["--root-path", "/ads/v1/"]
     with Service(tmp_path_factory.mktemp("service"), *flags) as running:
         yield running
         assert "Traceback" not in running.log
@@ -37,6 +41,21 @@ def test_each_part_counts_once(service):
     parts = ["click", "purchase", "click"]
     counted = [service.post("/reward", id=id, value=1, part=part)["counted"] for part in parts]
     assert counted == [True, True, False]
+
+
+def test_an_order_is_credited_to_its_visitor_once(service):
+    service.post("/choose", context=FRANCE, visitor="ann")
+    order = {"value": 30, "part": "order-1", "time": time.time()}
+    counted = [service.post("/reward", visitor=name, **order) for name in ("ann", "ann", "bob")]
+    assert [receipt["counted"] for receipt in counted] == [True, False, False]
+
+
+def test_an_explanation_records_nothing(service):
+    before = decisions(service)
+    why = service.post("/explain", context={"user": FRANCE}, available=ARMS)
+    assert set(why["arms"]) == set(ARMS) and [key for key, _ in why["reasons"]] == ["user.country"]
+    assert sum(arm["probability"] for arm in why["arms"].values()) == pytest.approx(1)
+    assert decisions(service) == before
 
 
 def test_the_offer_is_respected(service):
@@ -85,6 +104,11 @@ def test_putting_an_arm_twice_is_harmless(service):
         ("POST /choose", b'{"context": {"city": "\\ud800"}}', "Invalid JSON"),
         ("POST /choose", b'{"context":' * 100_000, "recursion limit"),
         ("POST /choose", b'{"context":' * 150 + b"1" + b"}" * 150, "nested"),
+        ("POST /choose", {"context": {}, "candidates": [{}] * (MAX_CANDIDATES + 1)}, "10000"),
+        ("POST /explain", {"context": {}, "available": ["socks"]}, "'socks'"),
+        ("POST /reward", {"value": 1}, "either an id"),
+        ("POST /reward", {"id": "x", "visitor": "u", "value": 1}, "either an id"),
+        ("POST /reward", {"visitor": "u", "value": 1, "time": 1e12}, "future"),
         ("POST /rank", {"context": {}, "k": 0}, "k: "),
         ("POST /rank", {"context": {}, "k": "2"}, "k: "),
         ("POST /reward", {"id": "made up", "value": 1}, "made up"),
@@ -116,6 +140,21 @@ def test_a_web_page_cannot_post_a_form(service):
     assert service.ask("POST", "/choose", {"context": {}}, headers)[0] == 415
 
 
+@pytest.mark.parametrize("host", ["example.com:80", "localhost.example.com", "127.0.0.1.example"])
+def test_another_sites_name_for_this_machine_is_refused(service, host):
+    before, headers = decisions(service), {"Host": host, "Content-Type": "application/json"}
+    for line in "POST /choose", "GET /report", "DELETE /arms/hats":
+        assert service.ask(*line.split(), {"context": {}}, headers)[0] == 403
+    assert decisions(service) == before and service.ask("GET", "/health", None, headers)[0] == 200
+    assert service.ask("GET", "/stats", None, {"Host": "[::1]:8000"})[0] == 200
+
+
+@pytest.mark.parametrize("path", ["/choose/", "/ads/v1/choose", "/ads/v1/choose/"])
+def test_a_proxy_may_pass_its_prefix_on_and_nothing_redirects(service, path):
+    assert service.post(path, context={}, available=["bags"])["arm"] == "bags"
+    assert service.ask("POST", f"{path}//") == (404, {"detail": "Not Found"})
+
+
 def test_the_report_is_a_page(service):
     status, page = service.ask("GET", "/report?since=0")
     assert status == 200 and service.headers["Content-Type"].startswith("text/html")
@@ -128,3 +167,5 @@ def test_the_description_matches_the_answers(service):
     assert set(schemas["Choice"]["required"]) == set(service.post("/choose", context={}))
     assert set(schemas["Stats"]["properties"]) == set(service.ask("GET", "/stats")[1])
     assert "requestBody" in description["paths"]["/rank"]["post"]
+    assert description["servers"] == [{"url": "/ads/v1"}]
+    assert set(re.findall(r"#/components/schemas/(\w+)", json.dumps(description))) == set(schemas)

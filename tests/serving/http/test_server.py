@@ -1,5 +1,6 @@
 import json
 import re
+from base64 import b64encode
 from urllib.parse import urlsplit
 
 import pytest
@@ -44,7 +45,23 @@ def test_a_token_guards_all_but_health_and_the_description(tmp_path):
             ]
             assert unguarded == ["/health"]
         assert service.ask("PUT", "/arms/a", None, {"Authorization": "Bearer sesame"})[0] == 204
+
+        def as_browser(path, password):
+            header = f"Basic {b64encode(b'anyone:' + password).decode()}"
+            return service.ask("GET", path, None, {"Authorization": header, "Host": "ads.example"})
+
+        assert as_browser("/report", b"sesam")[0] == 401
+        assert service.headers["WWW-Authenticate"].startswith("Basic ")
+        assert [as_browser(path, b"sesame")[0] for path in ("/report", "/stats")] == [200, 401]
     assert "sesame" not in service.log
+
+
+def test_visitors_stick_and_silence_may_teach_nothing(tmp_path):
+    flags = "--sticky", 60, "--default-reward", "skip", "--timeout", 9
+    with Service(tmp_path, "--arms", "a,b", *flags) as service:
+        assert len({service.post("/choose", context={}, visitor=7)["id"] for _ in range(5)}) == 1
+    with nb.Agent(storage=f"sqlite:///{tmp_path}/neuralbandit.db") as agent:
+        assert agent.config["default_reward"] == "skip"
 
 
 def test_workers_share_one_agent_and_one_set_of_metrics(tmp_path):

@@ -2,128 +2,120 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
-from typing import Annotated, Any
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
 
-from fastapi import FastAPI, HTTPException, Query, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from starlette.routing import Route
 
-from neuralbandit._base.version import __version__
+from neuralbandit._base.errors import DuplicateArmError
 from neuralbandit._serving.agent import Agent
-from neuralbandit._serving.http import bodies, metrics
+from neuralbandit._serving.explanation import Explanation
+from neuralbandit._serving.http import bodies, metrics, openapi
 from neuralbandit._serving.http.calls import Calls
-from neuralbandit._serving.http.route import NEEDS_NO_TOKEN, Route, json_response, with_shortcuts
+from neuralbandit._serving.http.route import Endpoint, problem
 from neuralbandit._serving.results import Stats
 
-_PROBLEM = {"application/json": {"schema": bodies.Problem.model_json_schema()}}
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"content": _PROBLEM, "description": "A mistake, which `detail` names"},
-    503: {"content": _PROBLEM, "description": "The store is unavailable; try again"},
-}
-_NO_FEATURES = bodies.Arm(features=None)
 
-
-def create_app(agent: Agent, token: str | None) -> ASGIApp:
+def create_app(agent: Agent, token: str | None, root_path: str = "") -> Starlette:
     """It closes the agent when it stops."""
-    calls, reporting = Calls(), asyncio.Lock()
+    calls, reporting, endpoints = Calls(agent), asyncio.Lock(), []
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with agent, closing(calls):
-            yield
+    def route(method: str, path: str) -> Callable[[Callable[..., Any]], None]:
+        return lambda work: endpoints.append(Endpoint(method, path, token, work))
 
-    app = FastAPI(
-        title="neuralbandit",
-        version=__version__,
-        lifespan=lifespan,
-        docs_url=None,  # these two pages would load scripts from other hosts
-        redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
-    )
-    app.state.token = None if token is None else token.encode()
-    app.router.route_class, app.router.responses = Route, _PROBLEMS
-
-    @app.post("/choose", response_model=bodies.Choice)
-    async def choose(body: bodies.Choose) -> Response:
+    @route("POST", "/choose")
+    async def choose(body: bodies.Choose) -> bodies.Choice:
         """Picks one of the things on offer."""
-        return json_response(await calls(lambda: agent.choose(**vars(body))))
+        choice: bodies.Choice = await calls("choose", vars(body))
+        return choice
 
-    @app.post("/reward", response_model=bodies.Receipt)
-    async def reward(body: bodies.Reward) -> Response:
-        """Rewards a choice. It is safe to send again."""
-        return json_response({"counted": await calls(lambda: agent.reward(**vars(body)))})
+    @route("POST", "/reward")
+    async def reward(body: bodies.Reward) -> bodies.Receipt:
+        """Rewards a choice, by its id or its visitor. It is safe to send again."""
+        given = {key: value for key, value in vars(body).items() if value is not None}
+        if ("id" in given) == ("visitor" in given) or {"id", "arm"} <= given.keys():
+            raise ValueError("send either an id, or a visitor and optionally an arm")
+        return {"counted": await calls("reward" if "id" in given else "reward_visitor", given)}
 
-    @app.post("/rank", response_model=bodies.Ranking)
-    async def rank(body: bodies.Rank) -> Response:
+    @route("POST", "/rank")
+    async def rank(body: bodies.Rank) -> bodies.Ranking:
         """Fills `k` slots, or as many as there are things on offer."""
-        return json_response({"choices": await calls(lambda: agent.rank(**vars(body)))})
+        return {"choices": await calls("rank", vars(body))}
 
-    @app.put("/arms/{name:path}", status_code=204)
-    async def put_arm(name: str, body: bodies.Arm = _NO_FEATURES) -> Response:
+    @route("POST", "/explain")
+    def explain(body: bodies.Offer) -> Explanation:
+        """What each thing on offer is expected to earn, and why. Nothing is recorded."""
+        return agent.explain(**vars(body))
+
+    @route("PUT", "/arms/{name:path}")
+    def put_arm(name: str, body: bodies.Arm) -> None:
         """Adds an arm, or describes it anew. One that exists keeps its reputation."""
-        await asyncio.to_thread(_put_arm, agent, name, body.features)
-        return Response(status_code=204)
+        if not name:
+            raise ValueError("name the arm in the path, as in /arms/shoes")
+        try:  # only the store knows what other workers have just added
+            agent.add_arm(arm := _arm_called(agent, name), body.features)
+        except DuplicateArmError:
+            if body.features is not None:
+                agent.describe_arm(arm, body.features)
 
-    @app.delete("/arms/{name:path}", status_code=204)
+    @route("DELETE", "/arms/{name:path}")
     def delete_arm(name: str) -> None:
         """Takes an arm out of service. Rewards that are still due for it are accepted."""
-        try:
-            agent.remove_arm(_arm_called(agent, name))
-        except ValueError as error:
-            raise HTTPException(404, str(error)) from None
+        agent.remove_arm(_arm_called(agent, name))
 
-    @app.get("/stats", response_model=Stats)
-    def stats() -> Response:
+    @route("GET", "/stats")
+    def stats() -> Stats:
         """Counts over all workers."""
-        return json_response(agent.stats())
+        return agent.stats()
 
-    @app.get("/report", response_class=HTMLResponse)
-    async def report(since: Annotated[float | None, Query(description="Unix time")] = None) -> str:
-        """What the agent earned, as a page."""
+    @route("GET", "/report")
+    async def report(body: bodies.Since) -> HTMLResponse:
+        """What the agent earned, as a page. A browser may give the token as its password."""
         async with reporting:  # each holds the history in memory
-            return await asyncio.to_thread(lambda: agent.report(since=since).to_html())
+            return HTMLResponse(await run_in_threadpool(lambda: agent.report(body.since).to_html()))
 
-    @app.get("/metrics", response_class=PlainTextResponse)
-    def prometheus_metrics() -> Response:
+    @route("GET", "/metrics")
+    def prometheus_metrics() -> PlainTextResponse:
         """In Prometheus's text format."""
-        return Response(metrics.scrape(agent), media_type=metrics.CONTENT_TYPE)
+        return PlainTextResponse(metrics.scrape(agent), media_type=metrics.CONTENT_TYPE)
 
-    @app.get("/health", response_model=bodies.Health)
-    async def health() -> Response:
-        """Answers 200 even while the store is down, since this worker can still choose."""
-        return json_response({"status": "ok" if agent._is_healthy() else "degraded"})
+    @route("GET", "/health")
+    async def health() -> bodies.Health:
+        """Answers 200 whatever the status, since this worker can still choose."""
+        return {"status": agent._health()}
 
-    if token is not None:
-        _describe_token(app.openapi())
-    return with_shortcuts(app)
+    description = openapi.describe(endpoints, token is not None, root_path)
 
+    @route("GET", "/openapi.json")
+    async def describe() -> JSONResponse:
+        return JSONResponse(description)
 
-def _describe_token(description: dict[str, Any]) -> None:
-    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{"token": []}]
-    for path in NEEDS_NO_TOKEN:
-        description["paths"][path]["get"]["security"] = []
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        with agent:
+            yield
+
+    # A proxy may or may not strip its prefix, and a redirect could not know its scheme or host.
+    routes = [
+        Route(prefix + endpoint.path + slash, endpoint, methods=[endpoint.method])
+        for slash in ("", "/")
+        for prefix in dict.fromkeys((root_path, ""))
+        for endpoint in endpoints
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: problem}, lifespan=lifespan)
+    app.router.redirect_slashes = False
+    return app
 
 
 def _arm_called(agent: Agent, name: str) -> str | int:
-    """A path cannot tell the arm 7 from the arm "7"."""
+    """Neither a path nor a key in JSON can tell the arm 7 from the arm "7"."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", name):
         arms = agent.arms
         if int(name) in arms and name not in arms:
             return int(name)
     return name
-
-
-def _put_arm(agent: Agent, name: str, features: dict[str, Any] | None) -> None:
-    if not name:
-        raise ValueError("name the arm in the path, as in /arms/shoes")
-    arm = _arm_called(agent, name)
-    try:
-        agent.add_arm(arm, features)  # only the store knows what other workers have just added
-    except ValueError as error:
-        if not str(error).startswith("there is already an arm"):
-            raise
-        if features is not None:
-            agent.describe_arm(arm, features)

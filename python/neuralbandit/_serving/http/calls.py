@@ -1,67 +1,43 @@
 """Makes the agent's short calls from an event loop."""
 
-from __future__ import annotations
-
 import asyncio
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-_Result = TypeVar("_Result")
-_Queue = deque[tuple[Any, "asyncio.Future[Any]"]]  # a call or its result, and who awaits it
+from starlette.concurrency import run_in_threadpool
 
-PATIENCE = 0.02  # seconds: longer than a batch takes, and short enough to stall a health check by
-THREADS = 32
+from neuralbandit._serving.agent import Agent
+from neuralbandit._serving.calls import MustWait
 
 
 class Calls:
-    """A call takes microseconds, but seconds if the store hangs, so it cannot run on the loop.
-
-    Yet a thread for each would cost more than the call, in switches and in fights for the GIL. So
-    those of one turn of the loop go to a thread together, and the loop briefly stands aside.
+    """A call waits for the store, so it cannot run on the loop, and a thread for each would cost
+    more than the call. So those that arrive during one commit go to a thread together, as the next.
     """
 
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(THREADS, "calls")
-        self._waiting: _Queue = deque()
-        self._done: _Queue = deque()
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._waiting: dict[asyncio.Future[Any], tuple[str, dict[str, Any]]] = {}
+        self._committer: asyncio.Task[None] | None = None
 
-    def __call__(self, call: Callable[[], _Result]) -> asyncio.Future[_Result]:
-        self._queue(call, answer := asyncio.get_running_loop().create_future())
-        return answer
+    async def __call__(self, method: str, arguments: dict[str, Any]) -> Any:
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting[answer] = method, arguments
+        self._committer = self._committer or asyncio.create_task(self._commit())
+        result = await answer
+        if isinstance(result, MustWait):  # alone, and in another pool than the commits'
+            return await run_in_threadpool(getattr(self._agent, method), **arguments)
+        if isinstance(result, Exception):
+            raise result
+        return result
 
-    def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
-
-    def _queue(self, call: Callable[[], Any], answer: asyncio.Future[Any]) -> None:
-        if not self._waiting:
-            answer.get_loop().call_soon(self._dispatch)
-        self._waiting.append((call, answer))
-
-    def _dispatch(self) -> None:
-        batch, self._waiting = self._waiting, deque()
-        running = self._threads.submit(self._work, batch)
-        if not wait([running], PATIENCE).done:
-            asyncio.wrap_future(running).add_done_callback(lambda _: self._answer())
-            with suppress(IndexError):  # the rest need not wait behind the slow one
-                while True:
-                    self._queue(*batch.popleft())
-        self._answer()
-
-    def _work(self, batch: _Queue) -> None:
-        with suppress(IndexError):  # the loop may take the last one first
-            while True:
-                call, answer = batch.popleft()
-                try:
-                    self._done.append((call(), answer))
-                except Exception as error:
-                    self._done.append((error, answer))
-
-    def _answer(self) -> None:
-        while self._done:
-            result, answer = self._done.popleft()
-            settle = answer.set_exception if isinstance(result, Exception) else answer.set_result
-            if not answer.cancelled():
-                settle(result)
+    async def _commit(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, {}
+            try:
+                results = await asyncio.to_thread(self._agent._together, list(batch.values()))
+            except Exception as error:
+                results = [error] * len(batch)
+            for answer, result in zip(batch, results, strict=True):
+                if not answer.cancelled():
+                    answer.set_result(result)
+        self._committer = None

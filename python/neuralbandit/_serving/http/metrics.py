@@ -25,12 +25,14 @@ _COUNTERS = {  # for each field of `stats()`
     "clipped": ("clipped_rewards", "Sums of parts that were held to the range."),
     "learnt": ("lessons", "Decisions learnt from."),
     "skipped": ("skipped_lessons", "Decisions that a lagging learner passed over."),
-    "changes": ("changes", "Changes noticed, up to 1,000."),
+    "n_changes": ("changes", "Changes noticed."),
+    "rejected": ("rejected_messages", "Messages that the learner had to set aside."),
 }
 _GAUGES = {
     "pending": ("pending_decisions", "Decisions that wait for a reward."),
     "sharing": ("sharing_features", "Features that have no weights of their own."),
     "lag": ("learner_lag_seconds", "How far the learner is behind."),
+    "stalled": ("learner_stalled", "1 if the learner makes no progress."),
 }
 _LATENCY = Histogram(
     "neuralbandit_request_seconds",
@@ -59,12 +61,11 @@ class _Counts(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            stats = self._agent.stats() if self._agent._is_healthy() else None
+            stats = self._agent.stats() if self._agent._health() != "degraded" else None
         except OSError:  # an outage is when the other metrics matter most
             stats = None
         yield GaugeMetricFamily("neuralbandit_store_up", "1 if the store answers.", bool(stats))
         if stats:
-            values = {**vars(stats), "changes": len(stats.changes)}
             for family, fields in (CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES):
                 for field, (name, meaning) in fields.items():
-                    yield family(f"neuralbandit_{name}", meaning, values[field])
+                    yield family(f"neuralbandit_{name}", meaning, getattr(stats, field))

@@ -1,119 +1,129 @@
 """What every route does around its own work: the token, the body, errors and timing."""
 
-from __future__ import annotations
-
+import asyncio
 import hmac
 import inspect
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from base64 import b64decode
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
+from neuralbandit._base.errors import UnknownArmError
 from neuralbandit._serving.http import metrics
+from neuralbandit._serving.http.server import TOKEN_VARIABLE, is_loopback
 
 MAX_BODY = 4 << 20  # bytes: room for a thousand candidates, each with an embedding of 128 numbers
+LARGE_BODY = 64 << 10  # these take turns, so that a small request waits behind one at most
+BODY_SECONDS = 10
 MAX_DETAIL = 500  # characters
-RETRY_SECONDS = 1
-NEEDS_NO_TOKEN = {"/health"}
+NEEDS_NO_TOKEN = {"/health", "/openapi.json"}
 
-_log = logging.getLogger("uvicorn.error")
-
-
-def json_response(content: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(to_json(content, inf_nan_mode="null"), status, headers, "application/json")
+_large_turn = asyncio.Lock()
 
 
-class Route(APIRoute):
-    """An endpoint's `body` is parsed and checked in one pass, several times quicker than FastAPI's
-    own way. That parser also refuses JSON that is nested over 200 deep.
+class Endpoint:
+    """A function of the path's parameters and of `body`, which for a GET is its query.
+
+    It returns a response, or None for 204, or what to answer as JSON.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        general = super().get_route_handler()
-        body = inspect.signature(self.endpoint).parameters.get("body")
+    def __init__(self, method: str, path: str, token: str | None, work: Callable[..., Any]) -> None:
+        self.method, self.path, self.work = method, path, work
+        self.label, self.body = path.replace(":path", ""), work.__annotations__.get("body")
+        self._token = token
+        self._call = work if inspect.iscoroutinefunction(work) else partial(run_in_threadpool, work)
 
-        async def handle(request: Request) -> Response:
-            started = time.perf_counter()
-            try:
-                if self.path not in NEEDS_NO_TOKEN:
-                    _check_caller(request)
-                if body is None:
-                    response = await general(request)
-                else:
-                    checked = body.annotation.model_validate_json(await _read(request) or b"{}")
-                    response = await self.endpoint(body=checked, **request.path_params)
-            except HTTPException as error:
-                response = _problem(error.status_code, error.detail, error.headers)
-            except (ValidationError, RequestValidationError) as error:
-                response = _problem(400, _mistakes(error))
-            except (ValueError, TypeError, ClientDisconnect) as error:
-                response = _problem(400, str(error))
-            except OSError as error:
-                _log.warning("%s: %s", self.path_format, error)
-                retry = {"Retry-After": str(RETRY_SECONDS)}
-                response = _problem(503, "the store is unavailable; try again", retry)
-            elapsed = time.perf_counter() - started
-            metrics.latency(self.path_format, response.status_code).observe(elapsed)
-            return response
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, request = time.perf_counter(), Request(scope, receive)
+        try:
+            if self.path not in NEEDS_NO_TOKEN:
+                self._admit(dict(scope["headers"]))
+            response = await self._answer(request)
+        except (HTTPException, ValueError, TypeError, ClientDisconnect, OSError) as error:
+            response = await problem(request, error)
+        metrics.latency(self.label, response.status_code).observe(time.perf_counter() - started)
+        await response(scope, receive, send)
 
-        return handle
+    async def _answer(self, request: Request) -> Response:
+        arguments, content = dict(request.path_params), await _read(request)
+        async with _large_turn if len(content) > LARGE_BODY else nullcontext():
+            if self.body and self.method == "GET":
+                arguments["body"] = self.body.model_validate(dict(request.query_params))
+            elif self.body:
+                arguments["body"] = self.body.model_validate_json(content or b"{}")
+            answer = await self._call(**arguments)
+        if answer is None:
+            return Response(status_code=204)
+        return answer if isinstance(answer, Response) else _json(answer)
 
-
-def with_shortcuts(app: FastAPI) -> ASGIApp:
-    """Sends each POST straight to its route: FastAPI's layers cost about as much as a decision."""
-    handlers = {
-        route.path: route.get_route_handler()
-        for route in app.routes
-        if isinstance(route, Route) and route.methods == {"POST"}
-    }
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and (handle := handlers.get(scope["path"])):
-            scope["app"] = app
-            response = await handle(Request(scope, receive))
-            await response(scope, receive, send)
+    def _admit(self, headers: dict[bytes, bytes]) -> None:
+        if self._token is None:
+            # Any site can point its own name at loopback, and so have a browser call us.
+            if not is_loopback(headers.get(b"host", b"localhost").decode("latin-1")):
+                detail = f"without a token, the Host must be localhost; set {TOKEN_VARIABLE}"
+                raise HTTPException(403, detail)
         else:
-            await app(scope, receive, send)
+            scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+            # A browser repeats a password for any site that asks, so it opens only the report.
+            is_page = self.path == "/report"
+            if is_page and scheme.lower() == b"basic":
+                with suppress(ValueError):
+                    scheme, given = b"bearer", b64decode(given).partition(b":")[2]
+            is_right = hmac.compare_digest(given.strip(), self._token.encode())
+            if scheme.lower() != b"bearer" or not is_right:
+                detail = "send the service's token in the header 'Authorization: Bearer TOKEN'"
+                challenge = 'Basic realm="The password is the token"' if is_page else "Bearer"
+                raise HTTPException(401, detail, {"WWW-Authenticate": challenge})
+        # Any page can make a browser post a form to loopback, but not JSON.
+        is_json = headers.get(b"content-type", b"").lower().startswith(b"application/json")
+        if b"origin" in headers and self.method == "POST" and not is_json:
+            raise HTTPException(415, "a browser must send 'Content-Type: application/json'")
 
-    return serve
 
-
-def _check_caller(request: Request) -> None:
-    headers = dict(request.scope["headers"])
-    if (token := request.app.state.token) is not None:
-        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token):
-            detail = "send the service's token in the header 'Authorization: Bearer TOKEN'"
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-    # Any page can make a browser post a form to loopback, but not JSON.
-    is_json = headers.get(b"content-type", b"").lower().startswith(b"application/json")
-    if b"origin" in headers and request.method == "POST" and not is_json:
-        raise HTTPException(415, "a browser must send 'Content-Type: application/json'")
+async def problem(request: Request, error: Exception) -> Response:
+    status, detail, headers = 400, str(error), None
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, ValidationError):
+        detail = "; ".join(
+            f"{'.'.join(str(part)[:40] for part in mistake['loc']) or 'body'}: {mistake['msg']}"
+            for mistake in error.errors()[:3]
+        )
+    elif isinstance(error, UnknownArmError) and request.method == "DELETE":
+        status = 404
+    elif isinstance(error, OSError):
+        logging.getLogger("uvicorn.error").warning("%s: %s", request.method, error)
+        status, detail, headers = 503, "the store is unavailable; try again", {"Retry-After": "1"}
+    return _json({"detail": detail[:MAX_DETAIL]}, status, headers)
 
 
 async def _read(request: Request) -> bytearray:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY:
-            raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes")
-    return body
+    body, task = bytearray(), asyncio.current_task()
+    assert task is not None
+    deadline = task.get_loop().call_later(BODY_SECONDS, task.cancel)  # `wait_for` costs a task
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY:
+                raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes")
+        return body
+    except asyncio.CancelledError:
+        detail = f"the body did not arrive within {BODY_SECONDS} s"
+        raise HTTPException(408, detail, {"Connection": "close"}) from None
+    finally:
+        deadline.cancel()
 
 
-def _mistakes(error: ValidationError | RequestValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(str(part)[:40] for part in mistake['loc']) or 'body'}: {mistake['msg']}"
-        for mistake in error.errors()[:3]
-    )
-
-
-def _problem(status: int, detail: str, headers: Any = None) -> Response:
-    return json_response({"detail": detail[:MAX_DETAIL]}, status, headers)
+def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), status, headers, "application/json")

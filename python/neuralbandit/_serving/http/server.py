@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import ipaddress
+import gc
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -22,14 +23,19 @@ TOKEN_VARIABLE = "NEURALBANDIT_TOKEN"
 DRAIN_SECONDS = 20  # leaves time to close the agent in the 30 that Kubernetes allows
 
 _SETTINGS_VARIABLE = "_NEURALBANDIT_WORKER"  # how uvicorn's fresh processes learn what to serve
-_PACKAGES = ("fastapi", "uvicorn", "prometheus_client")
+_LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?")
+_PACKAGES = ("starlette", "uvicorn", "prometheus_client")
 
 
 def find_token(file: str | None, host: str) -> str | None:
     """From the file, or else the environment. Only loopback may do without."""
-    token = os.environ.get(TOKEN_VARIABLE) if file is None else _read(Path(file))
+    token = (
+        os.environ.get(TOKEN_VARIABLE)
+        if file is None
+        else Path(file).read_text("utf-8-sig", "replace")
+    )
     if token is None:
-        if not _is_loopback(host):
+        if not is_loopback(host):
             raise ValueError(
                 f"other machines could reach {host!r:.80}, so it needs a token: set "
                 f"{TOKEN_VARIABLE}, or pass --token-file"
@@ -41,11 +47,13 @@ def find_token(file: str | None, host: str) -> str | None:
     return token
 
 
-def serve(options: dict[str, Any], host: str, port: int, workers: int, token: str | None) -> None:
+def serve(
+    options: dict[str, Any], host: str, port: int, workers: int, token: str | None, root_path: str
+) -> None:
     """`options` are the agent's. Returns once a signal has stopped the workers."""
     if not all(map(find_spec, _PACKAGES)):
         raise ImportError(
-            "serving needs the 'service' extra: pip install fastapi 'uvicorn[standard]' "
+            "serving needs the 'service' extra: pip install starlette 'uvicorn[standard]' "
             "prometheus-client"
         )
     import uvicorn
@@ -54,7 +62,7 @@ def serve(options: dict[str, Any], host: str, port: int, workers: int, token: st
     place = {key: options[key] for key in ("storage", "name") if key in options}
     with tempfile.TemporaryDirectory(prefix="neuralbandit-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when its client is imported
-        os.environ[_SETTINGS_VARIABLE] = json.dumps([place, token])
+        os.environ[_SETTINGS_VARIABLE] = json.dumps([place, token, root_path])
         # A lone worker raises the signal again once it has drained, which would leave the folder.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         uvicorn.run(
@@ -74,8 +82,9 @@ def serve(options: dict[str, Any], host: str, port: int, workers: int, token: st
 def worker_app() -> ASGIApp:
     from neuralbandit._serving.http.app import create_app
 
-    place, token = json.loads(os.environ[_SETTINGS_VARIABLE])
-    return create_app(Agent(**place), token)
+    place, token, root_path = json.loads(os.environ[_SETTINGS_VARIABLE])
+    gc.set_threshold(20_000)  # the default has it scan the requests in flight again and again
+    return create_app(Agent(**place), token, root_path)
 
 
 def _prepare_agent(options: dict[str, Any]) -> None:
@@ -87,12 +96,6 @@ def _prepare_agent(options: dict[str, Any]) -> None:
         Agent(**options).close()
 
 
-def _read(file: Path) -> str:
-    return file.read_text("utf-8-sig", errors="replace")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def is_loopback(host: str) -> bool:
+    """Of a name or an address, which may have a port as in the header Host."""
+    return host == "::1" or _LOOPBACK.fullmatch(host.lower()) is not None
