@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "neuralbandit/base/archive.hpp"
-#include "neuralbandit/base/draw.hpp"
+#include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/span.hpp"
 
 NEURALBANDIT_BEGIN
@@ -41,16 +41,15 @@ public:
         }
     }
 
-    // Bisects the running totals without branching, since the draw cannot be predicted.
+    // Counts without branching, since the draw cannot be predicted.
     int draw(Random& random) const {
         const double chance = random.uniform();
+        const auto count = static_cast<int>(running_totals_.size());
         int option = 0;
-        for (int left = size(); left > 1; left -= left / 2) {
-            const int middle = option + left / 2;
-            const double below = running_totals_[middle - 1] * scale_ + middle * floor_;
-            option += static_cast<int>(below <= chance) * (left / 2);
+        for (int i = 0; i < count; ++i) {
+            option += running_totals_[i] * scale_ + (i + 1) * floor_ <= chance ? 1 : 0;
         }
-        return option;
+        return std::min(option, size() - 1);
     }
 
     // `drawn_with` is the option's probability when it was drawn, which may be long ago.
@@ -73,10 +72,9 @@ public:
 
     // A new or reset option starts at the others' mean weight: at 1 it might never catch up.
     void add_option() {
-        log_weights_.push_back(std::log(running_totals_.back() / size()));
+        log_weights_.push_back(std::log(running_totals_[size() - 1] / size()));
         weights_.push_back(std::exp(log_weights_.back()));
-        running_totals_.push_back(0);
-        floor_ = gamma_ / size();
+        fit_size();
         refresh_totals(size() - 1);
     }
 
@@ -107,9 +105,14 @@ private:
         const double shift = std::abs(largest) > kMaxLogWeight ? largest : 0;
         weights_.resize(log_weights_.size());
         for (int i = 0; i < size(); ++i) weights_[i] = std::exp(log_weights_[i] -= shift);
-        floor_ = gamma_ / size();
-        running_totals_.resize(weights_.size());
+        fit_size();
         refresh_totals(0);
+    }
+
+    void fit_size() {
+        floor_ = gamma_ / size();
+        // Padded with totals that no draw reaches, so that draw() works in whole vectors.
+        running_totals_.resize((size() + 15) / 16 * 16, std::numeric_limits<double>::infinity());
     }
 
     void refresh_totals(int first) {
