@@ -172,7 +172,8 @@ void Agent::on(const Interrupted& interruption) {
         if (const RecordPointer record = open.find(id)) stored.push_back(record->number);
     }
     exclude(stored, kForgotten);  // nobody has their ids
-    counts.unrecorded += interruption.unrecorded - static_cast<std::int64_t>(stored.size());
+    const auto n_stored = static_cast<std::int64_t>(stored.size());
+    counts.unrecorded += std::max(interruption.unrecorded, n_stored) - n_stored;
     counts.rejected += interruption.rejected;
     drop_from(interruption.first_dropped);
     if (rules.expires_while_down || interruption.end <= interruption.start) return;

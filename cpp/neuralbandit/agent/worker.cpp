@@ -200,7 +200,6 @@ void Worker::begin_outage() {
     Interrupted& outage = outage_.emplace();
     for (std::int64_t i = n_served_ - n_made_; i < n_served_; ++i)
         outage.in_doubt.push_back({number_, kFirstWorkerSerial + i});
-    outage.unrecorded = n_made_;
 }
 
 void Worker::report_outage(double start, double end) {

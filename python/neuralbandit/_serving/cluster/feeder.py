@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ class Feeder:
         pulse: Pulse,
         epoch: int,
         vacancy: tuple[float, float],
+        idleness: float,
     ) -> None:
         """`vacancy` is when a learner was last at work, and since when this worker has been up."""
         self.epoch, self._read_clock, self._pulse = epoch, clock, pulse
@@ -44,9 +45,9 @@ class Feeder:
         self.wake = threading.Event()
         self.failure: BaseException | None = None
         self.learner: Learner | None = None
-        self.worked_at = self._cycled_at = time.monotonic()
+        self._cycled_at = time.monotonic()
+        self.worked_at = self._cycled_at - idleness  # a restart is no progress
         self._is_stopping, self._lag = False, 0.0
-        self._one_by_one_until = 0  # a message's id
         self._thread = threading.Thread(target=self._run, name="neuralbandit-learner", daemon=True)
         self._thread.start()
 
@@ -75,11 +76,14 @@ class Feeder:
         return learner
 
     def publish(self) -> None:
+        """All of it, since an erasure changes the policy with no update."""
+        self._publisher.start_afresh()
         self.exclusively(lambda _: self._publish(is_flush=True))
 
     def revoke(self, visitor: str) -> None:
         """Once it returns, no reward can come for the visitor's decisions so far."""
-        self.exclusively(lambda _: self._shut(self._learning.state.engine.key_of_visitor(visitor)))
+        key = self._learning.state.engine.key_of_visitor(visitor)
+        self.exclusively(lambda _: self._shut([key], [key]))
 
     def exclusively(self, work: Callable[[float], Any]) -> Any:
         """In any thread. A failure that may have left the state ahead of the store ends it."""
@@ -165,13 +169,10 @@ class Feeder:
     def _may_close(self) -> bool:
         return self.is_alive and not self._pulse.has_stopped() and self.vacancy is None
 
-    def _shut(self, claims: list[int] | int) -> None:
-        """Every reward that these claims, or a visitor's, will ever have is then taken in."""
+    def _shut(self, claims: list[int], visitors: Sequence[int] = ()) -> None:
+        """Every reward that these claims, or these visitors', will ever have is then taken in."""
         with self._store.transaction():
-            if isinstance(claims, int):
-                mailbox.revoke(self._database, claims)
-            else:
-                mailbox.delete(self._database, "claims", claims)
+            mailbox.revoke(self._database, claims, visitors)
         self._drain()
 
     def _drain(self) -> None:
@@ -180,50 +181,46 @@ class Feeder:
         n_dropped = learner.state.stats().dropped if vacancy else 0
         if vacancy:
             learner.state.engine.begin_vacancy(*vacancy)
-        last = self._database.value("SELECT max(id) FROM @messages")
-        while last is not None and self._take_in(last):
-            self._note_progress()
+        self._take_in(self._database.value("SELECT max(id) FROM @messages") or 0, _MESSAGES_AT_ONCE)
         if vacancy:
             learner.state.engine.end_vacancy(self._read_clock())
             self._commit()
             warn_of_dropping(learner.state.stats().dropped - n_dropped, vacancy[1] - vacancy[0])
             self.vacancy = None if self.vacancy == vacancy else self.vacancy
 
-    def _take_in(self, last: int) -> bool:
-        """Some of the messages up to this id. False once there are no more."""
-        learner, limit = self._learning, 1 if self._one_by_one_until else _MESSAGES_AT_ONCE
-        ids, sizes, messages = mailbox.take(self._database, last, limit)
-        if not ids or ids[0] > self._one_by_one_until:
-            self._one_by_one_until = 0
-        if not ids:
-            return False
-        try:
-            learner.state.engine.accept(messages, sizes, self._read_clock())
-            with self._store.transaction():
-                mailbox.delete(self._database, "messages", ids)
-                self._commit()
-        except RefusedError as error:
-            learner.replace_state(self._store.recover())
-            self._one_by_one_until = max(self._one_by_one_until, ids[-1])
-            if len(ids) == 1:
-                logger.warning("the learner has set aside a message: %s", error)
+    def _take_in(self, last: int, limit: int) -> None:
+        """The messages up to this id, so many in each commit."""
+        database, learner, ids = self._database, self._learning, [0]
+        while ids[-1] < last:
+            ids, sizes, messages = mailbox.take(database, last, limit)
+            if not ids:
+                return
+            try:
+                learner.state.engine.accept(messages, sizes, self._read_clock())
                 with self._store.transaction():
-                    mailbox.set_aside(self._database, ids[0])
-            return True
-        return ids[-1] < last
+                    mailbox.delete_messages(database, ids)
+                    self._commit()
+            except RefusedError as error:
+                learner.replace_state(self._store.recover())
+                if len(ids) == 1:
+                    logger.warning("the learner has set aside a message: %s", error)
+                    with self._store.transaction():
+                        mailbox.set_aside(database, ids[0])
+                self._take_in(ids[-1], max(len(ids) // 2, 1))
+            self._note_progress()
 
     def _commit(self) -> None:
         state = self._learning.state
         self._store.append(state)
         if spent := state.engine.take_spent_claims():
             with self._store.transaction():
-                mailbox.delete(self._database, "claims", spent)
+                mailbox.revoke(self._database, spent)
 
     def _note_progress(self) -> None:
         """In the middle of long work."""
-        self.worked_at = time.monotonic()
-        if self.worked_at > self._cycled_at + 2 * _GATHERING_SECONDS:
+        if time.monotonic() > max(self.worked_at, self._cycled_at) + 2 * _GATHERING_SECONDS:
             self._publish()
+            self.worked_at = time.monotonic()
 
     def _publish(self, *, is_asked: bool = False, is_flush: bool = False) -> None:
         self._commit()

@@ -237,7 +237,9 @@ class Follower:
         self._last_epoch, vacancy = seen.epoch + 1, (seen.time, self._up_since - self._clock.skew)
         database = self._database.sibling(6 * _BACKGROUND_SECONDS)
         database.sync = True  # until it has read the settings
-        self.feeder = Feeder(database, self._clock, self._pulse, self._last_epoch, vacancy)
+        self.feeder = Feeder(
+            database, self._clock, self._pulse, self._last_epoch, vacancy, seen.idleness
+        )
         return True
 
     def _resign(self) -> None:

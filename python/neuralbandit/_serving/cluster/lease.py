@@ -45,6 +45,10 @@ def take(database: Database, seen: Lease, status: int) -> bool:
     return database.write(statement, (status, seen.epoch, seen.beat_at)) > 0
 
 
+def vacate(database: Database) -> None:
+    database.write("UPDATE @lease SET epoch = epoch + 1, status = ?", (FREE,))
+
+
 def beat(database: Database, epoch: int, status: int, now: float | None, idleness: float) -> bool:
     """`now` is None while the learner has yet to account for the time before it."""
     more = "" if now is None else ", beats = beats + 1, time = ?, worked_at = $now - ?"

@@ -6,6 +6,7 @@ messages that it has taken in, so one that commits late is not missed.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,8 +22,6 @@ INDEX = "CREATE INDEX @claims_by_visitor ON @claims (visitor) WHERE visitor <> 0
 CLAIM = tuple(core.COLUMNS["claims"])
 
 _BYTES_AT_ONCE = 4 << 20
-_BY_KEY = f"SELECT {', '.join(CLAIM)} FROM @claims WHERE key IN $numbers"
-_BY_VISITOR = f"SELECT {', '.join(CLAIM)} FROM @claims WHERE visitor <> 0 AND visitor IN $numbers"
 # As one row: a thread gives up the GIL for each, and may wait long to get it back.
 _TAKE = """SELECT $listed(id || ',' || length(bytes), ','), $joined FROM (
     SELECT id, bytes FROM @messages WHERE id IN (
@@ -44,9 +43,9 @@ class Post(NamedTuple):
 
 
 def read_claims(database: Database, keys: list[int], visitors: list[int]) -> list[Any]:
-    if not visitors:
-        return database.read(_BY_KEY, (as_json(keys),)) if keys else []
-    return database.read(f"{_BY_KEY} UNION ALL {_BY_VISITOR}", (as_json(keys), as_json(visitors)))
+    condition, values = _condition(keys, visitors)
+    query = f"SELECT {', '.join(CLAIM)} FROM @claims WHERE {condition}"
+    return database.read(query, values) if keys or visitors else []
 
 
 def send(database: Database, post: Post) -> None:
@@ -60,23 +59,19 @@ def send(database: Database, post: Post) -> None:
         database.write_all(chain(replacing, claiming, adding))
 
 
-def has_arrived(database: Database, post: Post) -> bool:
-    """Whether one whose commit went unanswered got through, as far as its claims can tell."""
-    found = read_claims(database, [claim[0] for claim in post.claims[:10]], [])
-    return any(version == post.version for _, _, version, _ in found)
-
-
 def take(database: Database, last: int, limit: int) -> tuple[list[int], list[int], bytes]:
     """The oldest messages up to the id `last`: their ids, their sizes and their bytes."""
     [(listed, joined)] = database.read(_TAKE, (last, limit, _BYTES_AT_ONCE))
     numbers = list(map(int, listed.split(","))) if listed else []
-    return numbers[::2], numbers[1::2], joined or b""
+    return (
+        numbers[::2],
+        numbers[1::2],
+        bytes.fromhex(joined) if type(joined) is str else joined or b"",
+    )
 
 
-def delete(database: Database, table: str, keys: list[int]) -> None:
-    if keys:
-        column = "id" if table == "messages" else "key"
-        database.write(f"DELETE FROM @{table} WHERE {column} IN $numbers", (as_json(keys),))
+def delete_messages(database: Database, ids: list[int]) -> None:
+    database.write("DELETE FROM @messages WHERE id IN $numbers", (as_json(ids),))
 
 
 def set_aside(database: Database, message: int) -> None:
@@ -84,6 +79,15 @@ def set_aside(database: Database, message: int) -> None:
     database.write("UPDATE @messages SET bytes = ? WHERE id = ?", (b"\xff", message))
 
 
-def revoke(database: Database, visitor: int) -> None:
-    statement = "DELETE FROM @claims WHERE key = ? OR (visitor <> 0 AND visitor = ?)"
-    database.write(statement, (visitor, visitor))
+def revoke(database: Database, keys: Sequence[int], visitors: Sequence[int] = ()) -> None:
+    """Deletes claims, until a worker has not put one back in the same moment."""
+    condition, values = _condition(keys, visitors)
+    while database.read(f"SELECT 1 FROM @claims WHERE {condition} LIMIT 1", values):
+        database.write(f"DELETE FROM @claims WHERE {condition}", values)
+
+
+def _condition(keys: Sequence[int], visitors: Sequence[int]) -> tuple[str, tuple[str, ...]]:
+    if not visitors:
+        return "key IN $numbers", (as_json(keys),)
+    either = "key IN $numbers OR (visitor <> 0 AND visitor IN $numbers)"
+    return either, (as_json(keys), as_json(visitors))

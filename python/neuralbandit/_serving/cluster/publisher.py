@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import closing
 from typing import NamedTuple
 
-from neuralbandit._serving.state import State
+from neuralbandit._serving.cluster import lease
+from neuralbandit._serving.state import State, logger
 from neuralbandit._serving.stores.database import DamagedError, Database
 from neuralbandit._serving.stores.images import Capture, Images, Transaction
+from neuralbandit._serving.stores.tables import Tables
 
 SHORTEST_SECONDS = 0.3
 _LARGEST_SHARE = 0.2  # of the learner's time
@@ -30,14 +33,21 @@ class Snapshot(NamedTuple):
 
 def load(images: Images, database: Database) -> Snapshot:
     try:
-        with database.transaction(writing=False):
-            entries = images.entries()
-            if not entries:
-                raise DamagedError("its snapshot is missing")
-            state, header = images.load(entries[-1].serial)
+        return _latest(images, database)
     except DamagedError as error:
-        raise DamagedError(f"cannot load from {database.label}: {error}") from None
-    return Snapshot(state, entries[-1].serial, header["lag"])
+        logger.warning("%s: %s, so it is made again", database.label, error)
+    with closing(database.sibling()) as patient, patient.transaction():
+        lease.vacate(patient)
+        patient.write("DELETE FROM @snapshot_chunks")
+        Publisher(patient, patient.transaction).publish(Tables(patient).recover())
+    return _latest(images, database)
+
+
+def _latest(images: Images, database: Database) -> Snapshot:
+    with database.transaction(writing=False):
+        serial = database.value("SELECT max(serial) FROM @snapshots") or 0
+        state, header = images.load(serial)
+    return Snapshot(state, serial, header["lag"])
 
 
 class Publisher:
@@ -47,6 +57,9 @@ class Publisher:
         self._updates, self._policy_at, self._policy_bytes = 0, 0.0, 0
         self._shape: object = None  # what the published policy must agree with
         self._age_from, self._n_changes = 0, math.inf
+
+    def start_afresh(self) -> None:
+        self._shape = None
 
     def is_young(self, state: State) -> bool:
         """Whether a few more updates would be worth publishing."""

@@ -151,13 +151,13 @@ def _changing(database: Database, name: str) -> Iterator[tuple[Tables, int]]:
             files.make_private(patient.path)
 
 
-def _start_sharing(store: Tables, state: State, time: float) -> None:
+def _start_sharing(store: Tables, state: State, time: float, epoch: int = 1) -> None:
     """`time` is when a learner was last at work."""
     database = store.database
     schema.create_tables(database, _SHARED_TABLES)
     database.write(mailbox.INDEX)
     database.insert("claims", mailbox.CLAIM, state.engine.claims())
-    database.write("INSERT INTO @lease VALUES (1, 0, 0, 0, ?, $now)", (time,))
+    database.write("INSERT INTO @lease VALUES (?, 0, 0, 0, ?, $now)", (epoch, time))
     Publisher(database, database.transaction).publish(state)
 
 
@@ -182,7 +182,7 @@ def _upgrade(store: Tables, version: int) -> None:
     if not isinstance(database, Sqlite):
         database.write(f"LOCK TABLE {', '.join(f'@{table}' for table in _OLD_TABLES)}")
     messages = database.read("SELECT message FROM @inbox ORDER BY id")
-    stopped = database.value("SELECT time FROM @lease")
+    [(stopped, epoch)] = database.read("SELECT time, epoch FROM @lease")
     for table in _OLD_TABLES:
         database.write(f"DROP TABLE @{table}")
     migration.migrate(store, version)
@@ -198,7 +198,7 @@ def _upgrade(store: Tables, version: int) -> None:
             session.interrupt(stopped, stopped, 0, 1)
     session.tick(state.status().time, False)
     store.append(state)
-    _start_sharing(store, state, stopped)
+    _start_sharing(store, state, stopped, epoch + 1)  # which fences out a learner still running
 
 
 def _take_old_message(

@@ -28,7 +28,6 @@ from neuralbandit._serving.stores.tables import Tables
 
 # How long a call that no visitor waits for gives the learner.
 OPENING_SECONDS, FLUSH_SECONDS = 30.0, 120.0
-_QUICK_FAILURE_SECONDS = 0.5
 
 
 class Worker(Driver):
@@ -41,7 +40,7 @@ class Worker(Driver):
         self.place = f"{name!r:.80} in {database.label}"
         self._time, self._own_arms = SharedClock(self.read_clock), given.arms
         self._running: Follower | None = None
-        self._is_inherited = self._has_retried = False
+        self._is_inherited = False
         self._refused_since: float | None = None  # rewards, in an outage
         # Versions: of the arms' claim as last read, as the session knows it, and of the last post.
         self._arms_version = self._arms_seen = self._version = 0
@@ -308,40 +307,21 @@ class Worker(Driver):
             with self.locked():
                 self.session.begin_post([], 0)
                 wanted = self.session.wanted(about)
-            claims = self._retrying(lambda: mailbox.read_claims(database, *wanted))  # noqa: B023
+            claims = mailbox.read_claims(database, *wanted)
             if core.ARMS_KEY in about:
                 self._arms_version = claims[0][2] if claims else 0
-            with self.locked():
-                self.session.begin_post(claims, self._time.skew)
-                result = work(self._time())
-                post = mailbox.Post(*self.session.finish_post())
-            self._version = post.version
             try:
-                self._retrying(lambda: mailbox.send(database, post))  # noqa: B023
-            except ConflictError:
-                if self._has_retried and mailbox.has_arrived(database, post):
-                    return result
-                self.session.resend_texts()
-                if time.monotonic() > deadline:
-                    raise
-            except BaseException:
-                self.session.resend_texts()
-                raise
-            else:
+                with self.locked():
+                    self.session.begin_post(claims, self._time.skew)
+                    result = work(self._time())
+                    post = mailbox.Post(*self.session.finish_post())
+                self._version = post.version
+                mailbox.send(database, post)
                 return result
-
-    def _retrying(self, action: Callable[[], Result]) -> Result:
-        began, self._has_retried = time.monotonic(), False
-        try:
-            return action()
-        except (ConflictError, RefusedError):
-            raise
-        except StoreError:
-            if time.monotonic() - began > min(_QUICK_FAILURE_SECONDS, self._database.timeout / 2):
-                raise
-        self._database.close()  # it may only have been cut while it lay idle
-        self._has_retried = True
-        return action()
+            except BaseException as error:
+                self.session.resend_texts()
+                if not isinstance(error, ConflictError) or time.monotonic() > deadline:
+                    raise
 
     def _report_outage(self) -> None:
         """In the follower's thread, once the store answers again."""

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -68,9 +68,9 @@ def create(path: Path) -> None:
 def make_private(path: Path) -> None:
     """Unless somebody has already chosen who may read it. SQLite's other files follow this one."""
     for file in path, Path(f"{path}-wal"), Path(f"{path}-shm"):
-        status = file.stat() if file.exists() else None
-        if status and status.st_mode & 0o004 and status.st_uid == os.geteuid():
-            file.chmod(status.st_mode & 0o700)
+        with suppress(FileNotFoundError, PermissionError):
+            if file.stat().st_mode & 0o777 == 0o644:  # as SQLite makes them
+                file.chmod(0o600)
 
 
 def lock_file(path: Path) -> BinaryIO:

@@ -12,7 +12,7 @@ import json
 import time
 import zlib
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple
 
 from neuralbandit._core import core
@@ -164,7 +164,7 @@ class Images:
         chunks = {key: self._fetched[key] for key in ids if key in self._fetched}
         query = f"SELECT id, bytes FROM @{self._kind}_chunks WHERE id IN $numbers"
         for key, stored in self._database.read(query, (as_json(list(set(ids) - set(chunks))),)):
-            if type(stored) is bytes:
+            with suppress(TypeError, zlib.error):
                 chunk = zlib.decompress(stored) if self._is_snapshot else stored
                 if _hash(chunk, salt) == key:
                     chunks[key] = chunk

@@ -168,17 +168,16 @@ class Postgres(Database):
             for statement, values, n_rows in steps:
                 if n_rows is not None:
                     statement, values = _COUNTED.format(statement), (*values, n_rows)
-                formats = [isinstance(value, (bytes, bytearray)) for value in values]
+                formats = [not isinstance(value, (int, float, str)) for value in values]
                 sent = [
-                    v if raw else str(v).encode() for v, raw in zip(values, formats, strict=True)
+                    bytes(value) if is_binary else str(value).encode()
+                    for value, is_binary in zip(values, formats, strict=True)
                 ]
                 line.send_query_params(_numbered(self.translate(statement)), sent, None, formats, 1)
             line.pipeline_sync()
             while not results or results[-1].status != pq.ExecStatus.PIPELINE_SYNC:
                 while (is_sending := line.flush()) or line.is_busy():
-                    waiting = select.poll()
-                    waiting.register(line.socket, select.POLLIN | select.POLLOUT * is_sending)
-                    if not waiting.poll(1000 * self.timeout):
+                    if not _is_ready(line, self.timeout, is_sending=is_sending):
                         raise psycopg.OperationalError("it did not answer in time")
                     line.consume_input()
                 if (result := line.get_result()) is not None:
@@ -206,9 +205,12 @@ class Postgres(Database):
         return results
 
     def _connect(self) -> None:
-        if self._connection is not None:
+        # A server speaks unasked only to say that it is closing the connection.
+        if self._connection is not None and not _is_ready(self._connection.pgconn, 0):
             return
-        options: Any = {"connect_timeout": max(int(min(self.timeout, 5)), 2)}
+        self.close()
+        # Keepalives stop a firewall from forgetting an idle connection.
+        options: Any = {"connect_timeout": max(int(min(self.timeout, 5)), 2), "keepalives_idle": 30}
         if "," in self._options.get("host", ""):
             options["target_session_attrs"] = "read-write"
         try:
@@ -221,6 +223,12 @@ class Postgres(Database):
     def _failure(self, cause: object, kind: type[StoreError] = StoreError) -> StoreError:
         line = str(cause).strip().partition("\n")[0][:300]
         return kind(f"cannot use the store {self.label}: {line}")
+
+
+def _is_ready(line: pq.abc.PGconn, seconds: float, *, is_sending: int = False) -> bool:
+    waiting = select.poll()
+    waiting.register(line.socket, select.POLLIN | select.POLLOUT * is_sending)
+    return bool(waiting.poll(1000 * seconds))
 
 
 @cache

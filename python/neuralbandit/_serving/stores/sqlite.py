@@ -6,7 +6,7 @@ import fcntl
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -34,7 +34,7 @@ class Sqlite(Database):
     has_json_names = False
     dialect = {  # noqa: RUF012
         "$numbers": "(SELECT value FROM json_each(?))",
-        "$joined": "CAST(group_concat(bytes, '') AS BLOB)",
+        "$joined": "group_concat(hex(bytes), '')",  # in older versions, a zero byte would end it
         "$listed": "group_concat",
         "$holding": "",
         "$name": "",
@@ -146,29 +146,32 @@ class Sqlite(Database):
     def fold_log(self, *, wipe: bool = False) -> None:
         if self._is_in_transaction:
             return
-        with ExitStack() as stack:
-            if self._kind is files.STORE:  # other agents may share the file
-                fcntl.flock(stack.enter_context(files.lock_file(self.path)), fcntl.LOCK_EX)
-            # The first pass holds up nobody. The last keeps writers out while it copies the little
-            # that they have added since, so that they can start the log afresh.
-            self._checkpoint("PASSIVE")
-            deadline = time.monotonic() + (_WIPE_SECONDS if wipe else 0.02)
-            while self._checkpoint("TRUNCATE" if wipe else "RESTART"):
-                if time.monotonic() > deadline and wipe:
-                    raise StoreError(
-                        f"another program is reading {self.label}, so what was deleted is still in "
-                        "its WAL; call again when that has finished"
-                    )
-                if time.monotonic() > deadline:
-                    return
-                time.sleep(_RETRY_SECONDS)
+        # The first pass holds up nobody. The last keeps writers out while it copies the little that
+        # they have added since, so that they can start the log afresh.
+        self._checkpoint("PASSIVE")
+        deadline = time.monotonic() + (_WIPE_SECONDS if wipe else 0.02)
+        while not self._checkpoint("TRUNCATE" if wipe else "RESTART"):
+            if time.monotonic() > deadline and wipe:
+                raise StoreError(
+                    f"another program is reading {self.label}, so what was deleted is still in its "
+                    "WAL; call again when that has finished"
+                )
+            if time.monotonic() > deadline:
+                return
+            time.sleep(_RETRY_SECONDS)
 
     def _checkpoint(self, mode: str) -> bool:
-        """True if it was kept from finishing."""
+        """False if it was kept from finishing."""
         # Before 3.51.3, a writer that starts the log afresh as a checkpoint begins can corrupt the
-        # file (sqlite.org/wal.html#walresetbug). None can while the log holds this commit.
-        self._wait_for(f"PRAGMA application_id = {self._kind.application_id}")
-        return bool(self._wait_for(f"PRAGMA wal_checkpoint({mode})"))
+        # file (sqlite.org/wal.html#walresetbug). None can while the log holds an unfolded commit,
+        # so we make one, and lock out the other processes that could fold it.
+        with ExitStack() as stack, self._reporting(), suppress(BlockingIOError):
+            if self._kind is files.STORE:
+                lock = stack.enter_context(files.lock_file(self.path))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.write(f"PRAGMA application_id = {self._kind.application_id}")
+            return not self._connected().execute(f"PRAGMA wal_checkpoint({mode})").fetchall()[0][0]
+        return False
 
     def _wait_for(self, statement: str) -> Any:
         """For one that fails only while another connection holds a lock."""
@@ -188,6 +191,7 @@ class Sqlite(Database):
             if self._cursor is None:
                 with self._reporting():
                     self._cursor = files.connect(self.path, f"mode={self._mode}").cursor()
+                self._cursor.connection.text_factory = bytes.decode  # whose failure has a type
                 self._wait_for(f"PRAGMA page_size = {_PAGE_BYTES}")
                 self._wait_for("PRAGMA secure_delete = ON")
                 self._wait_for("PRAGMA wal_autocheckpoint = 0")  # fold_log() is off the hot path
@@ -210,6 +214,8 @@ class Sqlite(Database):
             yield
         except sqlite3.Error as error:
             raise self._failure(error) from error
+        except UnicodeDecodeError:
+            raise DamagedError(f"{self.path} is damaged: some text in it is not UTF-8") from None
 
     def _failure(self, error: sqlite3.Error) -> Exception:
         if type(error) is sqlite3.DatabaseError:

@@ -13,7 +13,7 @@ from neuralbandit._core import core
 from neuralbandit._serving.settings import Stored
 from neuralbandit._serving.state import State, logger
 from neuralbandit._serving.stores import pruning, schema
-from neuralbandit._serving.stores.database import DamagedError, Database, as_json
+from neuralbandit._serving.stores.database import DamagedError, Database, StoreError, as_json
 from neuralbandit._serving.stores.images import CHUNK_BYTES, Capture, Entry, Images
 from neuralbandit._serving.stores.sqlite import insertion
 from neuralbandit._serving.stores.store import Reading, Store
@@ -67,6 +67,9 @@ class Tables(Store):
             self.database.write(_ADD_ONE[taken[0][0]], taken[0][1][0])
             return
         with self.transaction() if taken else nullcontext():
+            firsts = [rows[0][0] for table, rows in taken if table in ("decisions", "events")]
+            if firsts and self._fence is not None and min(firsts) > self._last_number() + 1:
+                raise StoreError(f"{self.database.label} has lost its latest commits")
             while taken:
                 for table, rows in taken:
                     columns, conflict = schema.COLUMNS[table], _CONFLICTS.get(table, "")
@@ -292,8 +295,8 @@ class Tables(Store):
             after = rows[-1][0] - (table == "marks")
 
     def _last_number(self) -> int:
-        tables = "decisions", "events"
-        return max(self.database.value(f"SELECT max(number) FROM @{it}") or 0 for it in tables)
+        query = "SELECT (SELECT max(number) FROM @decisions), (SELECT max(number) FROM @events)"
+        return max(number or 0 for number in self.database.read(query)[0])
 
     def _find_description(self, key: int) -> str:
         rows = self.database.read(schema.select("texts", "id = ?"), (key,))
