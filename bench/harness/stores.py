@@ -25,16 +25,22 @@ Place = dict[str, Any]
 """The arguments that tell an agent where it lives."""
 
 _scratch = runpy.run_path(str(ROOT / "tests" / "scratch_postgres.py"))
+Proxy = runpy.run_path(str(ROOT / "tests" / "loopback_proxy.py"))["Proxy"]
+
+
+def own_server() -> Any:
+    """On loopback, with PostgreSQL's default settings, inside a `with` block."""
+    if _scratch["find_programs"]() is None:
+        raise Missing("PostgreSQL's server programs are not installed")
+    return _scratch["ScratchPostgres"]()
 
 
 @functools.cache
 def postgres_server() -> Any:
-    """On loopback, with PostgreSQL's default settings, until this process ends."""
-    if _scratch["find_programs"]() is None:
-        raise Missing("PostgreSQL's server programs are not installed")
+    """Until this process ends."""
     stack = ExitStack()
     atexit.register(stack.close)
-    return stack.enter_context(_scratch["ScratchPostgres"]())
+    return stack.enter_context(own_server())
 
 
 @contextmanager

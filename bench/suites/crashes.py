@@ -1,18 +1,20 @@
-"""Kills an agent's process at random moments, and checks the journal against what was acknowledged.
+"""Kills an agent's process, or damages its journal, and checks that against what was acknowledged.
 
 The calls depend only on their position, so at the end the survivor must equal, bit for bit, an
 agent that made the same calls and never stopped.
 """
 
 import json
+import logging
 import multiprocessing
 import os
 import random
 import sqlite3
 import tempfile
 import time
+from collections import Counter
 from collections.abc import MutableMapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import neuralbandit as nb
@@ -145,3 +147,48 @@ def journal(kills: int = 200, seed: int = 0) -> Table:
     """Fails if an acknowledged call is lost or counted twice, or if the survivor differs."""
     with tempfile.TemporaryDirectory() as folder:
         return kill_and_check(Path(folder) / "agent.db", kills, seed)
+
+
+def contents(path: Path, script: Script) -> list[object]:
+    """All that a program can get from a journal. It rewards what is pending."""
+    with nb.Agent(path=path, clock=script.clock) as agent:
+        log = agent.log()
+        columns = log.contexts, log.actions, list(log.rewards), list(log.probabilities)
+        counted = [agent.reward(decision, 0.5) for decision, _ in script.made.values()]
+        return [*columns, counted, agent.stats(), agent.config, agent.scores({"page": "p1"})]
+
+
+@measurement(quick={"flips": 15})
+def bits(flips: int = 1000, seed: int = 0) -> Table:
+    """One bit is flipped in each copy of a journal, which is then opened and read. Fails if it has
+    other contents, or raises anything but a `ValueError`. The small policy leaves most of the file
+    to the rows."""
+    policies = {
+        "AdaptiveBandit": {},
+        "LinUCB on 8 features": {"policy": nb.baselines.LinUCB, "n_features": 8},
+    }
+
+    def row(name: str, path: Path) -> dict[str, object]:
+        script, draw, outcomes = Script(0, {}), random.Random(seed), Counter[str]()
+        options = SETTINGS | policies[name] | {"sync": False}
+        with nb.Agent(ARMS, path=path, clock=script.clock, **options) as agent:
+            while script.position < 400:
+                script.call(agent)
+        whole, expected = path.read_bytes(), contents(path, script)
+        for flip in range(flips):
+            damaged, copy = bytearray(whole), path.with_name(f"{flip}.db")
+            damaged[at := draw.randrange(len(whole))] ^= 1 << draw.randrange(8)
+            copy.write_bytes(damaged)
+            try:
+                assert contents(copy, script) == expected, f"other contents, by byte {at}"
+                outcomes["The same contents"] += 1
+            except ValueError:
+                outcomes["Refused"] += 1
+            for file in path.parent.glob(f"{copy.name}*"):
+                file.unlink()
+        return {"": name, "Flips": f"{flips:,}", **dict(sorted(outcomes.items()))}
+
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        logging.disable(logging.WARNING)  # of each checkpoint that another stands in for
+        stack.callback(logging.disable, logging.NOTSET)
+        return [row(name, Path(folder, f"{name}.db")) for name in policies]

@@ -1,7 +1,7 @@
 """Kills the workers of a shared store, or its server, and checks it against their receipts.
 
 The policy is a ridge regression on nothing but a bias, so each arm's score must be its rewards' sum
-over one more than their count. A lesson that is lost or learnt twice shows there.
+over one more than their count. An update that is lost or learnt twice shows there.
 """
 
 import functools
@@ -61,40 +61,36 @@ def _check(place: Place, receipts: list[list[str]], had_outages: bool) -> dict[s
         "chose": {id: arm for id, arm, *_ in rows},
         "rewarded": {id: str(reward) for id, _, reward, status, *_ in rows if status == "rewarded"},
     }
-    assert len(stored["chose"]) == len(rows) == stats.decisions, (
-        len(stored["chose"]),
-        len(rows),
-        stats,
-    )
+    assert len(stored["chose"]) == len(rows) == stats.decisions, stats
     assert len(stored["rewarded"]) == stats.rewarded, stats
     # During an outage `choose` answers without recording, so only a reward is a promise.
     promises = [line for line in receipts if line[0] == "rewarded" or not had_outages]
     for kind, decision, value in promises:
         assert stored[kind].pop(decision, None) == value, f"lost or twice: {kind} {decision}"
     # A choice whose write seemed to fail may reach the store after all, and is then forgotten.
-    lessons = [
+    updates = [
         (arm, reward)
         for _, arm, reward, _, dropped, forgotten in rows
         if not (dropped or forgotten)
     ]
-    assert promises and not stats.skipped and stats.learnt == len(lessons), (len(lessons), stats)
+    assert promises and not stats.skipped and stats.learnt == len(updates), (len(updates), stats)
     assert stats.dropped == sum(dropped for *_, dropped, _ in rows), stats
     for arm in ARMS:
-        taught = [reward for played, reward in lessons if played == arm]
+        taught = [reward for played, reward in updates if played == arm]
         np.testing.assert_allclose(scores[arm], sum(taught) / (1 + len(taught)), rtol=3e-7)
     return {
         "Learners in all": f"{stores.query(place, 'SELECT epoch FROM @lease')[0][0] - 1}",
         "Calls acknowledged": f"{len(promises):,}",
-        "Lessons dropped as downtime": f"{stats.dropped:,}",
+        "Decisions dropped as downtime": f"{stats.dropped:,}",
         "Choices not recorded": f"{stats.unrecorded:,}",
     }
 
 
 def _under(
-    fault: Callable[[list[BaseProcess], Callable[[], BaseProcess]], None], kind: str, sync: bool
+    fault: Callable[[list[BaseProcess], Callable[[], BaseProcess]], None], kind: str, outages: bool
 ) -> dict[str, str]:
-    with stores.empty(kind) as empty, tempfile.TemporaryDirectory() as folder:
-        place, receipts = empty | {"sync": sync}, Path(folder, "receipts")
+    with stores.empty(kind) as place, tempfile.TemporaryDirectory() as folder:
+        receipts = Path(folder, "receipts")
         start = functools.partial(stores.start, _serve, place, receipts)
         workers = [start() for _ in range(WORKERS)]
         while not (receipts.exists() and receipts.stat().st_size):
@@ -104,7 +100,7 @@ def _under(
         for worker in workers:
             stores.kill(worker)
         lines = [line.split() for line in receipts.read_text().split("\n")[:-1]]
-        return _check(place, lines, had_outages=sync)
+        return _check(place, lines, outages)
 
 
 @measurement(quick={"kinds": [stores.SQLITE], "kills": 2})
@@ -119,17 +115,17 @@ def kills(kinds: Sequence[str] = SHARED, kills: int = 200) -> Table:
             stores.kill(workers[victim])
             workers[victim] = start()
 
-    return [{"": kind, "Kills": kills, **_under(fault, kind, sync=False)} for kind in kinds]
+    return [{"": kind, "Kills": kills, **_under(fault, kind, outages=False)} for kind in kinds]
 
 
 @measurement(quick={"restarts": 1, "apart": 0.3})
-def restarts(restarts: int = 10, apart: float = 4.0) -> Table:
-    """With `sync=True`. Every other restart is a crash, from which the server has to recover."""
+def restarts(restarts: int = 20, apart: float = 2.0) -> Table:
+    """Each restart follows a crash, from which the server has to recover."""
 
-    def fault(*_: object) -> None:
-        for number in range(restarts):
+    def fault(*_workers: object) -> None:
+        for _ in range(restarts):
             time.sleep(apart)
-            stores.postgres_server().restart("fast" if number % 2 else "immediate")
+            stores.postgres_server().restart("immediate")
         time.sleep(apart)
 
-    return [{"": POSTGRES, "Restarts": restarts, **_under(fault, POSTGRES, sync=True)}]
+    return [{"": POSTGRES, "Crashes": restarts, **_under(fault, POSTGRES, outages=True)}]

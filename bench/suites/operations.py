@@ -31,7 +31,7 @@ def forget(a_day: int = 10_000, seeds: int = 5) -> Table:
         visitors, clock = shoppers(DAYS * a_day, seed), Clock()
         scrambled = np.random.default_rng(seed).permutation(N_ARMS).tolist()
         with stores.empty(JOURNAL) as place:
-            agent = nb.Agent(range(N_ARMS), seed=seed, clock=clock, **place)
+            agent = nb.Agent(range(N_ARMS), seed=seed, clock=clock, sync=False, **place)
             play, earned = choose_and_reward(agent), 0.0
             for number, (context, rewards) in enumerate(visitors.rounds()):
                 clock.now, day = number * DAY / a_day, number // a_day
@@ -63,7 +63,7 @@ def forget(a_day: int = 10_000, seeds: int = 5) -> Table:
 def _fill(place: Place, decisions: int) -> list[str]:
     """Returns what would betray the visitor: their name, which is in their contexts, and ids."""
     rounds, traces = itertools.cycle(shoppers(min(decisions, 20_000)).rounds()), [VISITOR]
-    with nb.Agent(range(N_ARMS), seed=0, **place) as agent:
+    with nb.Agent(range(N_ARMS), seed=0, sync=False, **place) as agent:
         for number, (context, rewards) in enumerate(itertools.islice(rounds, decisions), 1):
             visitor = f"v{number % 50_021}" if number % (decisions // OWN_DECISIONS) else VISITOR
             choice = agent.choose(context | {"mail": f"{visitor}@example.org"}, visitor=visitor)

@@ -1,14 +1,17 @@
-"""Agents that share a store: their regret, their speed, and how long a visitor may wait."""
+"""Agents that share a store: their regret, writes and speed, and how long a visitor may wait."""
 
 import gc
 import itertools
 import json
+import random
 import signal
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,7 +54,7 @@ def _serve_on_time(
     place: Place, seed: int, rounds: int, part: slice, rate: float, start: float
 ) -> float:
     visitors, arms = shoppers(rounds, seed), []
-    with nb.Agent(ARMS, seed=seed, **place) as agent:
+    with nb.Agent(ARMS, seed=seed, sync=False, **place) as agent:
         play = choose_and_reward(agent)
         for number, one in zip(range(rounds)[part], visitors.rounds(part), strict=True):
             time.sleep(max(0, start + number / rate - time.monotonic()))
@@ -61,9 +64,10 @@ def _serve_on_time(
 
 @measurement(quick={"counts": [2], "rounds": 40, "seeds": 1})
 def workers(
-    counts: Sequence[int] = (1, 8), rounds: int = 30_000, rate: float = 1500, seeds: int = 3
+    counts: Sequence[int] = (8,), rounds: int = 30_000, rate: float = 1500, seeds: int = 3
 ) -> Table:
-    """Regret on the same visitors, who come in real time and go to the workers in turn."""
+    """Regret on the same visitors, who come in real time and go to the workers in turn. With
+    `sync=False`, so that the disk does not set the pace."""
 
     def regret(kind: str, count: int, seed: int) -> float:
         pace = np.inf if kind == MEMORY else rate
@@ -75,11 +79,11 @@ def workers(
             ]
             return sum(share.result() for share in shares)
 
-    cases = {f"{n} on {SQLITE}": (SQLITE, n) for n in counts} | {"1 in memory": (MEMORY, 1)}
+    cases = {"1 in memory": (MEMORY, 1)} | {f"{n} on {SQLITE}": (SQLITE, n) for n in counts}
     regrets = {
         name: np.array([regret(*case, s) for s in range(seeds)]) for name, case in cases.items()
     }
-    first = next(iter(regrets.values()))
+    first = regrets["1 in memory"]
     return [
         {
             "Workers": name,
@@ -89,6 +93,122 @@ def workers(
         }
         for name, each in regrets.items()
     ]
+
+
+def _bytes_written(place: Place) -> int:
+    if stores.file_of(place) is None:
+        return int(stores.query(place, "SELECT pg_current_wal_lsn() - '0/0'")[0][0])
+    return int(Path("/proc/self/io").read_text().partition("wchar:")[2].split()[0])
+
+
+def _bytes_a_decision(kind: str, categories: int, earlier: int, rounds: int, rate: float) -> float:
+    draw = random.Random(0)
+
+    def play(agent: nb.Agent) -> None:
+        category = draw.randrange(categories)
+        choice = agent.choose({"category": f"c{category}"})
+        agent.reward(choice.id, draw.random() < (0.3 if choice.arm == category % N_ARMS else 0.1))
+
+    with ExitStack() as stack:
+        if kind == POSTGRES:  # whose log is the whole server's
+            place = {"storage": stack.enter_context(stores.own_server()).url}
+        else:
+            place = stack.enter_context(stores.empty(kind))
+        with nb.Agent(ARMS, seed=0, sync=False, **place) as agent:
+            for _ in range(earlier):
+                play(agent)
+        with nb.Agent(sync=True, **place) as agent:
+            agent.flush()
+            before, start = _bytes_written(place), time.monotonic()
+            for number in range(1, rounds + 1):
+                play(agent)
+                time.sleep(max(0, start + number / rate - time.monotonic()))
+            agent.flush()
+            return (_bytes_written(place) - before) / rounds
+
+
+@measurement(quick={"earlier": [20], "rounds": 3, "kinds": [JOURNAL, SQLITE]}, slow=True)
+def writes(
+    kinds: Sequence[str] = (JOURNAL, *SHARED),
+    earlier: Sequence[int] = (0, 16_000),
+    categories: int = 1600,
+    rounds: int = 1500,
+    rate: float = 5,
+) -> Table:
+    """Bytes written for each decision and its reward, in real time, by a durable agent: all that
+    the process writes to SQLite's files, or PostgreSQL's WAL. It ends with a publication."""
+    with ProcessPoolExecutor(len(kinds) * len(earlier), FORKS) as pool:
+        runs = {
+            (kind, count): pool.submit(_bytes_a_decision, kind, categories, count, rounds, rate)
+            for kind in kinds
+            for count in earlier
+        }
+    return [
+        {"": kind}
+        | {f"kB, after {n:,} decisions": f"{runs[kind, n].result() / 1000:.1f}" for n in earlier}
+        for kind in kinds
+    ]
+
+
+@measurement(quick={"threads": 4, "turns": 1}, timed=True)
+def threads(threads: int = 100, latency: float = 0.02, turns: int = 9) -> Table:
+    """Threads of one worker all call at the same moment, through a proxy that delays each round
+    trip to PostgreSQL. The time is until the last has its answer."""
+    with (
+        stores.empty(POSTGRES) as place,
+        stores.Proxy(place["storage"], latency) as proxy,
+        nb.Agent(ARMS, storage=proxy.url) as agent,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        ids, everyone = [""] * threads, threading.Barrier(threads)
+
+        def choose(thread: int) -> None:
+            everyone.wait()
+            ids[thread] = agent.choose({"thread": thread}).id
+
+        def reward(thread: int) -> None:
+            everyone.wait()
+            assert agent.reward(ids[thread], 1.0)
+
+        agent.flush()
+        timers = {
+            f"`{call.__name__}`": lambda call=call: timing.seconds(
+                lambda: list(pool.map(call, range(threads)))
+            )
+            for call in (choose, reward)
+        }
+        runs = timing.in_turns(timers, turns)
+        assert agent.stats().learnt == threads * turns
+    return [
+        {"": name, "Median, s": f"{np.median(times):.2f}", "Longest, s": f"{np.max(times):.2f}"}
+        for name, times in runs.items()
+    ]
+
+
+@measurement(quick={"faults": []})
+def stall(faults: Sequence[str] = ("is locked", "is gone")) -> Table:
+    """Something happens to a table that only the learner writes, while a worker in another process
+    serves. The time is until that worker reports a stall."""
+    statements = {
+        "is locked": "LOCK TABLE nb_default_decisions",
+        "is gone": "ALTER TABLE nb_default_decisions RENAME TO gone; COMMIT",
+    }
+
+    def row(fault: str) -> dict[str, str]:
+        with (
+            stores.empty(POSTGRES) as place,
+            _learner_elsewhere(place),
+            nb.Agent(ARMS, timeout=1, **place) as agent,
+            psycopg.connect(place["storage"]) as outsider,
+        ):
+            agent.flush()
+            outsider.execute(statements[fault])
+            start = time.monotonic()
+            while not agent.stats().stalled:
+                assert agent.reward(agent.choose({}).id, 1.0) and time.monotonic() < start + 60
+            return {"The table": fault, "Seconds": f"{time.monotonic() - start:.0f}"}
+
+    return [row(fault) for fault in faults]
 
 
 @measurement(quick={"kinds": [SQLITE], "trials": 1})
@@ -158,11 +278,18 @@ def _serve_flat_out(place: Place, seconds: float) -> int:
 
 @measurement(quick={"seconds": 0.1}, timed=True)
 def capacity(seconds: float = 8, workers: int = 2) -> Table:
-    """Workers choose and reward as fast as they can, on the same machine as the store and the
-    learner. The learner's rate is the decisions that it took in for each second of its CPU time."""
+    """Workers choose and reward as fast as they can, with `sync=False`, on the same machine as the
+    store and the learner. The learner's rate is the decisions that it took in for each second of
+    its CPU time, and is set against that of an agent in memory that serves as many."""
+
+    def in_memory(count: int) -> float:
+        play, rounds = choose_and_reward(nb.Agent(ARMS, seed=0)), shoppers(2000).rounds()
+        started = time.process_time()
+        timing.seconds_each(play, itertools.islice(itertools.cycle(rounds), count))
+        return time.process_time() - started
 
     def row(kind: str) -> dict[str, str]:
-        with stores.empty(kind) as place, nb.Agent(ARMS, seed=0, **place) as learner:
+        with stores.empty(kind) as place, nb.Agent(ARMS, seed=0, sync=False, **place) as learner:
             learner.flush()
             with ProcessPoolExecutor(workers, FORKS) as pool:
                 started = time.process_time()
@@ -174,8 +301,9 @@ def capacity(seconds: float = 8, workers: int = 2) -> Table:
             "": kind,
             "Decisions a second": f"{served / seconds:,.0f}",
             "Seconds to catch up": f"{behind:.1f}",
-            "Lessons skipped": f"{stats.skipped:,}",
+            "Updates skipped": f"{stats.skipped:,}",
             "The learner's rate": f"{served / busy:,.0f}",
+            "Over an agent's in memory": f"{in_memory(served) / busy:.2f}",
         }
 
     return [row(kind) for kind in SHARED]
@@ -188,12 +316,13 @@ def longest(
     pending: int = 200_000,
 ) -> Table:
     """Each `choose`, with its reward if it is clicked. Seven tenths of the way there is a lull, in
-    which every window closes. On a store, this worker is the learner too."""
+    which every window closes. On a store, this worker is the learner too. With `sync=False`."""
     rounds = shoppers(min(decisions, 20_000)).rounds()
 
     def row(kind: str) -> dict[str, str]:
         clock, numbers = Clock(), itertools.count()
-        with stores.empty(kind) as place, nb.Agent(ARMS, seed=0, clock=clock, **place) as agent:
+        options = {"seed": 0, "clock": clock, "sync": False}
+        with stores.empty(kind) as place, nb.Agent(ARMS, **options, **place) as agent:
 
             def play(context: dict[str, Any], rewards: list[float]) -> None:
                 clock.now += WINDOW if next(numbers) == decisions * 7 // 10 else WINDOW / pending
