@@ -1,10 +1,11 @@
 """A clock that tests set, and simulated traffic for agents."""
 
 import random
+import resource
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,41 @@ def query(path, statement, *values):
 
 
 def crash(agent):
-    """Stops an agent as a kill would: with no last checkpoint."""
-    is_journal = isinstance(agent._driver, Journalled)
-    agent._driver.close(is_abandoned=True) if is_journal else agent.close()
+    """Stops an agent as a kill would: with no last checkpoint, and no word to other workers."""
+    driver = agent._driver
+    if isinstance(driver, Journalled):
+        return driver.close(is_abandoned=True)
+    if follower := getattr(driver, "_running", None):
+        with follower.gate:
+            feeder, follower._step = follower.feeder, lambda: None
+            follower._drop_feeder()
+            if feeder:  # so that nobody has to sit out its silence
+                aged = "UPDATE @lease SET beat_at = 0 WHERE epoch = ?"
+                follower._database.write(aged, (feeder.epoch,))
+    return agent.close()
+
+
+@contextmanager
+def full_disk(size=0):
+    """No file may be written past this size."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def is_learning(worker):
+    feeder = worker._driver._running.feeder
+    return feeder is not None and feeder.is_alive
+
+
+def has_recovered(agent):
+    """Whether it reaches its store and its learner, after an outage."""
+    with suppress(OSError):
+        agent.flush()
+        return True
 
 
 def policy_bytes(agent):
@@ -92,12 +125,16 @@ def known_keys(agent):
     return agent._copy_policy().engine.known_keys()
 
 
-def select(place, statement):
+def select(place, statement, *values):
     """Rows from an agent's tables, wherever they are. `@` stands before a table's name."""
     if "path" in place:
-        return query(place["path"], statement.replace("@", ""))
-    with closing(registry.connect(place["storage"], "default")) as database:
-        return database.read(statement)
+        return query(place["path"], statement.replace("@", ""), *values)
+    database = registry.connect(place["storage"], place.get("name", "default")).sibling()
+    with closing(database), database.transaction(writing=not statement.startswith("SELECT")):
+        return database.read(statement, values)
+
+
+change = select
 
 
 def all_stored_bytes(place):

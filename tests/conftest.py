@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import neuralbandit as nb
+import scratch_postgres
 from scratch_postgres import URL_VARIABLE, ScratchPostgres, find_programs, fresh_database
 from support import SHARED_DATA
 
@@ -35,12 +36,32 @@ def need(request, found, reason):
     return found
 
 
-@pytest.fixture
-def postgres_url(request):
-    """An empty database on the server that the tests share."""
+@pytest.fixture(scope="session")
+def server_url(request):
+    """Of the PostgreSQL server that the tests share."""
     reason = f"{URL_VARIABLE} names no server; scripts/test starts one if PostgreSQL is installed"
-    with fresh_database(need(request, os.environ.get(URL_VARIABLE), reason)) as url:
+    return need(request, os.environ.get(URL_VARIABLE), reason)
+
+
+@pytest.fixture
+def postgres_url(server_url):
+    """An empty database."""
+    with fresh_database(server_url) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def pooled(request, server_url):
+    need(request, scratch_postgres.find_pooler(), "PgBouncer is not installed")
+    with scratch_postgres.pooler(server_url) as through_the_pool:
+        yield through_the_pool
+
+
+@pytest.fixture
+def hosted_url(server_url, pooled):
+    """An empty database with awkward settings, behind PgBouncer in transaction mode."""
+    with fresh_database(server_url, is_awkward=True) as url:
+        yield pooled(url)
 
 
 @pytest.fixture
@@ -72,4 +93,5 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail, rather than skip, the tests that need a program such as PostgreSQL",
     )
+    parser.addoption("--model-runs", type=int, default=1, help="multiplies the model-based tests")
     parser.addoption("--mutations", type=int, default=25, help="damaged inputs in each fuzz test")

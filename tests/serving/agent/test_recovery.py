@@ -1,13 +1,11 @@
-import contextlib
 import functools
-import resource
 import shutil
 from datetime import date
 
 import pytest
 
 import neuralbandit as nb
-from agents import ARMS, Traffic, crash, learnt, query, serve
+from agents import ARMS, Traffic, crash, full_disk, learnt, query, serve
 from neuralbandit._policies.native import KINDS
 from neuralbandit._serving.stores import tables
 from support import FIXTURES, run_bench
@@ -112,17 +110,6 @@ def test_silence_is_believed_if_the_agent_was_mostly_up(path, clock, stopped, re
     with nb.Agent(path=path, clock=clock, **options) as agent:
         clock.now += 601
         assert (agent.stats().learnt, agent.stats().dropped) == (1, 0)
-
-
-@contextlib.contextmanager
-def full_disk(size=0):
-    """No file may be written past this size."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -7,26 +7,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 
 import neuralbandit as nb
-from agents import ARMS, Clock, query, select, serve, until
+from agents import ARMS, Clock, is_learning, query, select, serve, until
 from neuralbandit._cli import main
 from neuralbandit._serving.cluster import feeder, lease, mailbox, registry
 from support import FIXTURES, run_python
-
-
-@pytest.fixture
-def start(shared):
-    with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(nb.Agent(ARMS, seed=0, **shared, **options))
-
-
-def is_learning(agent):
-    running = agent._driver._running.feeder
-    return running is not None and running.is_alive
 
 
 def test_workers_that_start_at_once_make_one_agent_and_count_a_reward_once(start):

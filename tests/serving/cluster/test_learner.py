@@ -1,0 +1,105 @@
+"""The learner of a shared store: what stops it, what does not, and what it publishes."""
+
+from contextlib import ExitStack
+
+import pytest
+
+import neuralbandit as nb
+from agents import ARMS, change, select, serve, until
+from neuralbandit._serving.cluster import follower, lease, mailbox
+from neuralbandit._serving.stores.database import StoreError
+from neuralbandit._serving.stores.images import Images
+
+
+def test_a_backlog_of_large_contexts_is_taken_in_a_few_at_a_time(start, monkeypatch):
+    def take(*arguments):
+        taken = take_unseen(*arguments)
+        sizes.append(len(taken[-1]))
+        return taken
+
+    sizes, take_unseen = [], mailbox.take
+    monkeypatch.setattr(mailbox, "take", take)
+    start().close()
+    with monkeypatch.context() as patch:
+        patch.setattr(lease, "take", lambda *_: False)
+        worker = start()
+        for number in range(12):
+            worker.reward(worker.choose({"page": f"{number}" + "x" * 900_000}).id, 1)
+    assert worker.stats().learnt == 12
+    assert max(sizes) < 6e6 < sum(sizes)
+
+
+def test_a_message_that_the_store_will_not_take_is_set_aside_and_counted(postgres_url, caplog):
+    with nb.Agent(ARMS, storage=postgres_url) as agent:
+        change({"storage": postgres_url}, "ALTER TABLE @decisions ADD CHECK (context !~ 'poison')")
+        serve(agent, 3)
+        agent.choose({"kind": "poison"})
+        serve(agent, 3)
+        stats = agent.stats()
+    assert (stats.decisions, stats.learnt, stats.rejected) == (6, 6, 1)
+    assert "set aside" in caplog.text
+
+
+def test_a_message_that_cannot_be_read_is_counted(start, shared):
+    agent = start()
+    change(shared, "INSERT INTO @messages (bytes) VALUES (?)", b"\x01junk")
+    serve(agent, 2)
+    assert (agent.stats().learnt, agent.stats().rejected) == (2, 1)
+
+
+@pytest.mark.parametrize("fault", ["hangs", "cannot write", "cannot publish"])
+def test_a_learner_that_makes_no_progress_shows_on_every_worker(path, monkeypatch, fault):
+    def fail(*_, **__):
+        raise StoreError("no")
+
+    place = {"storage": f"sqlite:///{path}"}
+    with nb.Agent(ARMS, **place) as first, nb.Agent(**place) as second:
+        first.flush()
+        assert (first._health(), first.stats().stalled) == ("ok", False)
+        with monkeypatch.context() as patch, ExitStack() as hanging:
+            patch.setattr(follower, "STALLED_SECONDS", 1.5)
+            if fault == "hangs":
+                hanging.enter_context(first._driver._running.feeder.gate)
+            else:
+                patch.setattr(*((mailbox, "take") if "write" in fault else (Images, "put")), fail)
+            until(lambda: serve(second, 1) and first._health() == second._health() == "stalled")
+            stats = second.stats()
+            assert stats.stalled and stats.lag >= 1
+        until(lambda: second._health() == "ok")
+        stats = second.stats()
+        assert stats.learnt == stats.decisions and not stats.stalled
+
+
+def test_nothing_is_published_while_nothing_is_learnt(start, shared):
+    def chunks():
+        return set(select(shared, "SELECT id, length(bytes) FROM @snapshot_chunks"))
+
+    agent = start()
+    serve(agent, 50)
+    agent.flush()
+    serial, before = select(shared, "SELECT serial FROM @snapshots"), chunks()
+    agent.flush()
+    assert select(shared, "SELECT serial FROM @snapshots") == serial
+    agent.choose({})
+    assert agent.stats().decisions == 51
+    assert 0 < sum(size for _, size in chunks() - before) < 2000
+
+
+def test_a_young_agent_reaches_its_workers_unasked(start):
+    learner, worker = start(), start()
+    for _ in range(20):
+        learner.reward(learner.choose({}, ["hats"]).id, 1)
+        learner.reward(learner.choose({}, ["bags"]).id, 0)
+    until(lambda: (scores := worker.scores({}))["hats"] > scores["bags"] + 0.3)
+
+
+def test_ctrl_c_in_a_call_loses_no_description_that_later_calls_need(start, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    agent, candidates = start(), {"x": {"price": 1}, "y": {"price": 2}}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(mailbox, "Post", interrupt)
+        agent.choose({}, candidates=candidates)
+    agent.reward(agent.choose({}, candidates=candidates).id, 1)
+    assert agent.log().candidates == [candidates]
