@@ -236,7 +236,7 @@ void bind_state(py::module_& module) {
              [](AgentEngine& self, const Numbers& numbers, bool erases, std::int64_t before) {
                  self.without_gil([&] {
                      self.agent.exclude(numbers, erases ? kErased : kForgotten);
-                     if (before > 1) self.agent.named().policy().erase_rounds_before(before);
+                     if (before > 1) self.agent.named().erase_rounds_before(before);
                  });
              })
         .def("begin_intake",

@@ -96,7 +96,7 @@ bool DictWalker::add_plain(py::handle value) {
     if (PyList_CheckExact(object) || PyTuple_CheckExact(object)) return add_list(value);
     if (add_number(object)) return true;
     if (std::string_view(Py_TYPE(object)->tp_name) == "datetime.datetime")
-        return add_date("datetime", value.attr("isoformat")()), true;
+        return add_tagged("datetime", value.attr("isoformat")()), true;
     return add_array<double>(value) || add_array<float>(value);
 }
 
@@ -129,6 +129,13 @@ bool DictWalker::add_list(py::handle list) {
     const py::tuple items(hold(list.ptr()));  // Python code may yet change a list
     PyObject** first = PySequence_Fast_ITEMS(items.ptr());
     PyObject** last = first + items.size();
+    if (items.size() >= kMinEmbeddingLength &&
+        std::all_of(first, last, [](PyObject* item) { return PyFloat_Check(item); })) {
+        std::vector<float> vector(items.size());
+        std::transform(first, last, vector.begin(),
+                       [](PyObject* item) { return PyFloat_AS_DOUBLE(item); });
+        if (add_packed(std::move(vector))) return true;
+    }
     if (std::all_of(first, last, [](PyObject* item) { return PyUnicode_Check(item); }) ||
         std::all_of(first, last, [](PyObject* item) { return PyDict_CheckExact(item); })) {
         open_.push_back(place);
@@ -154,14 +161,25 @@ bool DictWalker::add_array(py::handle array) {
     const auto vector = py::reinterpret_borrow<Array<T>>(array);
     const T* last = vector.data() + vector.size();
     const auto is_too_large = [](double number) { return std::abs(number) > kMaxMagnitude; };
-    if (vector.ndim() != 1 || std::any_of(vector.data(), last, is_too_large)) return false;
+    if (vector.ndim() != 1) return false;
     count(2 * vector.size());
+    if (vector.size() >= kMinEmbeddingLength && add_packed({vector.data(), last})) return true;
+    if (std::any_of(vector.data(), last, is_too_large)) return false;
     values_.back().kind = JsonValue::Kind::kArray;
     values_.back().extent = static_cast<std::uint32_t>(1 + vector.size());
     for (const T* number = vector.data(); number != last; ++number) {
         values_.emplace_back();
         add_real(*number);
     }
+    return true;
+}
+
+bool DictWalker::add_packed(std::vector<float> vector) {
+    const auto is_small = [](float number) { return std::abs(number) <= kMaxPacked; };
+    if (!std::all_of(vector.begin(), vector.end(), is_small)) return false;
+    characters_ -= 2 * vector.size();  // its text is counted instead
+    add_tagged(kPackedTag, py::str(pack_vector(std::move(vector))));
+    values_.back().form = JsonValue::Form::kBase64;
     return true;
 }
 
@@ -188,13 +206,13 @@ void DictWalker::add_members(py::handle dict, py::handle left_out) {
         add(value, last_name = keep(name));
     }
     open_.pop_back();
-    if (place > 0 && n_keys == 1 && (last_name == "date" || last_name == "datetime"))
-        values_.emplace_back();  // or it would be read as a date
+    if (place > 0 && n_keys == 1 && is_tag(last_name))
+        values_.emplace_back();  // or it would be read as a date or a vector
     values_[place].kind = JsonValue::Kind::kObject;
     values_[place].extent = static_cast<std::uint32_t>(values_.size() - place);
 }
 
-void DictWalker::add_date(std::string_view kind, py::handle text) {
+void DictWalker::add_tagged(std::string_view kind, py::handle text) {
     values_.back().kind = JsonValue::Kind::kObject;
     values_.back().extent = 2;
     add(text, kind);
@@ -205,7 +223,7 @@ void DictWalker::add_other(py::handle value) {
     const py::object plain =
         from_contexts_py("plain_value")(what_(), from_utf8(key()), value, room);
     if (PyTuple_CheckExact(plain.ptr())) {  // a date's one key, and its text
-        add_date(keep(PyTuple_GET_ITEM(plain.ptr(), 0)), PyTuple_GET_ITEM(plain.ptr(), 1));
+        add_tagged(keep(PyTuple_GET_ITEM(plain.ptr(), 0)), PyTuple_GET_ITEM(plain.ptr(), 1));
     } else if (!add_plain(plain)) {
         reject("feature ", in_quotes(key()), " cannot be read");
     }

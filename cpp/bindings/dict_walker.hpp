@@ -48,7 +48,8 @@ private:
     template <typename T>
     bool add_array(py::handle array);
     void add_members(py::handle dict, py::handle left_out = py::none());
-    void add_date(std::string_view kind, py::handle text);
+    bool add_packed(std::vector<float> vector);
+    void add_tagged(std::string_view kind, py::handle text);
     void add_other(py::handle value);
     std::string_view keep(py::handle text);
     void count(std::size_t characters);

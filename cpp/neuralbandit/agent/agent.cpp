@@ -142,7 +142,7 @@ void Agent::on(const Configured& configured) {
         former_holdouts.emplace_back(progress.number, holdout);
     if (const auto horizon = configured.changes.find("horizon");
         horizon != configured.changes.end())
-        named_->policy().erase_rounds_before(static_cast<std::int64_t>(horizon->second));
+        named_->erase_rounds_before(static_cast<std::int64_t>(horizon->second));
     drop_from(configured.first_dropped);
 }
 
@@ -295,7 +295,7 @@ void Agent::exclude(Span<std::int64_t> numbers, Flag flag) {
         record->edit_extras().above = nullptr;
         for (auto& [name, value] : record->edit_extras().parts) name = "-";
     });
-    if (flag == kErased) named_->policy().erase_rounds(numbers);
+    if (flag == kErased) named_->erase_rounds(numbers);
 }
 
 std::int64_t Agent::oldest_held() const {

@@ -14,7 +14,7 @@ NEURALBANDIT_BEGIN
 // True and false are the numbers 1 and 0. Keys may repeat, as Vowpal Wabbit lets them.
 struct JsonValue {
     enum class Kind : std::uint8_t { kNull, kNumber, kText, kArray, kObject };
-    enum class Form : std::uint8_t { kReal, kInteger, kBoolean };  // how a number is written
+    enum class Form : std::uint8_t { kReal, kInteger, kBoolean, kBase64 };  // how it is written
 
     Kind kind = Kind::kNull;
     Form form = Form::kReal;

@@ -38,6 +38,15 @@ public:
     }
 
     Context view() const { return {size_, indices_.data(), values_.data(), exact_.data()}; }
+    // The view with one more value, at a position above all the others. The next call replaces it.
+    Context view_with(int position, float value) {
+        indices_.resize(size_ + 1);
+        values_.resize(size_ + 1);
+        exact_.resize(size_ + 1);
+        indices_.back() = position;
+        exact_.back() = values_.back() = value;
+        return {size_ + (value != 0), indices_.data(), values_.data(), exact_.data()};
+    }
 
 private:
     std::vector<std::pair<int, double>> entries_;

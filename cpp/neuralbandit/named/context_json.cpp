@@ -11,12 +11,6 @@ NEURALBANDIT_BEGIN
 
 namespace {
 
-bool is_date(const JsonValue& object) {
-    if (object.extent != 2) return false;
-    const std::string_view key = (*object.begin()).key;
-    return key == "date" || key == "datetime";
-}
-
 class ContextFlattener {
 public:
     explicit ContextFlattener(FeatureSink& sink) : sink_(sink) {}
@@ -28,7 +22,8 @@ public:
             case JsonValue::Kind::kText: return sink_.on_category(key, value.text);
             case JsonValue::Kind::kArray: return add_list(key, value);
             case JsonValue::Kind::kObject:
-                return is_date(value) ? add_date(key, (*value.begin()).text) : add_dict(key, value);
+                if (value.extent != 2 || !is_tag((*value.begin()).key)) return add_dict(key, value);
+                return add_tagged(key, *value.begin());
         }
     }
 
@@ -41,7 +36,16 @@ private:
         return value.number;
     }
 
-    void add_date(std::string_view key, std::string_view written) {
+    void add_tagged(std::string_view key, const JsonValue& member) {
+        const std::string_view written = member.text;
+        if (member.key == kPackedTag) {
+            unpack_vector(written, floats_);
+            const auto is_small = [](float value) { return std::abs(value) <= kMaxPacked; };
+            if (!std::all_of(floats_.begin(), floats_.end(), is_small))
+                reject("the stored vector ", in_quotes(key), " is damaged");
+            numbers_.assign(floats_.begin(), floats_.end());
+            return sink_.on_vector(key, numbers_);
+        }
         const std::optional<double> seconds = time_in(written);
         if (!seconds) reject("feature ", in_quotes(key), " is no date: ", in_quotes(written));
         sink_.on_date(key, *seconds);
@@ -73,6 +77,7 @@ private:
     FeatureSink& sink_;
     bool may_repeat_ = false;
     std::vector<double> numbers_;
+    std::vector<float> floats_;
 };
 
 class HashingSink final : public FeatureSink {
@@ -96,6 +101,8 @@ private:
     }
     void on_vector(std::string_view key, Span<double> values) override {
         const Key hashed = hasher_.key(key);
+        if (features_.capacity() < static_cast<std::size_t>(values.size()))
+            features_.reserve(features_.capacity() + values.size());
         for (int i = 0; i < values.size(); ++i) {
             if (!std::isnan(values[i]))
                 features_.push_back(hasher_.element(hashed, i, values.size(), values[i]));

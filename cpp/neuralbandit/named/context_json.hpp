@@ -6,6 +6,7 @@
 #include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/base/span.hpp"
 #include "neuralbandit/named/description.hpp"
+#include "neuralbandit/named/packed_vector.hpp"
 
 NEURALBANDIT_BEGIN
 
@@ -24,8 +25,13 @@ public:
     virtual void on_missing(std::string_view /*key*/) {}
 };
 
-// A date is written {"date":"2026-03-01"} or {"datetime":"2026-03-01T09:30:00+01:00"}. A user's own
-// dict of that shape has the member "":null added. Returns whether a feature may have come twice.
+// A date is written {"date":"2026-03-01"} or {"datetime":"2026-03-01T09:30:00+01:00"}, and a long
+// vector is packed. A user's own dict of such a shape has the member "":null added.
+inline bool is_tag(std::string_view key) {
+    return key == "date" || key == "datetime" || key == kPackedTag;
+}
+
+// Returns whether a feature may have come twice.
 bool flatten(const JsonValue& context, FeatureSink& sink);
 
 // Each overwrites `out`.

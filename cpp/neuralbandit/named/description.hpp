@@ -36,6 +36,7 @@ struct Description {
 
     // Work that a later request can reuse. Only the policy that holds the description touches it.
     mutable ContextBuilder row;
+    mutable std::vector<float> direction;          // of its embedding
     mutable std::uint64_t vocabulary_edition = 0;  // that gave the row
     mutable std::uint64_t edition = 0;             // of the row
     mutable DescriptionPointer completed;

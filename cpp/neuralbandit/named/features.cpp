@@ -67,10 +67,10 @@ Feature FeatureHasher::number(const Key& key, double value) const {
 
 Feature FeatureHasher::element(const Key& key, int index, int length, double value) const {
     const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
-    const std::string text =
-        spreads_by_crc_ ? std::string(key.text) + '[' + std::to_string(index) + ']' : "";
-    return {hash,  value, spread(hash, text, ""), key.id(), index == 0 ? kNumber : kLaterElement,
-            length};
+    auto place = static_cast<std::uint32_t>(hash);
+    if (spreads_by_crc_)
+        place = spread(hash, std::string(key.text) + '[' + std::to_string(index) + ']', "");
+    return {hash, value, place, key.id(), index == 0 ? kNumber : kLaterElement, length, index};
 }
 
 Feature FeatureHasher::part_of(const Key& date, const Key& part, std::string_view value) const {

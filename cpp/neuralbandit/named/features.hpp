@@ -10,6 +10,8 @@
 
 NEURALBANDIT_BEGIN
 
+constexpr int kMinEmbeddingLength = 128;  // a shorter vector is just so many numbers
+
 // A vector's first element counts as a number, and tells for the rest whether it is missing.
 enum FeatureKind : std::uint8_t { kCategory, kNumber, kLaterElement };
 
@@ -20,8 +22,10 @@ struct Feature {
     std::uint32_t key : 30;  // the same for all the features that one key gives
     std::uint32_t kind : 2;
     std::int32_t length = 0;   // of the vector that it is an element of, if that is known
-    std::int32_t digits = -1;  // the whole number that a category's text writes, if any
+    std::int32_t digits = -1;  // the whole number that a category's text writes, or an index
 
+    // Its place in a vector, or -1.
+    int element_index() const { return kind == kCategory ? -1 : digits; }
     // Whether it is the one number of its key, and no element of a vector.
     bool is_scalar() const { return kind == kNumber && hash >> 34U == key; }
 };

@@ -53,8 +53,10 @@ inline void append_json(std::string& json, std::string_view text) {
 }
 
 inline void append_json(std::string& json, const JsonValue& value) {
-    if (value.kind == JsonValue::Kind::kText) return append_json(json, value.text);
-    if (value.kind == JsonValue::Kind::kNull) {
+    if (value.kind == JsonValue::Kind::kText) {
+        if (value.form != JsonValue::Form::kBase64) return append_json(json, value.text);
+        json.append(1, '"').append(value.text) += '"';
+    } else if (value.kind == JsonValue::Kind::kNull) {
         json += "null";
     } else if (value.kind == JsonValue::Kind::kNumber) {
         if (value.form == JsonValue::Form::kReal) return append_json(json, value.number);

@@ -141,7 +141,30 @@ Option NamedPolicy::option(const NamedArm* arm, const Name& name,
     return {arm->index, features ? features : arm->description};
 }
 
+// The policies that need a range are published algorithms, and get their features as they were
+// given.
+const Features& NamedPolicy::projected(Space space, const Features& features, bool admits) {
+    if (!policy_.takes_any_reward()) return features;
+    return (space == Space::kContext ? context_embeddings_ : description_embeddings_)
+        .project(features, vocabulary(space), admits);
+}
+
+// The policy crosses two projections, which makes a bilinear form of low rank. Embeddings of one
+// length usually share a space, so their cosine, which has full rank, is one more feature.
+Context NamedPolicy::with_similarity(ContextBuilder& row,
+                                     const std::vector<float>& direction) const {
+    const int position = descriptions_.n_features();
+    if (direction.empty() || direction.size() != context_direction_.size() ||
+        position == kMaxDescriptionFeatures) {
+        return row.view();
+    }
+    return row.view_with(position, dot_product(direction.data(), context_direction_.data(),
+                                               static_cast<int>(direction.size())));
+}
+
 Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int64_t number) {
+    const Context context_row = contexts_.encode(projected(Space::kContext, context), context_row_);
+    context_embeddings_.find_direction(context_direction_);
     candidates_.clear();
     for (const auto& [arm, description, pending, penalty] : options) {
         if (!description) {
@@ -151,20 +174,25 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
         if (description->vocabulary_edition != descriptions_.edition()) {
             // Before the policy has met these features, it could not refuse them.
             require_descriptions();
-            const Context row = descriptions_.encode(description->features, description->row);
+            const Context row = descriptions_.encode(
+                projected(Space::kDescription, description->features), description->row);
+            description_embeddings_.find_direction(description->direction);
             description->edition = hash_of(row) | 1U;
             description->vocabulary_edition = descriptions_.edition();
         }
+        const Context row = with_similarity(description->row, description->direction);
+        const bool is_constant = row.size == description->row.view().size;
         candidates_.push_back(
-            {arm, description->row.view(), description->edition, pending, penalty / unit_.width()});
+            {arm, row, is_constant ? description->edition : 0, pending, penalty / unit_.width()});
     }
-    return {contexts_.encode(context, context_row_), candidates_, true, number};
+    return {context_row, candidates_, true, number};
 }
 
 void NamedPolicy::choose(const Features& context, Arms available, std::int64_t number,
                          Decision& decision) {
     const Span<Candidate> arms = policy_.plain_candidates(available, candidates_);
-    policy_.rank({contexts_.encode(context, context_row_), arms, true, number}, 1, &decision);
+    const Context row = contexts_.encode(projected(Space::kContext, context), context_row_);
+    policy_.rank({row, arms, true, number}, 1, &decision);
 }
 
 void NamedPolicy::rank(const Features& context, Span<Option> options, std::int64_t number,
@@ -198,7 +226,8 @@ void NamedPolicy::learn(const Features& context, const Features* description,
     if (!std::isfinite(feedback.reward)) reject("a reward must be finite, got ", feedback.reward);
     feedback.reward = (feedback.reward - unit_.low * feedback.exposure) / unit_.width();
     if (!policy_.takes_any_reward()) feedback.reward = std::clamp(feedback.reward, 0.0, 1.0);
-    const auto row_of = [&](Space space, const Features& features, ContextBuilder& row) {
+    const auto row_of = [&](Space space, const Features& given, ContextBuilder& row) {
+        const Features& features = projected(space, given, feedback.exposure > 0);
         Vocabulary& vocabulary = space == Space::kContext ? contexts_ : descriptions_;
         // A decision counts once, or an id would seem to recur.
         if (feedback.exposure == 0) return vocabulary.encode(features, row, false);
@@ -207,13 +236,38 @@ void NamedPolicy::learn(const Features& context, const Features* description,
     };
     const Context row = row_of(Space::kContext, context, context_row_);
     Context described;
-    if (description != nullptr)
-        described = row_of(Space::kDescription, *description, description_row_);
+    if (description != nullptr) {
+        row_of(Space::kDescription, *description, description_row_);
+        context_embeddings_.find_direction(context_direction_);
+        description_embeddings_.find_direction(description_direction_);
+        described = with_similarity(description_row_, description_direction_);
+    }
     policy_.learn(row, described, decision, feedback);
+
+    // Plain arms each have a regression on the context's vector. Described ones share one.
+    const int group = description == nullptr ? std::max(decision.arm, 0) : 0;
+    const auto [reward, exposure] = feedback;
+    context_embeddings_.learn(group, reward, exposure, decision.number);
+    if (description != nullptr &&
+        description_embeddings_.learn(0, reward, exposure, decision.number))
+        descriptions_.new_edition();
+}
+
+void NamedPolicy::erase_rounds(Span<std::int64_t> numbers) {
+    policy_.erase_rounds(numbers);
+    context_embeddings_.erase_rounds([&](std::int64_t number) {
+        return std::binary_search(numbers.begin(), numbers.end(), number);
+    });
+}
+
+void NamedPolicy::erase_rounds_before(std::int64_t first) {
+    policy_.erase_rounds_before(first);
+    if (first > 1)
+        context_embeddings_.erase_rounds([&](std::int64_t number) { return number < first; });
 }
 
 void NamedPolicy::transfer(Archive& archive) {
-    archive.section("names", 2, [&](std::uint32_t version) {
+    archive.section("names", 3, [&](std::uint32_t version) {
         std::uint64_t seed = hasher().seed();
         std::uint8_t spreads_by_crc = hasher().spreads_by_crc();
         archive.values(&seed, 1);
@@ -231,6 +285,10 @@ void NamedPolicy::transfer(Archive& archive) {
         contexts_.transfer(archive, stored);
         descriptions_.transfer(archive, stored);
         transfer_arms(archive, version);
+        if (version >= 3) {
+            context_embeddings_.transfer(archive);
+            description_embeddings_.transfer(archive);
+        }
         if (version > 1) return;
         std::vector<std::uint32_t>
             lengths;  // of vectors, each after its doubled key plus its space

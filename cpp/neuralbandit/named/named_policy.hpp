@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "neuralbandit/named/description.hpp"
+#include "neuralbandit/named/embeddings.hpp"
 #include "neuralbandit/named/names.hpp"
 #include "neuralbandit/named/vocabulary.hpp"
 #include "neuralbandit/policies/policy.hpp"
@@ -90,17 +91,25 @@ public:
     void learn(const Features& context, const Features* description, const Decision& decision,
                Feedback feedback);
 
+    // As a Policy's, and for what is kept here too.
+    void erase_rounds(Span<std::int64_t> numbers);
+    void erase_rounds_before(std::int64_t number);
+
     // All but the policy. Load only into one without arms.
     void transfer(Archive& archive);
 
 private:
     Offer offer(const Features& context, Span<Option> options, std::int64_t number);
+    const Features& projected(Space space, const Features& features, bool admits = false);
+    Context with_similarity(ContextBuilder& row, const std::vector<float>& direction) const;
     void to_users_unit(double* rewards, int count) const;
     void transfer_arms(Archive& archive, std::uint32_t version);
 
     Policy& policy_;
     Vocabulary contexts_;
     Vocabulary descriptions_;
+    Embeddings context_embeddings_;
+    Embeddings description_embeddings_;
     RewardRange range_;
     // The rewards that the policy is given as 0 and 1. If it takes any reward, this never changes.
     RewardRange unit_;
@@ -115,6 +124,8 @@ private:
     // Scratch.
     ContextBuilder context_row_;
     ContextBuilder description_row_;
+    std::vector<float> context_direction_;
+    std::vector<float> description_direction_;
     std::vector<Candidate> candidates_;
 };
 

@@ -111,7 +111,7 @@ inline const Feature& Vocabulary::resolved(const Feature& given, Feature& other,
 // it is known by. One category alone, such as "unknown", does not make a key one of text.
 bool Vocabulary::read_as_other_kind(const Feature& given, Feature& other) const {
     const bool is_whole = given.is_scalar() && given.value == std::floor(given.value);
-    if (!is_whole && given.digits < 0) return false;
+    if (!is_whole && (given.kind != kCategory || given.digits < 0)) return false;
     const auto found = uses_by_key_.find(given.key);
     if (found == uses_by_key_.end()) return false;
     const auto [n_categories, number] = found->second;
@@ -279,11 +279,24 @@ std::vector<std::uint32_t> Vocabulary::keys() const {
     return keys;
 }
 
+bool Vocabulary::knows(const Feature& feature) const {
+    int position = 0;
+    Feature other{};
+    resolved(feature, other, position);
+    return position != HashIndex::kAbsent;
+}
+
 std::int64_t Vocabulary::key_of(const Feature& feature) const {
     int position = 0;
     Feature other{};
     resolved(feature, other, position);
     if (position != HashIndex::kAbsent) return entries_[position].key;
+    if (feature.element_index() >= 0) {  // it may be known by its vector's projection
+        const auto is_sibling = [&](const Entry& entry) {
+            return entry.key == feature.key && entry.kind == kLaterElement;
+        };
+        if (std::any_of(entries_.begin(), entries_.end(), is_sibling)) return feature.key;
+    }
     const auto found = uses_by_key_.find(feature.key);
     const bool is_known =
         feature.kind == kCategory && found != uses_by_key_.end() && found->second.n_categories > 0;

@@ -51,6 +51,9 @@ public:
     std::int64_t n_sharing() const { return is_crowded() ? n_turned_away_ : 0; }
     // Differs whenever some feature would be encoded differently, among all vocabularies.
     std::uint64_t edition() const { return edition_; }
+    void new_edition();
+    bool is_growing() const { return mode_ == Mode::kGrowing; }
+    bool knows(const Feature& feature) const;
     // Each distinct Feature::key with a position.
     std::vector<std::uint32_t> keys() const;
     // The one of those that it is read under, or -1 if nothing of its key and kind has a position.
@@ -107,7 +110,6 @@ private:
     int reclaim(double newcomers_gap, const Forget& forget);
     void admit(const Feature& feature, int position, const SightingCounter::Sightings& sightings);
     void transfer_entry(Archive& archive, Entry& entry, std::uint32_t version) const;
-    void new_edition();
 
     FeatureHasher hasher_;
     int n_features_;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import numbers
 import reprlib
@@ -19,6 +20,7 @@ from neuralbandit._base.checks import describe
 Context = Mapping[str, Any]
 
 MAX_MAGNITUDE = 1e16  # the most that a policy accepts
+PACKED = "float32_base64"  # the one key of the JSON object that holds a long vector
 _MAX_KEYS = 1_000_000  # more than fit in a context
 
 
@@ -72,21 +74,23 @@ def plain_value(what: str, key: str, value: Any, max_size: int) -> Any:
 
 def load_context(text: str) -> dict[str, Any]:
     """The dict that the core wrote as this JSON. It encodes exactly as the original did."""
-    if '{"date' not in text:
+    if '{"date' not in text and PACKED not in text:
         return dict(json.loads(text))
-    return {key: _with_dates(value) for key, value in json.loads(text).items()}
+    return {key: _untagged(value) for key, value in json.loads(text).items()}
 
 
-def _with_dates(value: Any) -> Any:
+def _untagged(value: Any) -> Any:
     if type(value) is not dict:
-        return [_with_dates(item) for item in value] if type(value) is list else value
+        return [_untagged(item) for item in value] if type(value) is list else value
     if list(value) in (["date"], ["datetime"]):
         ((kind, written),) = value.items()
         return (date if kind == "date" else datetime).fromisoformat(written)
-    # A user's own dict of that shape is written with an empty key added.
-    if list(value) in (["date", ""], ["datetime", ""]) and value[""] is None:
+    if list(value) == [PACKED]:
+        return np.frombuffer(base64.b64decode(value[PACKED]), "<f4").tolist()
+    # A user's own dict of such a shape is written with an empty key added.
+    if list(value) in (["date", ""], ["datetime", ""], [PACKED, ""]) and value[""] is None:
         del value[""]
-    return {key: _with_dates(item) for key, item in value.items()}
+    return {key: _untagged(item) for key, item in value.items()}
 
 
 def _has_items(value: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from neuralbandit._base.messages import listed
 from neuralbandit._data.encoding import Columns
+from neuralbandit._data.encoding.contexts import PACKED, load_context
 from neuralbandit._data.tables.options import Reference, find_column, option
 from neuralbandit._data.tables.spellings import NO_NUMBER
 from neuralbandit._data.tables.table import Table
@@ -70,7 +71,7 @@ def _parse(text: str) -> Any:
     if text.strip().lower() in NO_NUMBER:
         return None
     try:
-        return json.loads(text)
+        return load_context(text) if PACKED in text else json.loads(text)
     except (ValueError, RecursionError):
         try:
             return ast.literal_eval(_NanIsMissing().visit(ast.parse(text.strip(), mode="eval")))
