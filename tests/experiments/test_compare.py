@@ -115,3 +115,23 @@ def test_progress_counts_runs_on_standard_error(policies, make_stream, capsys):
     nb.compare(policies, make_stream, seeds=1, n_jobs=1, progress=True)
     out, err = capsys.readouterr()
     assert out == "" and "0/2" in err
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e20])
+def test_rewards_in_any_unit_are_compared_printed_and_saved(unit, tmp_path):
+    contexts = np.eye(2)[np.arange(100) % 2]
+    latencies = -unit * (3 - 2 * contexts)
+
+    def make_stream(seed):
+        return nb.Stream.from_rewards(contexts, latencies, rounds=500, seed=seed)
+
+    comparison = nb.compare({"adaptive": nb.AdaptiveBandit}, make_stream, seeds=1, n_jobs=1)
+    (result,) = comparison["adaptive"]
+    assert result.oracle_reward / unit == pytest.approx(-500)
+    assert 0 < result.regret / unit < 100
+    printed = str(comparison).partition("the oracle earns ")[2].split()[0]
+    assert float(printed) / unit == pytest.approx(-1)
+    comparison.save(tmp_path / "runs.nbr")
+    assert nb.Comparison.load(tmp_path / "runs.nbr")["adaptive"][0].regret == result.regret
+    with pytest.raises(nb.CompareError, match=r"needs rewards in \[0, 1\].*AdaptiveBandit"):
+        nb.compare({"linear": nb.baselines.LinUCB}, make_stream, seeds=1, n_jobs=1)
