@@ -2,8 +2,10 @@
 
 import functools
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import pandas as pd
 import neuralbandit as nb
 from bench.harness import timing
 from bench.harness.measurements import Table, measurement
+from bench.problems import leaky_logs
 from bench.problems.tables import OBD_SAMPLES, data_file, read_covertype
 
 METHODS = ("ips", "snips", "dr")
@@ -103,6 +106,49 @@ def open_bandit(at_most: int | None = None) -> Table:
 
     with _without_warnings():
         return [row(*item) for item in [*OBD_SAMPLES.items()][:at_most]]
+
+
+@measurement(quick={"runs": 1})
+def leaks(runs: int = 100, first_seed: int = 1000) -> Table:
+    """Each run is another world, whose log holds one leaked column at a time, or none. The best
+    rule is scored with the defaults. A column that follows the arm counts only if it is named."""
+    kinds = leaky_logs.AFTER_THE_REWARD | leaky_logs.AFTER_THE_ARM | {"": "None"}
+    named, covered = Counter[str](), Counter[str]()
+    with _without_warnings():
+        for seed in range(first_seed, first_seed + runs):
+            frame, rule, truth = leaky_logs.world(seed)
+            whole = nb.Log.from_table(frame)
+            for kind in kinds:
+                log = whole.without(*(other for other in kinds if other and other != kind))
+                if accused := log._screening.leaks:
+                    named[kind] += kind in accused or not kind
+                elif kind not in leaky_logs.AFTER_THE_ARM:
+                    low, high = nb.evaluate(rule, log).interval
+                    covered[kind] += low <= truth <= high
+    return [
+        {
+            "Leaked column": title,
+            "A column is named": named[kind],
+            "Or the interval covers": covered[kind],
+            "Of": runs,
+        }
+        for kind, title in kinds.items()
+    ]
+
+
+@measurement(quick={"at_most": 1, "parts": 1})
+def honest(at_most: int | None = None, parts: int = 9) -> Table:
+    """Real logs: each whole, and as random parts of a tenth to nine tenths of its rows."""
+
+    def row(title: str, frame: pd.DataFrame) -> dict[str, Any]:
+        log, random = nb.Log.from_table(frame), np.random.default_rng(0)
+        shares = np.linspace(0.1, 0.9, parts)
+        logs = [log, *(log[random.random(len(log)) < share] for share in shares)]
+        accused = sum(bool(one._screening.leaks) for one in logs)
+        return {"Log": title, "Rows": f"{len(log):,}", "Accused": accused, "Of": len(logs)}
+
+    with _without_warnings():
+        return [row(*item) for item in islice(leaky_logs.real_logs(), at_most)]
 
 
 @measurement(quick={"logged": 200, "live": 100, "seeds": 1})

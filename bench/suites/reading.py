@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,6 +23,7 @@ from bench.harness.measurements import Figures, Table, measurement
 from bench.harness.timing import seconds
 from bench.problems import awkward_files
 from bench.problems.tables import OBD_SAMPLES, data_file
+from neuralbandit._data.people import read_people
 
 CODE = ("python/neuralbandit/_data/tables", "python/neuralbandit/datasets")
 DISTINCT_ROWS = 20_000  # written over and over; neither reader caches rows
@@ -89,6 +92,33 @@ def speed(sizes: Sequence[int] = (1_000_000,), turns: int = 2) -> Table:
             cells = {name: f"{took:.1f} s, {peak:.1f} GiB" for name, (took, peak) in best.items()}
             table.append({"Rows": f"{rows:,}", **cells})
     return table
+
+
+@measurement(quick={"rows": 200}, timed=True, code=("python/neuralbandit/_data", "cpp/bindings"))
+def people(rows: int = 200_000) -> Table:
+    """A batch's contexts and visitors, from five columns of text, three of floats, two of integers
+    and an id. The best of three turns counts, in CPU time."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {f"word{i}": random.choice(["alpha", "beta", "gamma"], rows) for i in range(5)}
+        | {f"real{i}": random.normal(0, 100, rows).round(2) for i in range(3)}
+        | {f"count{i}": random.integers(100, size=rows) for i in range(2)}
+        | {"id": np.arange(rows)}
+    )
+
+    def micros(source: Any) -> str:
+        turns = timeit.repeat(
+            lambda: read_people(source, "id"), timer=time.process_time, repeat=3, number=1
+        )
+        return f"{min(turns) / rows * 1e6:.2f}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(csv := Path(folder) / "people.csv", index=False)
+        frame.to_parquet(parquet := Path(folder) / "people.parquet")
+        polars = pl.from_pandas(frame)
+        sources = {"pandas": frame, "Polars": polars, "Arrow": polars.to_arrow()}
+        sources |= {"Dicts": frame.to_dict("records"), "CSV": csv, "Parquet": parquet}
+        return [{"People": name, "µs a row": micros(source)} for name, source in sources.items()]
 
 
 def _ages_and_prices(path: Path) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -78,27 +79,32 @@ def _add_frame(batch: core.ContextBatch, frame: Any, visitor: str | None) -> Non
 
 def _frame_cells(column: Any) -> Any:
     """As ContextBatch takes them: an array of numbers, or values and perhaps each row's index."""
-    array = np.asarray(column[:1])
+    kind = str(column.type if hasattr(column, "chunks") else column.dtype).lower()
     if (
-        array.ndim == 1
-        and array.dtype.kind in "if"
-        and (array := np.asarray(column)).dtype.kind in "if"
+        re.fullmatch(r"int\d+|float\d*|double", kind)
+        and (array := np.asarray(column)).dtype != object
     ):
         return np.ascontiguousarray(array, np.int64 if array.dtype.kind == "i" else float)
-    # Each distinct text is then made and written once.
-    if hasattr(column, "factorize") and column.dtype.name in ("bool", "category", "str", "string"):
+    if not re.match(r"(large_)?str(?!uct)|categor|bool", kind):
+        return _values(column), None
+    # Each distinct value is then made and written once.
+    if hasattr(column, "factorize"):
         codes, levels = column.factorize()
-        return levels.tolist(), codes.astype(np.int64)
-    return _values(column), None
+    elif hasattr(column, "chunks"):
+        encoded = column.combine_chunks().dictionary_encode()
+        codes, levels = encoded.indices.fill_null(-1), encoded.dictionary
+    else:
+        levels = column.drop_nulls().unique()
+        codes = column.replace_strict(levels, np.arange(len(levels)), default=-1)
+    return _values(levels), np.asarray(codes, np.int64)
 
 
-def _values(column: Any) -> list[Any]:
-    """Python's own, with integers exact. Each library has its own quickest way."""
-    if not hasattr(column, "iloc"):
-        return list(column.to_list() if hasattr(column, "to_list") else column.to_pylist())
+def _values(column: Any) -> Any:
+    """A list of Python's own, with integers exact."""
+    if not hasattr(column, "isna"):
+        return column.to_list() if hasattr(column, "to_list") else column.to_pylist()
     dates = getattr(column.array, "to_pydatetime", None)
-    values = dates() if dates else column.astype(object).to_numpy()
-    return list(np.where(column.isna(), None, values).tolist())
+    return np.where(column.isna(), None, dates() if dates else column.astype(object)).tolist()
 
 
 def _add_file(batch: core.ContextBatch, table: Table, visitor: str | None) -> None:
