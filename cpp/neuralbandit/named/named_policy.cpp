@@ -123,6 +123,8 @@ void NamedPolicy::describe_arm(int index, DescriptionPointer description) {
 }
 
 void NamedPolicy::remove_arm(int index) {
+    // Or it would go on shaping what new arms start from. A user's policy may have no reset.
+    if (policy_.is_native()) policy_.reset_arm(index);
     describe_arm(index, nullptr);
     indices_.erase(arms_[index].name);
     arms_[index] = {};

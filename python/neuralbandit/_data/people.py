@@ -104,7 +104,9 @@ def _values(column: Any) -> Any:
     if not hasattr(column, "isna"):
         return column.to_list() if hasattr(column, "to_list") else column.to_pylist()
     dates = getattr(column.array, "to_pydatetime", None)
-    return np.where(column.isna(), None, dates() if dates else column.astype(object)).tolist()
+    values = np.array(dates() if dates else column.astype(object), object)
+    values[column.isna().to_numpy()] = None
+    return values.tolist()
 
 
 def _add_file(batch: core.ContextBatch, table: Table, visitor: str | None) -> None:
@@ -127,7 +129,7 @@ def _file_cells(table: Table, at: int) -> Any:
     if kind == "dict":
         return table.cells.stored(at), None
     if kind in ("category", "literal"):
-        levels, codes = table.cells.categories(at, literal=kind == "literal")
+        levels, codes = table.categories(at)
         return levels, codes.astype(np.int64)
     numbers = table.numbers(at)
     return (np.round(numbers * 1e6).astype("M8[us]").tolist(), None) if kind == "date" else numbers

@@ -5,6 +5,7 @@ import json
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import neuralbandit as nb
@@ -52,3 +53,21 @@ def test_names_of_format_1_keep_their_range_their_arms_and_their_vectors():
         assert (one.reward_range, list(one.arms)) == ((-10, 30), ["a", "b"])
         assert vocabulary.encode(saved["context"]).tolist() == saved["row"]
         assert not vocabulary.encode({"taste": [0.5]})[np.nonzero(saved["row"])].any()
+
+
+def test_a_policy_that_takes_any_reward_is_warmed_and_scored_in_the_logs_own_unit():
+    random = np.random.default_rng(0)
+    arm = random.integers(2, size=4000)
+    frame = pd.DataFrame({"n": 1, "action": arm, "reward": random.normal(100 + 50 * arm, 10)})
+    log = nb.Log.from_table(frame, probability=0.5)
+    policy = nb.AdaptiveBandit(log.n_features, 2, seed=0)
+    nb.warm_start(policy, log)
+    np.testing.assert_allclose(policy.scores(log.encode({"n": 1})), [100, 150], rtol=0.05)
+    larger = nb.Log.from_table(frame.assign(reward=3 * frame.reward - 400), probability=0.5)
+    assert nb.evaluate(policy, larger, learn=True).value > 25
+
+
+def test_a_lifted_range_is_stored():
+    named = taught(nb.AdaptiveBandit, (0, 100), pays=(10, 40))
+    named.take_any_reward()
+    assert named.copy().reward_range == (-math.inf, math.inf)

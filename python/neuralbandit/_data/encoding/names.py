@@ -12,11 +12,11 @@ import numpy as np
 
 from neuralbandit._base.checks import describe
 from neuralbandit._base.limits import MAX_ARMS
+from neuralbandit._base.messages import listed
 
 Name = str | int
 
 MAX_NAME_LENGTH = 10_000
-_SHOWN = 8
 
 
 def check_name(name: Any) -> Name:
@@ -67,12 +67,6 @@ def has_descriptions(arms: Mapping[Any, Any]) -> bool:
 def check_distinct(what: str, names: list[Name]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{what} must differ, but these are repeated: {listed(repeated)}")
-
-
-def listed(names: Iterable[Name]) -> str:
-    names = list(names)
-    shown = ", ".join(f"{name!r:.24}" for name in names[:_SHOWN]) or "none"
-    return f"{shown} and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else shown
 
 
 def _at_most_max_arms(what: str, items: Iterable[Any]) -> list[Any]:

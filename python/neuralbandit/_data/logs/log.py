@@ -124,8 +124,8 @@ class Log:
         origin: str,
     ) -> Log:
         """An agent's log. Its arms are `arms`, then the other names that the rows offer."""
-        stated = reward_range if np.isfinite(reward_range).all() else None
-        return cls._of(replace(Decisions.of_served(rows, arms), reward_range=stated, origin=origin))
+        decisions = Decisions.of_served(rows, arms)
+        return cls._of(replace(decisions, reward_range=reward_range, origin=origin))
 
     @classmethod
     def _of(cls, decisions: Decisions, *, scale: bool = False) -> Log:
@@ -135,8 +135,9 @@ class Log:
         self._description_encoder = None
         if (descriptions := decisions.candidates.descriptions).columns:
             self._description_encoder = Encoder.fit(descriptions, scale=scale, may_be_sparse=True)
-        seen = float(paid.min(initial=0)), float(paid.max(initial=1))
-        self._reward_range = decisions.reward_range or seen
+        seen = paid.min(initial=0), paid.max(initial=1)
+        stated = decisions.reward_range or seen
+        self._reward_range = tuple(np.where(np.isfinite(stated), stated, seen).tolist())
         return self
 
     def without(self, *features: str) -> Log:

@@ -98,35 +98,25 @@ def match(
 def _check_features(vocabulary: core.Vocabulary, columns: Columns, encoder: Any) -> None:
     """A policy has an `encoder`, whose keys must be the log's. An agent takes new and missing
     keys, but both at once is a renaming or another type."""
-    who = "policy" if encoder else "agent"
-    met, new = set(), []
+    who, absent, new = "policy" if encoder else "agent", set(vocabulary.keys()), []
     for column in columns.columns:
-        parts = replace(column, values=column.values[:SAMPLED_VALUES]).without_dates()
-        keys = {
-            vocabulary.key_of(part.key, value)
-            for part in parts
-            for value in set(part.python_values())
-            or part.levels[:1]
-            or [0]  # a slice may hold none
-        }
-        met |= keys
+        keys: set[int] = set()
+        for part in replace(column, values=column.values[:SAMPLED_VALUES]).without_dates():
+            values: Any = part.python_values() or part.levels[:1] or (0,)  # a slice may hold none
+            keys.update(vocabulary.key_of(part.key, value) for value in set(values))
+        absent -= keys
         # A rare key is no evidence: every log of sparse features has some that are new.
-        if keys == {-1} and (who == "policy" or 2 * len(column.values) > columns.n_rows):
+        if keys == {-1} and (encoder or 2 * len(column.values) > columns.n_rows):
             new.append(f"{column.key} ({column.kind})")
-    differences = [f"only the log has {listed(new)}"] * bool(new)
-    if absent := set(vocabulary.keys()) - met:
-        lacking = counted(len(absent), "other feature")
-        if encoder:
-            kinds = {
-                **dict.fromkeys(encoder["numbers"], 0),
-                **dict.fromkeys(encoder["categories"], ""),
-            }
-            lacking = listed(
-                [key for key, value in kinds.items() if vocabulary.key_of(key, value) in absent]
-            )
-        differences.append(f"only the {who} has {lacking}")
-    if len(differences) > (who == "agent"):
+    lacking = counted(len(absent), "other feature")
+    if encoder and absent:
+        numbers = [key for key in encoder["numbers"] if vocabulary.key_of(key, 0.5) in absent]
+        texts = [key for key in encoder["categories"] if vocabulary.key_of(key, "") in absent]
+        lacking = listed(numbers + texts)
+    only = [f"only the {who} has {lacking}"] * bool(absent)
+    only += [f"only the log has {listed(new)}"] * bool(new)
+    if len(only) > (0 if encoder else 1):
         raise ValueError(
-            f"the log's features are not this {who}'s: {' and '.join(differences)}; rename the "
-            "columns, or pass features= or categorical= to Log.from_table"
+            f"the log's features are not this {who}'s: {' and '.join(only)}; rename the columns, "
+            "or pass features= or categorical= to Log.from_table"
         )

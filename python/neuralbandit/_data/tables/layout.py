@@ -167,4 +167,5 @@ def _is_units(row: _Row, body: list[_Row], options: ReadOptions) -> bool:
     ]
     if any(STARTS_AS_NUMBER.match(cell) or cell in cells for cell, cells in filled):
         return False
-    return any(_holds_numbers(cells) for _, cells in filled)
+    # A column that has no unit may have a dash.
+    return any(_holds_numbers(cells) for _, cells in filled) if filled else "-" in row

@@ -152,7 +152,7 @@ class Table:
     def arm_names(self, at: int) -> tuple[list[Any], NDArray[Any]]:
         """A column's sorted values, as integers if all are whole, and each row's code or -1."""
         literal = at in self._categorical
-        levels, codes = self._categories(at)
+        levels, codes = self.categories(at)
         if literal or (self.cells.is_text(at) and not self._layout.separator):
             return levels, codes
         if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]0+)?", level) for level in levels):
@@ -237,12 +237,13 @@ class Table:
             found = Columns.from_contexts([{key: items} for items in self.tags(at)]).columns
             return found[0] if found else Column(key, "category", np.zeros(0, int))
         if kind in ("category", "dict", "ignored") or at in self._categorical:
-            levels, codes = self._categories(at)
+            levels, codes = self.categories(at)
             return Column.where(codes >= 0, key, "category", codes, levels)
         values = self.numbers(at)
         return Column.where(~np.isnan(values), key, "date" if kind == "date" else "number", values)
 
-    def _categories(self, at: int) -> tuple[list[str], NDArray[Any]]:
+    def categories(self, at: int) -> tuple[list[str], NDArray[Any]]:
+        """The levels, and each row's code or -1."""
         literal = at in self._categorical
         levels, codes = self.cells.categories(at, literal=literal)
         if not literal and len(levels) <= MAX_TYPED_LEVELS:

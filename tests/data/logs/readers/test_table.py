@@ -266,6 +266,7 @@ def test_an_unsound_vector_is_refused_by_row(tmp_path, form, odd, message):
         ("", ",,{spend},{reward},", "totals"),
         ("", "FR,Grand total,{spend},{reward},0.5", "totals"),
         (",,EUR,clicks,share\n", "", "units"),
+        (",,-,-,-\n", "", "units"),
     ],
 )
 def test_a_row_of_totals_or_units_is_left_out_of_a_log_as_of_a_table(tmp_path, above, below, note):
