@@ -29,6 +29,11 @@ std::optional<std::string> label_of(py::handle id) {
         if (number != std::floor(number) || std::abs(number) >= kMaxExactInteger) return {};
         return std::to_string(static_cast<std::int64_t>(number));
     }
+    if (PyLong_CheckExact(id.ptr())) {
+        int overflows = 0;
+        const std::int64_t number = PyLong_AsLongLongAndOverflow(id.ptr(), &overflows);
+        if (overflows == 0) return std::to_string(number);
+    }
     const bool is_integer = PyIndex_Check(id.ptr()) && !PyBool_Check(id.ptr());
     const auto text = py::reinterpret_steal<py::object>(is_integer ? PyNumber_ToBase(id.ptr(), 10)
                                                                    : id.inc_ref().ptr());

@@ -105,7 +105,7 @@ def _values(column: Any) -> Any:
         return column.to_list() if hasattr(column, "to_list") else column.to_pylist()
     dates = getattr(column.array, "to_pydatetime", None)
     values = np.array(dates() if dates else column.astype(object), object)
-    values[column.isna().to_numpy()] = None
+    values[np.asarray(column.isna())] = None
     return values.tolist()
 
 

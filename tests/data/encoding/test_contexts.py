@@ -100,9 +100,9 @@ def nested(depth):
         (lambda: {"n": 10**5000}, ValueError, "'n'"),
     ],
 )
-def test_a_refusal_is_short_and_needs_no_lock(make, error, named):
+def test_a_refusal_is_short_and_comes_before_the_agents_state_is_touched(make, error, named):
     agent = nb.Agent(["a"])
-    agent._session._lock = None
+    agent._driver = None
     with pytest.raises(error, match=re.escape(named)) as raised:
         agent.choose(make())
     assert len(str(raised.value)) < 350

@@ -6,7 +6,7 @@ import pytest
 
 import neuralbandit as nb
 
-ROWS = 6000
+ROWS = 12_000
 
 
 def clicks(rates=(0.1, 0.3, 0.2), explore=1.0, seed=0):
@@ -99,3 +99,16 @@ def test_an_estimate_stays_within_the_range_of_rewards(method):
     )
     estimate = nb.evaluate([1, 0], nb.Log.from_table(frame), method=method)
     assert 0 <= estimate.interval[0] <= estimate.value <= estimate.interval[1] <= 1
+
+
+@pytest.mark.parametrize("served", [{}, {"keen": "yes"}, {"keen": "no"}], ids=str)
+def test_a_warmed_agent_can_use_a_strong_column_and_can_do_without_it(served):
+    frame, random = clicks()
+    keen = random.random(ROWS) < 0.5
+    rates = np.array([[0.2, 0.02, 0.02], [0.5, 0.9, 0.5]])  # and without it, arm 1 is best
+    frame["keen"] = np.where(keen, "yes", "no")
+    frame["reward"] = random.random(ROWS) < rates[1 * keen, frame.action]
+    log, agent = nb.Log.from_table(frame), nb.Agent(range(3), seed=0)
+    nb.warm_start(agent, log)
+    assert log._screening.shares["keen"] > 0.3
+    assert agent.probabilities({"segment": "x", **served})[int(served.get("keen") != "no")] > 0.5

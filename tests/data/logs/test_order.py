@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
+from neuralbandit._data.logs.leaks import Screening
 from records import log_of
 
 ROWS = 200
@@ -18,6 +19,12 @@ class Listener(nb.Policy):
 
     def on_learn(self, request, decision, reward):
         self.heard.append((int(request.context[0]), decision.arm, reward))
+
+
+@pytest.fixture(autouse=True)
+def unscreened(monkeypatch):
+    """A sorted row's number gives it away, but these tests need it to tell the order."""
+    monkeypatch.setattr(nb.Log, "_screening", Screening({}, {}))
 
 
 def columns(seed=0):

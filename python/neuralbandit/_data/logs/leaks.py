@@ -9,18 +9,20 @@ has more, and so does one that follows the reward wherever arms pay differently.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._data.encoding import Column
+from neuralbandit._data.encoding import Column, Columns
 from neuralbandit._data.logs.decisions import Decisions
 
 MIN_SCORE = 5.0  # standard errors; chance gives this to about one honest column in a million
 # Shares of the variance of the rewards' ranks that one column explains, whatever the arm.
 REVEALS_CLICKS, REVEALS_AMOUNTS = 0.9, 0.995
 MAX_MODELLED = 0.05  # a leak this weak that the weights miss moves "dr" by under a standard error
+MAX_RELIED_ON = 0.15  # by a warm start; an honest column seldom explains this much of clicks
 MIN_EVENTS = 10  # rewards that are not the commonest
 N_EDGES, MAX_LEVELS = 32, 128
 # These bound time.
@@ -29,13 +31,16 @@ MAX_COLUMNS, MAX_CELLS, SAMPLE_ROWS = 1000, 2_000_000, (5000, 50_000)
 
 class Screening(NamedTuple):
     leaks: dict[str, str]  # what is wrong with each such column
-    # These may be honest, but no test could show it, and a reward model that used a leak would be
-    # both wrong and sure. Leaving them out of it only widens the interval.
-    strong: set[str]
+    # The share of the rewards' variance that each explains. One with much may be honest, but no
+    # test could show it, so nothing is made to depend on it.
+    shares: dict[str, float]
+
+    def above(self, share: float) -> set[str]:
+        return {key for key, explained in self.shares.items() if explained > share}
 
 
 def screen(rows: Decisions) -> Screening:
-    found, columns = Screening({}, set()), rows.columns.fullest()[:MAX_COLUMNS]
+    found, columns = Screening({}, {}), rows.columns.fullest()[:MAX_COLUMNS]
     if rows.origin is not None or not columns:  # an agent records a context before it decides
         return found
     random = np.random.default_rng(0)
@@ -54,14 +59,25 @@ def screen(rows: Decisions) -> Screening:
     for column in columns:
         bins = _bins(column.take(sample), size)
         share = _explained(bins, ranks, equal, judges) if size - ties.max() >= MIN_EVENTS else 0
-        if share > MAX_MODELLED:
-            found.strong.add(column.key)
+        if not rows.has_chosen_features:
+            found.shares[column.key] = share
         # Unweighted, a logging policy that seldom explores makes its inputs seem to tell all.
         if share > revealing and _explained(bins, ranks, weights, judges) > revealing:
             found.leaks[column.key] = "gives away the reward, whatever the arm"
         elif rows.probabilities is not None and _excess(bins, arms, weights, judges) > MIN_SCORE:
             found.leaks[column.key] = "tells more about the arm than the logged probabilities allow"
     return found
+
+
+def thinned(rows: Decisions, keys: set[str]) -> Decisions:
+    """Without these features in half of the rows, so that a learner can also do without them."""
+    is_kept, columns = np.random.default_rng(0).random(len(rows)) < 0.5, []
+    for column in rows.columns.columns:
+        if column.key in keys:
+            kept = is_kept[column.row_numbers()]
+            column = replace(column, values=column.values[kept], rows=column.row_numbers()[kept])
+        columns.append(column)
+    return replace(rows, columns=Columns(len(rows), columns))
 
 
 def _bins(column: Column, n_rows: int) -> NDArray[np.intp]:

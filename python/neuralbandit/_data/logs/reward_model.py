@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from neuralbandit._data.encoding import Columns, Encoder
 from neuralbandit._data.encoding.encoder import FITTED_LEVELS
 from neuralbandit._data.logs.blocks import MAX_ROWS, OfferBlock
+from neuralbandit._data.logs.leaks import MAX_MODELLED
 from neuralbandit._data.logs.log import Log
 
 FOLDS = 3
@@ -38,7 +39,8 @@ class RewardModel:
         self._reward_range, self.mean = log._reward_range, float(rows.rewards.mean())
         self._arms = rows.candidates.arms % (log.n_arms + 1)  # the nameless count as one more
         self._slots = np.zeros(len(log), np.intp) if rows.positions is None else rows.positions
-        left_out = set() if rows.has_chosen_features else log._screening.strong
+        # A model that used a leak would be both wrong and sure; without, it is only less precise.
+        left_out = log._screening.above(MAX_MODELLED)
         self._contexts = _Inputs(rows.columns, random, left_out)
         order = random.permutation(len(log))
         self._folds, sampled = order % FOLDS, np.flatnonzero(order < MAX_TRAINING_ROWS)

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from neuralbandit._data.encoding import NamedPolicy
-from neuralbandit._data.logs import matching, naming, overlap
+from neuralbandit._data.logs import leaks, matching, naming, overlap
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.order import teaching_order
 from neuralbandit._data.logs.rounds import log_loop
@@ -27,10 +27,13 @@ def warm_start(policy: Any, log: Log, *, unknown_arms: str = "error") -> None:
     order, cautions = teaching_order(log, seed=0)
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
+    taught = log
+    if isinstance(policy, naming.Serving) and (keys := log._screening.above(leaks.MAX_RELIED_ON)):
+        taught = log._with(leaks.thinned(log._decisions, keys))  # it may never be served them
 
     def teach(named: NamedPolicy, number: int) -> None:
         match = matching.match(named, log, policy, skips_unknown=unknown_arms == "skip")
-        log_loop(named, log, match, order, number=number).teach()
+        log_loop(named, taught, match, order, number=number).teach()
         named.trained_on = [*named.trained_on, overlap.mark(log)][-MAX_MARKS:]
 
     if isinstance(policy, naming.Serving):

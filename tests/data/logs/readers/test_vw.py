@@ -230,7 +230,7 @@ def test_losses_get_a_range_that_ends_at_zero(read):
         ("", "ccb shared | a", "--ccb_explore_adf"),
         ("", "slates shared 0.8 | a", "--slates"),
         ("", "ca 1:0.5:0.1 | a", "--cats"),
-        (DSJSON, event()[:-9], "one JSON object"),
+        (DSJSON, event()[:-9] + "\n", "one JSON object"),
         (DSJSON, "[1]", "must be a JSON object"),
         (DSJSON, event(_labelIndex=2), "from 0 to 1"),
         (DSJSON, event(_label_probability=None), "a label needs"),
@@ -241,7 +241,7 @@ def test_losses_get_a_range_that_ends_at_zero(read):
         (DSJSON, event(c={"a": 1}), "others only number them"),
         (DSJSON, event(c={"a": [[1]]}), "array within an array"),
         (DSJSON, '{"c":' * 70 + "1" + "}" * 70, "nested"),
-        (DSJSON, '{"c":' * 100_000, "nested"),
+        (DSJSON, '{"c":' * 100_000 + "\n", "nested"),
     ],
     ids=lambda value: value[:24],
 )
