@@ -94,7 +94,23 @@ py::dict tally_of(const Tally& tally) {
                     "pending"_a = tally.decisions - tally.rewarded - tally.expired);
 }
 
-py::dict stats(AgentEngine& self) {
+py::dict stats_of(Budgets budgets, std::optional<double> time) {
+    if (time) budgets.advance(*time);
+    py::dict all;
+    for (const auto& [name, budget] : budgets.by_name) {
+        const auto& [costs, limit, every] = budget.terms();
+        py::dict named_costs;
+        for (const auto& [arm, cost] : costs) named_costs[name_object(arm)] = cost;
+        const Spending& it = budget.spending();
+        all[py::str(name)] =
+            py::dict("spent"_a = it.spent, "price"_a = budgets.price(budget), "limit"_a = limit,
+                     "every"_a = every, "costs"_a = named_costs, "held_out"_a = it.held_out,
+                     "forced"_a = it.forced, "exempt"_a = it.exempt);
+    }
+    return all;
+}
+
+py::dict stats(AgentEngine& self, std::optional<double> time) {
     const Agent& agent = self.agent;
     const NamedPolicy& named = agent.named();
     py::dict arms;
@@ -113,7 +129,7 @@ py::dict stats(AgentEngine& self) {
                     "clipped"_a = counts.clipped, "held_out"_a = counts.held_out,
                     "unrecorded"_a = counts.unrecorded, "skipped"_a = counts.skipped,
                     "rejected"_a = counts.rejected, "arms"_a = arms, "changes"_a = changes,
-                    "n_changes"_a = log.count(latest),
+                    "n_changes"_a = log.count(latest), "budgets"_a = stats_of(agent.budgets, time),
                     "sharing"_a = named.vocabulary(Space::kContext).n_sharing() +
                                   named.vocabulary(Space::kDescription).n_sharing(),
                     **tally_of(counts));
@@ -357,6 +373,7 @@ void translate(const char* name) {
 
 void bind_agent(py::module_& module) {
     translate<UnknownArm>("UnknownArmError");
+    translate<UnknownBudget>("UnknownBudgetError");
     translate<DuplicateArm>("DuplicateArmError");
     module.attr("COLUMNS") =
         py::dict("decisions"_a = columns_of<DecisionRow>(), "events"_a = columns_of<EventRow>(),

@@ -138,7 +138,7 @@ py::object serve(SessionEngine& self, py::handle call, double time) {
 
 py::tuple commit_batch(SessionEngine& self, double time) {
     std::vector<RecordPointer> records;
-    self.engine->without_gil([&] { records = self.session->commit(time); });
+    self.engine->without_gil([&] { records = self.session->commit_batch(time); });
     const auto n_rows = static_cast<py::ssize_t>(records.size());
     Array<std::uint32_t> ids(n_rows * static_cast<py::ssize_t>(IdText::kSize));  // as NumPy's text
     Array<std::int64_t> arms(n_rows);
@@ -157,7 +157,7 @@ py::tuple commit_batch(SessionEngine& self, double time) {
 }
 
 py::tuple forecast(SessionEngine& self, const Visit& visit, bool scores, bool probabilities,
-                   bool intervals) {
+                   bool intervals, double time) {
     const FlushDenormals flush;
     Chooser& chooser = self.session->chooser;
     chooser.resolve(visit);
@@ -165,7 +165,7 @@ py::tuple forecast(SessionEngine& self, const Visit& visit, bool scores, bool pr
         return std::vector<double>(is_wanted ? chooser.n_offered() : 0);
     };
     Forecast values{{}, room(scores), room(intervals), room(intervals), room(probabilities)};
-    chooser.forecast(visit, values);
+    self.session->forecast(visit, time, values);
     py::list names;
     for (const Name& name : values.names) names.append(name_object(name));
     return py::make_tuple(names, values.scores, values.probabilities, values.low, values.high);
@@ -181,17 +181,29 @@ bool declare(SessionEngine& self, const py::dict& arms, double time) {
     return self.session->declare(std::move(list), time);
 }
 
+// Without costs, it removes the budget.
+void change_budget(SessionEngine& self, const std::string& name, const py::dict& costs,
+                   double limit, double every, double time) {
+    const auto kind = costs.empty() ? Budgeted::Kind::kRemoved : Budgeted::Kind::kSet;
+    Budgeted change{kind, name, {{}, limit, every}};
+    for (const auto& [arm, cost] : costs) change.terms.costs[read_name(arm)] = cost.cast<double>();
+    self.session->change_budget(std::move(change), time);
+}
+
 void bind_worker(py::class_<SessionEngine>& session) {
     session
         .def("wanted",
-             [](SessionEngine& self, const py::list& calls) {
+             [](SessionEngine& self, const py::list& calls, double time) {
                  Worker::Wanted wanted;
+                 double n_slots = 0;
+                 bool is_batch = false;
                  const auto want_each = [&](const auto& all) {
                      for (const auto& one : all) self.worker().want(one, wanted);
                  };
                  for (const py::handle call : calls) {
                      if (py::isinstance<Visit>(call)) {
                          self.worker().want(call.cast<const Visit&>().visitor, wanted);
+                         n_slots += call.cast<const Visit&>().n_slots;
                      } else if (py::isinstance<py::tuple>(call)) {
                          const auto [id, visitor] = std::pair(call[py::int_(0)], call[py::int_(4)]);
                          self.worker().want({IdText::read(id.cast<std::string>()),
@@ -203,12 +215,16 @@ void bind_worker(py::class_<SessionEngine>& session) {
                                             wanted);
                      } else if (py::isinstance<ContextBatch>(call)) {
                          want_each(call.cast<const ContextBatch&>().visitors);
+                         n_slots =
+                             static_cast<double>(call.cast<const ContextBatch&>().contexts.size());
+                         is_batch = true;
                      } else if (py::isinstance<py::int_>(call)) {
                          wanted.keys.push_back(call.cast<std::int64_t>());
                      } else {
                          want_each(call.cast<const ReportBatch&>().reports);
                      }
                  }
+                 self.worker().want_funds(n_slots, is_batch, time, wanted);
                  return std::pair(wanted.keys, wanted.visitors);
              })
         .def("begin_post",
@@ -238,6 +254,7 @@ void bind_worker(py::class_<SessionEngine>& session) {
              [](SessionEngine& self, bool is_down) {
                  is_down ? self.worker().begin_outage() : self.worker().end_outage();
              })
+        .def("confirm_post", [](SessionEngine& self) { self.worker().confirm(); })
         .def("resend_texts", [](SessionEngine& self) { self.worker().resend_texts(); })
         .def("report_outage", [](SessionEngine& self, double start,
                                  double end) { self.worker().report_outage(start, end); })
@@ -271,7 +288,9 @@ void bind_sessions(py::module_& module) {
                  return names;
              })
         .def("begin_batch",
-             [](SessionEngine& self, const Visit& offer) { self.session->begin_batch(offer); })
+             [](SessionEngine& self, const ContextBatch& rows, Visit& offer, double time) {
+                 self.engine->without_gil([&] { self.session->begin_batch(rows, offer, time); });
+             })
         .def("draft_rows",
              [](SessionEngine& self, const ContextBatch& rows, std::size_t start, std::size_t stop,
                 Visit& offer, double time) {
@@ -289,6 +308,7 @@ void bind_sessions(py::module_& module) {
                  return py::bytes(reinterpret_cast<const char*>(verdicts.data()), verdicts.size());
              })
         .def("declare", declare)
+        .def("change_budget", change_budget)
         .def("change_arm",
              [](SessionEngine& self, int kind, py::handle name, py::handle features, double time) {
                  const Name checked = read_name(name);

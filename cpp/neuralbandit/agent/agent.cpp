@@ -92,6 +92,7 @@ void Agent::on(Decided& decided) {
     record.start = clock.now();
     ++counts.decisions;
     counts.held_out += record.has(kHeldOut);
+    budgets.charge(record);
     if (ArmState* arm = roster.find(record.arm, record.arms_as_of)) ++arm->decisions;
     record.is_open = true;
     hold(decided.record, false);
@@ -115,6 +116,7 @@ void Agent::on(Rewarded& reward) {
     const double sum = add_part(*record, reward.part, reward.value);
     reward.total = std::clamp(sum, range.low, range.high);
     teacher.on_reward(record, reward.value, clock.now());
+    budgets.on_reward(reward.value);
     if (!reward.part.empty()) return;
     settle(record, sum, true);
     if (!open.is_still_needed(*record)) close(record);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "neuralbandit/agent/backlog.hpp"
+#include "neuralbandit/agent/budgets.hpp"
 #include "neuralbandit/agent/open_decisions.hpp"
 #include "neuralbandit/agent/report_lag.hpp"
 #include "neuralbandit/agent/roster.hpp"
@@ -100,6 +101,7 @@ public:
     OpenDecisions open;
     Backlog backlog;
     Teacher teacher;
+    Budgets budgets;
     std::vector<std::pair<std::int64_t, double>> former_holdouts;  // each until an event
     bool is_snapshot = false;
     Unreleased published_unreleased;  // in a snapshot, which has no backlog
@@ -114,6 +116,7 @@ private:
     void on(const Interrupted& interruption);
     void on(const Closed& closed);
     void on(const Flushed& flushed);
+    void on(const Budgeted& change) { budgets.apply(change, progress.number + 1, progress.time); }
     void on(const Tick& /*tick*/) {}
 
     bool may_teach(const Record& record);

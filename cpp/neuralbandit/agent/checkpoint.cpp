@@ -76,6 +76,7 @@ void Agent::transfer(Archive& archive) {
         if (version == 1) return lag_.start(clock.now());
         transfer_all(archive, counts.rejected, flushed_at_, former_holdouts);
         lag_.transfer(archive);
+        budgets.transfer(archive);
         if (!archive.is_snapshot()) transfer_map(archive, expired_);
         transfer_map(archive, settings);
         if (!archive.loading()) return;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "neuralbandit/agent/errors.hpp"
+#include "neuralbandit/named/context_json.hpp"
 #include "neuralbandit/named/json.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
@@ -112,14 +113,61 @@ Name Chooser::name_at(const Visit& visit, int place) const {
     return visit.is_nameless() ? integer_name(place) : visit.names[place];
 }
 
+std::vector<Name> Chooser::names(const Visit& visit) const {
+    std::vector<Name> names(n_offered());
+    for (int place = 0; place < n_offered(); ++place) names[place] = name_at(visit, place);
+    return names;
+}
+
 Span<Option> Chooser::options(const Visit& visit) {
     static const Name none;
     const bool has_names = visit.offers == Visit::Offers::kCandidates;
     for (int place = 0; place < n_offered(); ++place) {
         Option& option = offer_->options[place];
         option.pending = agent_->teacher.pending(option.arm, has_names ? visit.names[place] : none);
+        const bool is_free = budgets.empty() || visit.is_nameless();
+        option.penalty = is_free ? 0 : budgets.penalty(name_at(visit, place));
     }
     return offer_->options;
+}
+
+// Does work(visit, places, flags) with the visit as the budgets leave it. `places` are in the whole
+// offer, and there are none if all of it is affordable.
+template <typename Work>
+void Chooser::with_affordable(const Visit& visit, const Work& work) {
+    const int n_slots = std::min(visit.n_slots, n_offered());
+    std::vector<int> places;
+    if (budgets.are_ample(n_slots) || visit.is_nameless()) return work(visit, places, 0);
+    const std::vector<Name> all = names(visit);
+    places = budgets.affordable(all, n_slots);
+    const bool is_forced = places.empty();
+    if (is_forced) places = budgets.cheapest(all);
+    Visit cut{visit.context,
+              std::max(visit.offers, Visit::Offers::kSomeArms),
+              {},
+              {},
+              1,
+              visit.visitor,
+              {}};
+    if (!is_forced) cut.n_slots = std::min(n_slots, static_cast<int>(places.size()));
+    for (const int place : places) {
+        cut.names.push_back(all[place]);
+        if (!visit.overlays.empty()) cut.overlays.push_back(visit.overlays[place]);
+    }
+    resolve(cut);
+    work(cut, places, (is_forced ? kForced : 0) | (cut.n_slots < n_slots ? kCutShort : 0));
+    resolve(visit);
+}
+
+void Chooser::price(Visit& offer, const std::vector<std::string_view>& contexts) {
+    if (offer.is_nameless()) return;
+    const Span<Option> offered = options(offer);
+    std::vector<double> scores(contexts.size() * offered.size());
+    for (std::size_t row = 0; row < contexts.size(); ++row) {
+        parse_features(contexts[row], agent_->named().hasher(), offer.context.features);
+        agent_->named().scores(offer.context.features, offered, &scores[row * offered.size()]);
+    }
+    budgets.solve(names(offer), scores);
 }
 
 std::shared_ptr<const OfferText> Chooser::offer_text(const Visit& visit) {
@@ -143,7 +191,8 @@ std::shared_ptr<const OfferText> Chooser::offer_text(const Visit& visit) {
 bool Chooser::fits(const Visit& visit, const Record& last) {
     const std::size_t n_slots = last.position + 1;
     if (last.has(kHeldOut) && !visit.baseline.empty()) return n_slots == visit.baseline.size();
-    if (static_cast<int>(n_slots) != std::min(visit.n_slots, n_offered())) return false;
+    const int n_missing = std::min(visit.n_slots, n_offered()) - static_cast<int>(n_slots);
+    if (n_missing < 0 || (n_missing > 0 && !last.has(kCutShort))) return false;
     if (last.has(kNameless) || visit.is_nameless())  // an index means nothing in another offer
         return last.extras().offer && offer_text(visit) &&
                last.extras().offer->id == offer_->text->id;
@@ -162,7 +211,18 @@ void Chooser::choose(const Visit& visit, std::int64_t number, std::int64_t turn,
     const std::size_t first = drafts.size();
     const std::uint64_t seed = ~agent_->named().hasher().seed();
     Random random = Random(seed, Purpose::kExploration).branch(salt_).branch(turn);
-    is_held_out(visit, random) ? hold_out(visit, random, drafts) : draw(visit, number, drafts);
+    if (is_held_out(visit, random)) {
+        hold_out(visit, random, drafts);
+        return note_offer(visit, first, drafts);
+    }
+    with_affordable(visit, [&](const Visit& cut, const auto& /*places*/, int flags) {
+        draw(cut, number, drafts);
+        note_offer(cut, first, drafts);
+        drafts.back().record->flags |= flags;
+    });
+}
+
+void Chooser::note_offer(const Visit& visit, std::size_t first, std::vector<Decided>& drafts) {
     if (!offer_text(visit)) return;
     for (std::size_t i = first; i < drafts.size(); ++i)
         drafts[i].record->edit_extras().offer = offer_->text;
@@ -227,14 +287,18 @@ Record& Chooser::play(const Visit& visit, int place, int slot, std::vector<Decid
 void Chooser::forecast(const Visit& visit, Forecast& forecast) {
     NamedPolicy& named = agent_->named();
     const Span<Option> offered = options(visit);
-    for (int place = 0; place < n_offered(); ++place)
-        forecast.names.push_back(name_at(visit, place));
+    forecast.names = names(visit);
     if (!forecast.scores.empty())
         named.scores(visit.context.features, offered, forecast.scores.data());
-    if (!forecast.probabilities.empty())
-        named.probabilities(visit.context.features, offered, forecast.probabilities.data());
     if (!forecast.low.empty())
         named.intervals(visit.context.features, offered, forecast.low.data(), forecast.high.data());
+    if (forecast.probabilities.empty()) return;
+    with_affordable(visit, [&](const Visit& cut, const std::vector<int>& places, int /*flags*/) {
+        std::vector<double> chances(n_offered());
+        named.probabilities(cut.context.features, options(cut), chances.data());
+        for (std::size_t i = 0; i < chances.size(); ++i)
+            forecast.probabilities[places.empty() ? i : places[i]] = chances[i];
+    });
 }
 
 NEURALBANDIT_END

@@ -59,7 +59,12 @@ public:
     // Those of `forecast`'s values that are not empty are filled in.
     void forecast(const Visit& visit, Forecast& forecast);
 
+    // Sets the prices for a batch, from the scores of those of its rows that are given.
+    void price(Visit& offer, const std::vector<std::string_view>& contexts);
+
     int n_offered() const { return static_cast<int>(offer_->options.size()); }
+
+    Budgets budgets;  // as they stand for the request at hand
 
 private:
     struct Resolved {
@@ -71,7 +76,11 @@ private:
     void resolve_every_arm();
     void resolve_candidates(const Visit& visit);
     Name name_at(const Visit& visit, int place) const;
+    std::vector<Name> names(const Visit& visit) const;
     Span<Option> options(const Visit& visit);
+    template <typename Work>
+    void with_affordable(const Visit& visit, const Work& work);
+    void note_offer(const Visit& visit, std::size_t first, std::vector<Decided>& drafts);
     std::shared_ptr<const OfferText> offer_text(const Visit& visit);
     bool is_held_out(const Visit& visit, Random& random) const;
     void hold_out(const Visit& visit, Random& random, std::vector<Decided>& drafts);

@@ -13,6 +13,10 @@ struct DuplicateArm : std::invalid_argument {
     using std::invalid_argument::invalid_argument;
 };
 
+struct UnknownBudget : std::invalid_argument {
+    using std::invalid_argument::invalid_argument;
+};
+
 struct ForeignId : std::invalid_argument {
     using std::invalid_argument::invalid_argument;
 };

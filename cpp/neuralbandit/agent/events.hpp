@@ -73,6 +73,22 @@ struct Configured {
     std::int64_t first_dropped = 0;  // before version 3, a restart also recorded its downtime
 };
 
+struct BudgetTerms {
+    std::map<Name, double> costs;
+    double limit = 0;  // in all for a period, or else on average for a decision
+    double every = 0;  // seconds in a period; 0 for a mean
+};
+
+struct Budgeted {
+    // A price is given by a batch or a worker, which knows better than the learner what it did.
+    enum class Kind : std::uint8_t { kSet, kRemoved, kPriced };
+
+    Kind kind = Kind::kSet;
+    std::string name;
+    BudgetTerms terms;
+    double level = 0;  // of the price
+};
+
 // Rewards could have been refused from `start` to `end`, or something went unrecorded.
 struct Interrupted {
     double start = 0;
@@ -95,7 +111,7 @@ struct Flushed {};
 struct Tick {};
 
 using Fact = std::variant<Tick, Decided, Rewarded, Ignored, ArmChanged, Listed, Configured,
-                          Interrupted, Closed, Flushed>;
+                          Interrupted, Closed, Flushed, Budgeted>;
 
 struct Event {
     Progress at;

@@ -89,6 +89,7 @@ void Intake::accept(double now) {
             account_for_vacancy(at.time, time);
         if (auto* decided = std::get_if<Decided>(&fact)) {
             decided->record->time = time;
+            if (agent_.budgets.spans_periods(at.time, time)) decided->record->flags |= kCarriedOver;
             find_arm(*decided, agent_.named());
         } else if (auto* reward = std::get_if<Rewarded>(&fact)) {
             const RecordPointer record = agent_.open.find(std::exchange(reward->id, {}));

@@ -43,7 +43,10 @@ enum Flag : std::uint16_t {
     kClosedEarly = 64,  // before an older decision with a longer window
     kInBatch = 128,
     kSticky = 256,
-    kSkipsSilence = 512,  // with no reward, it has no outcome
+    kSkipsSilence = 512,   // with no reward, it has no outcome
+    kForced = 4096,        // nothing on offer was affordable
+    kCutShort = 8192,      // too little was affordable to fill its ranking
+    kCarriedOver = 16384,  // it was drawn in one period of a budget, and recorded in another
     kTeachesNothing = kHeldOut | kErased | kForgotten,
 };
 

@@ -16,6 +16,7 @@ namespace {
 constexpr double kPeriodSeconds = 300;
 constexpr std::size_t kMaxSent = 1000000;
 constexpr std::array<const char*, 3> kArmKinds{"add_arm", "describe_arm", "remove_arm"};
+constexpr std::array<const char*, 3> kBudgetKinds{"set_budget", "remove_budget", "price"};
 constexpr std::array<const char*, 5> kVerdicts{"", "repeated", "late", "unmatched", "gone"};
 
 template <typename Items, typename Write>
@@ -62,6 +63,16 @@ int index_in(const std::array<const char*, kSize>& kinds, const std::string& kin
     return found == kinds.end() ? -1 : static_cast<int>(found - kinds.begin());
 }
 
+// From its name, its period, and then each arm and its cost.
+Budgeted budget_in(const JsonValue& list, Budgeted::Kind kind, double limit, double level) {
+    if (list.extent < 3 || list.extent % 2 == 0) reject("a budget's event is damaged");
+    const JsonValue* items = &list + 1;
+    Budgeted change{kind, std::string(items[0].text), {{}, limit, items[1].number}, level};
+    for (std::uint32_t i = 2; i + 1 < list.extent; i += 2)
+        change.terms.costs[name_in(items[i])] = items[i + 1].number;
+    return change;
+}
+
 // Fills in the row of any fact but a decision.
 struct EventWriter {
     EventRow& row;
@@ -103,6 +114,18 @@ struct EventWriter {
         };
         set("list", '[' + json_list(list.names, append_json_name) + ',' +
                         json_list(list.descriptions, write) + ']');
+    }
+    void operator()(const Budgeted& change) const {
+        set(kBudgetKinds.at(static_cast<int>(change.kind)), "[");
+        append_json(row.detail, change.name);
+        append_json(row.detail += ',', change.terms.every);
+        for (const auto& [name, cost] : change.terms.costs) {
+            append_json_name(row.detail += ',', name);
+            append_json(row.detail += ',', cost);
+        }
+        row.detail += ']';
+        row.given = change.terms.limit;
+        row.reward = change.level;
     }
     void operator()(const Interrupted& gap) const {
         set("gap", json_object({{"start", gap.start},
@@ -258,6 +281,9 @@ Event EventReader::read(const EventRow& row) {
         return {row.at, ArmChanged{static_cast<ArmChanged::Kind>(change), name_in(detail),
                                    description(row.description)}};
     }
+    if (const int change = index_in(kBudgetKinds, kind); change >= 0)
+        return {row.at,
+                budget_in(detail, static_cast<Budgeted::Kind>(change), row.given, row.reward)};
     if (kind == "close") {
         Closed closed;
         for (const JsonValue& number : detail) closed.decisions.push_back(number.integer);

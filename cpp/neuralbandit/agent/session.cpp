@@ -1,6 +1,8 @@
 #include "neuralbandit/agent/session.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "neuralbandit/agent/errors.hpp"
@@ -11,6 +13,8 @@ NEURALBANDIT_BEGIN
 namespace {
 
 constexpr int kUpdatesPerCall = 32;
+constexpr std::size_t kMaxBudgets = 100;
+constexpr int kScoresToPrice = 60000;  // in a batch; steering mends what a sample gets wrong
 constexpr double kClockTolerance = 1;  // seconds by which another machine's may be ahead
 
 }  // namespace
@@ -40,22 +44,65 @@ const std::vector<RecordPointer>& Session::choose(const Visit& visit, double tim
     advance(time);
     drafts_.clear();
     chosen_.clear();
+    take_budgets(time);
     draft(visit, time, 0);
     return commit(time);
 }
 
-void Session::begin_batch(const Visit& offer) {
+void Session::take_budgets(double time) {
+    chooser.budgets = budgets();
+    chooser.budgets.advance(time);
+}
+
+void Session::forecast(const Visit& visit, double time, Forecast& forecast) {
+    take_budgets(time);
+    for (auto& [name, budget] : chooser.budgets.by_name) budget.purse = kNever;  // it can be filled
+    chooser.forecast(visit, forecast);
+}
+
+void Session::begin_batch(const ContextBatch& rows, Visit& offer, double time) {
     chooser.resolve(offer);
     agent_->record_progress();  // or a tick would take the first row's number
     drafts_.clear();
     chosen_.clear();
     if (const Random* random = agent_->named().policy().choice_generator())
         random_state_before_ = random->state();
+    take_budgets(time);
+    order_.clear();
+    if (!budgets().empty()) plan_batch(rows, offer, time);
+}
+
+// Shuffled, the rows drawn so far are a fair sample of the rest, however the batch was sorted.
+void Session::plan_batch(const ContextBatch& rows, Visit& offer, double time) {
+    order_.resize(rows.contexts.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::unordered_set<std::string_view> visitors;
+    const auto is_new = [&](int row) {
+        offer.visitor = rows.visitors[row];
+        if (agent_->rules.sticky == 0 || offer.visitor.empty()) return true;
+        return visitors.insert(rows.visitors[row]).second && !stuck(offer, time);
+    };
+    int n_new = 0;
+    Random random = Random(agent_->named().hasher().seed(), Purpose::kExploration)
+                        .branch(agent_->counts.decisions);
+    for (int row = 0; row < static_cast<int>(order_.size()); ++row) {
+        if (!is_new(row)) continue;
+        std::swap(order_[n_new], order_[row]);
+        std::swap(order_[n_new], order_[random.below(n_new + 1)]);
+        ++n_new;
+    }
+    if (n_new == 0) return;
+    std::vector<std::string_view> sample(
+        std::min(n_new, 100 + kScoresToPrice / chooser.n_offered()));
+    for (std::size_t i = 0; i < sample.size(); ++i) sample[i] = rows.contexts[order_[i]];
+    for (auto& [name, budget] : chooser.budgets.by_name) budget.begin_batch(n_new);
+    chooser.price(offer, sample);
 }
 
 void Session::draft_rows(const ContextBatch& rows, std::size_t start, std::size_t stop,
                          Visit& offer, double time) {
-    for (std::size_t row = start; row < std::min(stop, rows.contexts.size()); ++row) {
+    for (std::size_t turn = start; turn < std::min(stop, rows.contexts.size()); ++turn) {
+        const std::size_t row = order_.empty() ? turn : order_[turn];
         offer.context.json = rows.contexts[row];
         parse_features(offer.context.json, agent_->named().hasher(), offer.context.features);
         if (row < rows.visitors.size()) offer.visitor = rows.visitors[row];
@@ -63,6 +110,7 @@ void Session::draft_rows(const ContextBatch& rows, std::size_t start, std::size_
         draft(offer, time, kInBatch);
         if (drafts_.size() == n_drafts) continue;
         agent_->teacher.expect(*chosen_.back());
+        chooser.budgets.charge(*chosen_.back());
         if (chosen_.back()->has(kSticky)) batch_visitors_[offer.visitor] = chosen_.back();
     }
 }
@@ -78,11 +126,23 @@ void Session::abandon_batch() {
 }
 
 const std::vector<RecordPointer>& Session::commit(double time) {
-    if (!drafts_.empty() && drafts_[0].record->has(kInBatch)) agent_->teacher.forget_expected();
     for (Decided& decided : drafts_) emit(std::move(decided), time);
     drafts_.clear();
-    if (!batch_visitors_.empty()) batch_visitors_ = {};
     return chosen_;
+}
+
+std::vector<RecordPointer> Session::commit_batch(double time) {
+    agent_->teacher.forget_expected();
+    const bool has_drawn = !drafts_.empty();
+    commit(time);
+    batch_visitors_ = {};
+    if (order_.empty()) return std::move(chosen_);
+    for (const auto& [name, budget] : chooser.budgets.by_name) {
+        if (has_drawn) emit(Budgeted{Budgeted::Kind::kPriced, name, {}, budget.batch_level}, time);
+    }
+    std::vector<RecordPointer> by_row(chosen_.size());
+    for (std::size_t i = 0; i < chosen_.size(); ++i) by_row[order_[i]] = std::move(chosen_[i]);
+    return by_row;
 }
 
 RecordPointer Session::stuck(const Visit& visit, double time) {
@@ -205,6 +265,25 @@ bool Session::declare(Listed list, double time) {
     if (!agent_->roster.is_news(list, agent_->named())) return false;
     emit(std::move(list), time);
     return true;
+}
+
+void Session::change_budget(Budgeted change, double time) {
+    const auto& known = budgets().by_name;
+    const bool is_known = known.count(change.name) > 0;
+    if (change.kind == Budgeted::Kind::kRemoved && !is_known) {
+        std::string names;
+        for (const auto& [name, budget] : known)
+            names += (names.empty() ? "" : ", ") + in_quotes(name);
+        throw UnknownBudget(message("unknown budget ", in_quotes(change.name), "; the budgets are ",
+                                    names.empty() ? "none" : names));
+    }
+    if (!is_known && known.size() >= kMaxBudgets) reject("an agent can have at most 100 budgets");
+    if (!agent_->named().policy().takes_penalties()) {
+        reject(
+            "this agent's policy cannot take a budget, since it cannot weigh a reward against a "
+            "cost; use AdaptiveBandit, LinUCB or ContextualThompson");
+    }
+    emit(std::move(change), time);
 }
 
 void Session::change_arm(ArmChanged change, double time) {

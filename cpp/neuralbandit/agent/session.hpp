@@ -36,14 +36,16 @@ public:
     void change_arm(ArmChanged change, double time);
     // Makes it this program's list of arms, and the latest. False if it was that already.
     bool declare(Listed list, double time);
+    void change_budget(Budgeted change, double time);
+    void forecast(const Visit& visit, double time, Forecast& forecast);
     virtual void emit(Fact fact, double time);
 
     // A batch is drawn row by row, and takes effect only when it is committed whole.
-    void begin_batch(const Visit& offer);
     // `offer` is used to hold each row.
+    void begin_batch(const ContextBatch& rows, Visit& offer, double time);
     void draft_rows(const ContextBatch& rows, std::size_t start, std::size_t stop, Visit& offer,
                     double time);
-    const std::vector<RecordPointer>& commit(double time);
+    std::vector<RecordPointer> commit_batch(double time);
     void abandon_batch();
 
     Chooser chooser;
@@ -52,6 +54,7 @@ public:
 protected:
     Agent& agent() const { return *agent_; }
     virtual const OpenDecisions& open() const { return agent_->open; }
+    virtual const Budgets& budgets() const { return agent_->budgets; }
     // Does a little of the learner's work, so that a lull's is spread over the calls that follow.
     virtual void advance(double time);
     // Of the decision that follows `n_drafts`: its serial number, and its turn for the hold-out.
@@ -64,6 +67,9 @@ protected:
 private:
     void check(const Report& report, double time) const;
     Judgement judge(const Report& report, double time) const;
+    const std::vector<RecordPointer>& commit(double time);
+    void take_budgets(double time);
+    void plan_batch(const ContextBatch& rows, Visit& offer, double time);
     void draft(const Visit& visit, double time, std::uint16_t flags);
     RecordPointer stuck(const Visit& visit, double time);
     double lag_of(const Report& report, double time) const;
@@ -74,6 +80,7 @@ private:
     std::vector<Decided> drafts_;
     std::vector<RecordPointer> chosen_;
     std::unordered_map<std::string, RecordPointer> batch_visitors_;
+    std::vector<int> order_;  // in which a batch's rows are drawn, if not in their own
     std::uint64_t random_state_before_ = 0;
 };
 

@@ -9,6 +9,8 @@ NEURALBANDIT_BEGIN
 namespace {
 
 constexpr std::size_t kMessageBytes = std::size_t{1} << 20U;  // a longer post takes several
+// The learner hears of decisions too late to steer a price by them alone: it would swing.
+constexpr std::int64_t kDecisionsBetweenPrices = 32;
 
 // All that the rules ask of a decision. It holds no context, and no visitor's id.
 void transfer_claim(Archive& archive, Record& record, std::string_view visitor = {}) {
@@ -62,6 +64,7 @@ Worker::Worker(const HashKey& key, std::uint64_t number)
 
 void Worker::attach(Agent& agent) {
     Session::attach(agent);
+    reservations_.adopt(agent.budgets);
     // Workers that share a seed, or a parent, must not share their draws.
     if (Random* random = agent.named().policy().choice_generator())
         random->set_state(versions_.bits());
@@ -83,6 +86,10 @@ void Worker::want(const Report& report, Wanted& wanted) {
     wanted.visitors.push_back(remember(report.visitor));
 }
 
+void Worker::want_funds(double n_slots, bool is_batch, double time, Wanted& wanted) {
+    reservations_.want(n_slots, is_batch, time, agent().named().hasher(), wanted.keys);
+}
+
 void Worker::begin(const std::vector<Claim>& claims) {
     loaded_ = {};
     n_loaded_ = n_made_ = 0;
@@ -92,11 +99,13 @@ void Worker::begin(const std::vector<Claim>& claims) {
     std::vector<RecordPointer> records;
     for (const Claim& claim : claims) {
         const bool is_new = read_.try_emplace(claim.key, claim.visitor, claim.version).second;
-        if (!is_new || claim.value.empty()) continue;
+        if (claim.key < 0) reservations_.read(claim.key, claim.value);
+        if (!is_new || claim.key < 0 || claim.value.empty()) continue;
         Archive archive = Archive::for_loading(claim.value);
         transfer_claim(archive, *records.emplace_back(std::make_shared<Record>()),
                        visitors_[claim.visitor]);
     }
+    reservations_.reserve();
     std::sort(records.begin(), records.end(), [](const auto& a, const auto& b) {
         return std::tie(a->time, a->id.session, a->id.serial) <
                std::tie(b->time, b->id.session, b->id.serial);
@@ -123,6 +132,7 @@ bool Worker::has_arm(const Name& name) const {
 void Worker::emit(Fact fact, double time) {
     if (auto* decided = std::get_if<Decided>(&fact)) {
         ++n_served_;
+        reservations_.budgets.charge(*decided->record);
         if (outage_) return void(++outage_->unrecorded);
         note(*decided, time);
     }
@@ -172,6 +182,15 @@ void Worker::write(const Event& event) {
 }
 
 Post Worker::finish() {
+    std::map<std::int64_t, std::string> pools = reservations_.finish();
+    const bool is_due =
+        n_served_ >= priced_at_ + kDecisionsBetweenPrices && !reservations_.is_batch();
+    if (is_due || (messages_.empty() && !pools.empty())) {  // claims go only with a message
+        priced_at_ = n_served_;
+        for (const auto& [name, budget] : budgets().by_name)
+            emit(Budgeted{Budgeted::Kind::kPriced, name, {}, budget.level}, reservations_.time());
+    }
+    for (const auto& [key, pool] : pools) changed_[key] = nullptr;
     Post post;
     post.messages = std::exchange(messages_, {});
     post.version = static_cast<std::int64_t>(versions_.bits() >> 1U | 1U);
@@ -185,7 +204,7 @@ Post Worker::finish() {
             visitor = key_of_visitor(record->visitor(), agent().named().hasher());
         }
         if (!record) {
-            post.claims.push_back({key, 0, post.version, ""});
+            post.claims.push_back({key, 0, post.version, pools[key]});
         } else if (!record->is_settled || visitor != 0) {
             post.claims.push_back(claim_of(*record, visitor, post.version));
         }
@@ -196,6 +215,7 @@ Post Worker::finish() {
 }
 
 void Worker::begin_outage() {
+    reservations_.roll_back();
     if (outage_) return;
     Interrupted& outage = outage_.emplace();
     for (std::int64_t i = n_served_ - n_made_; i < n_served_; ++i)

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "neuralbandit/agent/reservations.hpp"
 #include "neuralbandit/agent/rows.hpp"
 #include "neuralbandit/agent/session.hpp"
 
@@ -20,7 +21,7 @@ struct Claim {
     std::int64_t key = 0;
     std::int64_t visitor = 0;  // the key of a decision's visitor, by which it is found too
     std::int64_t version = 0;
-    std::string value;  // a decision's; empty for any other claim
+    std::string value;  // a decision's, or a budget's pool; empty for any other claim
 
     template <typename Column>
     void each(const Column& column) {
@@ -62,10 +63,12 @@ public:
     };
     void want(const std::string& visitor, Wanted& wanted);  // to choose for them
     void want(const Report& report, Wanted& wanted);
+    void want_funds(double n_slots, bool is_batch, double time, Wanted& wanted);
 
     // Starts a post. Calls follow, and then finish().
     void begin(const std::vector<Claim>& claims);
     Post finish();
+    void confirm() { reservations_.confirm(); }  // that it was committed
     // After a post that was not committed.
     void resend_texts() { outbox_.resend_texts(); }
 
@@ -85,6 +88,7 @@ public:
 
 private:
     const OpenDecisions& open() const override { return loaded_; }
+    const Budgets& budgets() const override { return reservations_.budgets; }
     void advance(double /*time*/) override {}
     std::pair<std::int64_t, std::int64_t> next_serial(std::int64_t n_drafts) const override;
     bool has_arm(const Name& name) const override;
@@ -98,6 +102,8 @@ private:
     Random versions_;
     Outbox outbox_;
     std::optional<Interrupted> outage_;
+    Reservations reservations_;
+    std::int64_t priced_at_ = 0;  // n_served_, when it last told the learner its prices
 
     // Of the post under way.
     OpenDecisions loaded_;

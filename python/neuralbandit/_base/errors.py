@@ -7,3 +7,7 @@ class UnknownArmError(ValueError):
 
 class DuplicateArmError(ValueError):
     """An arm has this name already."""
+
+
+class UnknownBudgetError(ValueError):
+    """No budget has this name."""

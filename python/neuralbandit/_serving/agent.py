@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from neuralbandit._base import checks
 from neuralbandit._base.exports import exported
 from neuralbandit._base.files import PathLike
+from neuralbandit._base.messages import listed
 from neuralbandit._core import core
 from neuralbandit._data.encoding import Context, NamedPolicy
 from neuralbandit._data.encoding.names import Name, check_name
@@ -28,6 +29,7 @@ from neuralbandit._serving.driver import ADD, CLOSED, DESCRIBE, REMOVE, Driver, 
 from neuralbandit._serving.inline import Inline, Journalled
 from neuralbandit._serving.learner import Learner, Training
 from neuralbandit._serving.results import Batch, Choice, Stats
+from neuralbandit._serving.state import logger
 
 if TYPE_CHECKING:
     from neuralbandit._data.logs.log import Log
@@ -112,8 +114,8 @@ class Agent:
             "timeout": timeout,
             "sticky": sticky,
         }
-        listed = None if arms is None else opening.check_arms(arms)
-        given = opening.Arguments(listed, policy, seed, n_features, settings.to_stored(stated))
+        named = None if arms is None else opening.check_arms(arms)
+        given = opening.Arguments(named, policy, seed, n_features, settings.to_stored(stated))
         self._name = arguments.label("name", name)
         self._driver: Driver
         if storage is not None:
@@ -243,13 +245,38 @@ class Agent:
         """Takes an arm out of service. Rewards that are still due for it are accepted."""
         self._driver.enter(self._driver.change_arm, REMOVE, check_name(name), None)
 
+    def set_budget(
+        self,
+        name: str,
+        costs: Mapping[Any, float],
+        *,
+        total: float | None = None,
+        every: float | None = None,
+        mean: float | None = None,
+    ) -> None:
+        """Limits what arms or named candidates cost, and spends it on those who gain most.
+
+        The limit is a `total` for `every` so many seconds, counted from 1970 in UTC, or a `mean`
+        for each decision. Other names cost nothing. Setting it again keeps what it has spent.
+        """
+        terms = arguments.budget(costs, total, every, mean)
+        self._driver.enter(self._driver.change_budget, arguments.label("name", name), *terms)
+        if (arms := self.arms) and (strange := sorted(terms[0].keys() - arms, key=str)):
+            logger.warning(
+                "the budget %r has costs for %s, which no arm is called", name, listed(strange)
+            )
+
+    def remove_budget(self, name: str) -> None:
+        """Lifts a budget, and forgets what it has spent."""
+        self._driver.enter(self._driver.change_budget, arguments.label("name", name), {}, 0, 0)
+
     def probabilities(
         self, context: Context, available: Available = None, candidates: Candidates = None
     ) -> dict[Name, float]:
         """Each one's chance of being chosen now, outside the hold-out. Nothing is recorded."""
 
         def ask() -> dict[Name, float]:
-            names, _, chances, *_ = self._driver.session.forecast(visit, False, True, False)
+            names, _, chances, *_ = self._driver.forecast(visit, False, True, False)
             others = self._driver.session.arms() if candidates is None else ()
             return dict.fromkeys(others, 0.0) | dict(zip(names, chances, strict=True))
 
@@ -262,7 +289,7 @@ class Agent:
         """The reward that the policy expects of each one on offer. Nothing is recorded."""
         visit = self._visit(context, available, candidates)
         names, scores, *_ = self._look(
-            lambda: self._driver.session.forecast(visit, True, False, False), is_forecast=True
+            lambda: self._driver.forecast(visit, True, False, False), is_forecast=True
         )
         return dict(zip(names, scores, strict=True))
 
@@ -395,7 +422,7 @@ class Agent:
         """The names on offer; and scores, probabilities, low and high, by context and name."""
 
         def ask(*, intervals: bool) -> list[Any]:
-            return [self._driver.session.forecast(one, True, True, intervals) for one in visits]
+            return [self._driver.forecast(one, True, True, intervals) for one in visits]
 
         visits = [self._visit(context, available, candidates) for context in contexts]
         has_intervals = self.config["policy"]["kind"] == "AdaptiveBandit"

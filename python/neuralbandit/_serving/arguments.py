@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from datetime import datetime, timezone
 from decimal import Decimal
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._base import checks
-from neuralbandit._data.encoding.names import check_name
+from neuralbandit._data.encoding.names import Name, check_name
 
 MAX_LABEL_LENGTH = 1000  # of a visitor, a part or an agent's name
 MAX_REWARD = 1e300  # so that no sum of parts overflows
+MAX_COSTS = 100_000  # in one budget
 MAX_ROWS = 10_000_000
 
 
@@ -55,6 +57,22 @@ def reward_columns(values: Any, ids: Any, visitors: Any, parts: Any, times: Any)
     return rewards, *columns.values()
 
 
+def budget(costs: Any, total: Any, every: Any, mean: Any) -> tuple[dict[Name, float], float, float]:
+    """The costs, the limit, and the period, which is 0 for a mean."""
+    if not isinstance(costs, Mapping):
+        raise TypeError(f"costs must be a dict of arms and costs, not {checks.describe(costs)}")
+    if not 0 < len(costs) <= MAX_COSTS:
+        raise ValueError(f"costs must name 1 to {MAX_COSTS:,} arms, but names {len(costs):,}")
+    checked = {check_name(arm): _amount(f"the cost of {arm!r:.80}", costs[arm]) for arm in costs}
+    if (total is None) == (mean is None):
+        raise ValueError("pass either total, for each period, or mean, for each decision")
+    if (total is None) != (every is None):
+        raise ValueError("total and every go together, as in total=50, every=86400 for 50 a day")
+    if total is None:
+        return checked, _amount("mean", mean), 0.0
+    return checked, _amount("total", total), checks.real("every", every, 1, 1e12)
+
+
 def moment(what: str, value: Any) -> float:
     """Seconds by the agent's clock. A datetime without a zone is in UTC."""
     if isinstance(value, datetime):
@@ -80,6 +98,13 @@ def label(what: str, text: Any) -> str:
             f"but is {text[:60]!r}"
         )
     return str.__str__(text)
+
+
+def _amount(what: str, value: Any) -> float:
+    amount = checks.real(what, float(value) if isinstance(value, Decimal) else value, 0, 1e100)
+    if 0 < amount < 1e-100:
+        raise ValueError(f"{what} must be 0 or at least 1e-100, but is {amount}")
+    return amount
 
 
 def _outcome(value: Any, part: Any, time: Any) -> tuple[float, str, float | None]:

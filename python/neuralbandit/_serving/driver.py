@@ -82,7 +82,7 @@ class Driver(ABC):
     def choose_many(self, rows: core.ContextBatch, offer: core.Visit) -> tuple[Any, ...]:
         def draw(now: float) -> tuple[Any, ...]:
             try:
-                self.session.begin_batch(offer)
+                self.session.begin_batch(rows, offer, now)
                 with progress_bar(None if len(rows) > 50_000 else False, len(rows), "rows") as step:
                     for start in range(0, len(rows), _ROWS_AT_ONCE):
                         self.session.draft_rows(rows, start, start + _ROWS_AT_ONCE, offer, now)
@@ -94,6 +94,10 @@ class Driver(ABC):
         self.flush()  # closes the batch before
         return self._transact([rows], draw)
 
+    def forecast(self, visit: core.Visit, scores: bool, chances: bool, intervals: bool) -> Any:
+        """Within a `look`."""
+        return self.session.forecast(visit, scores, chances, intervals, self.read_clock())
+
     def reward_many(self, reports: core.ReportBatch) -> bytes:
         return self._transact([reports], lambda now: self.session.reward_many(reports, now))
 
@@ -101,6 +105,12 @@ class Driver(ABC):
         self._transact(
             [core.ARMS_KEY], lambda now: self.session.change_arm(kind, name, features, now)
         )
+
+    def change_budget(
+        self, name: str, costs: dict[Name, float], limit: float, every: float
+    ) -> None:
+        """Without costs it is removed, and without a period its limit is a mean."""
+        self._transact([], lambda now: self.session.change_budget(name, costs, limit, every, now))
 
     def _serve_group(self, calls: list[Any]) -> list[Any]:
         return self._transact(calls, lambda now: self._serve_each(calls, now))

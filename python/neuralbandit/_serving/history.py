@@ -30,7 +30,7 @@ class Past:
     """
 
     def __init__(self, state: State, now: float, since: float) -> None:
-        self.stats, self.settings, self.now = state.stats(), state.settings(), now
+        self.stats, self.settings, self.now = state.stats(now), state.settings(), now
         self.former_holdouts = state.engine.former_holdouts()  # each until an event
         self._since = max(since, now - self.settings["keep"])
         self._released = state.status().number, state.engine.unreleased()

@@ -81,7 +81,7 @@ class Inline(Driver):
                 self.learner.tidy()
 
     def stats(self) -> Stats:
-        return self.look(lambda: self.state.stats(), is_forecast=True)
+        return self.look(lambda: self.state.stats(self.read_clock()), is_forecast=True)
 
     def past(self, since: float) -> Past:
         past = self.look(lambda: Past(self.state, self.read_clock(), since), is_forecast=True)

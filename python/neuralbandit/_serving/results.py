@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,8 +30,8 @@ class Choice:
 
 def _unpickle_choice(choice: Choice, values: list[Any]) -> None:
     whole = Choice(*values)  # an older pickle lacks the last fields
-    for field in fields(Choice):
-        object.__setattr__(choice, field.name, getattr(whole, field.name))
+    for one in fields(Choice):
+        object.__setattr__(choice, one.name, getattr(whole, one.name))
 
 
 Choice.__setstate__ = _unpickle_choice  # type: ignore[attr-defined]
@@ -83,6 +83,25 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Budget:
+    """A budget's terms, and its use: in the current period for a `total`, or ever for a `mean`."""
+
+    spent: float
+    price: float
+    """The reward that a unit of cost must bring. It is 0 while there is more than enough."""
+    total: float | None
+    every: float | None
+    mean: float | None
+    costs: dict[Name, float]
+    held_out: int
+    """Held-out decisions that cost something. No budget refuses them."""
+    forced: int
+    """Decisions that cost something, and got the cheapest since nothing on offer was affordable."""
+    exempt: float
+    """The part of `spent` that went on those two kinds. The rest never exceeds a `total`."""
+
+
+@dataclass(frozen=True)
 class Stats(Tally):
     """Totals over the agent's whole life, removed arms included."""
 
@@ -116,3 +135,4 @@ class Stats(Tally):
     """Workers' messages that the learner could not take in, and has set aside."""
     n_changes: int = 0
     """All the changes that there have been."""
+    budgets: dict[str, Budget] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from neuralbandit._core import core
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._policies.base import Policy
 from neuralbandit._serving import settings
-from neuralbandit._serving.results import Change, Choice, Stats, Tally
+from neuralbandit._serving.results import Budget, Change, Choice, Stats, Tally
 
 logger = logging.getLogger("neuralbandit")
 
@@ -66,8 +66,9 @@ class State:
     def settings(self) -> dict[str, float]:
         return {**settings.DEFAULTS, **self.engine.settings()}
 
-    def stats(self) -> Stats:
-        stats = self.engine.stats()
+    def stats(self, now: float | None = None) -> Stats:
+        stats = self.engine.stats(now)
+        stats["budgets"] = {name: _budget(**one) for name, one in stats["budgets"].items()}
         stats["arms"] = {name: Tally(**tally) for name, tally in stats["arms"].items()}
         stats["changes"] = [Change(*change) for change in stats["changes"]]
         return Stats(**stats)
@@ -86,6 +87,12 @@ def policy_options(policy: Policy) -> dict[str, Any]:
     sizes = ("n_features", "n_arms", "seed")
     options = {name: value for name, value in policy.config.items() if name not in sizes}
     return {"kind": type(policy).__name__, **options}
+
+
+def _budget(limit: float, every: float, spent: float, **rest: Any) -> Budget:
+    terms = (limit, every, None) if every else (None, None, limit)
+    # Rounded, or three costs of 0.1 would seem to exceed 0.3.
+    return Budget(float(f"{spent:.12g}"), rest.pop("price"), *terms, **rest)
 
 
 def _is_id_of_version_1(key: bytes, text: str) -> bool:

@@ -79,6 +79,15 @@ class Worker(Driver):
             if not self._catch_up_with_arms() and self._arms_version != self._arms_seen:
                 raise self._unavailable("the learner has not answered")
 
+    def change_budget(
+        self, name: str, costs: dict[Name, float], limit: float, every: float
+    ) -> None:
+        if not costs:
+            self._sync(self._database.timeout)  # another worker may just have set it
+        super().change_budget(name, costs, limit, every)
+        if not self._sync(OPENING_SECONDS):
+            raise self._unavailable("the learner has not answered")
+
     def look(self, question: Callable[[], Result], *, is_forecast: bool = False) -> Result:
         def ask() -> Result:
             with self.locked():
@@ -93,7 +102,7 @@ class Worker(Driver):
         began, follower = time.monotonic(), self._follower
         is_current = not follower.is_stalled and self._sync(self._database.timeout)
         with self.locked():
-            stats, n_unrecorded = self.state.stats(), self.session.n_unrecorded()
+            stats, n_unrecorded = self.state.stats(self._time()), self.session.n_unrecorded()
         idleness = follower.seen.idleness if follower.seen else 0
         waited = max(time.monotonic() - min(began, follower.polled_at), idleness)
         return replace(
@@ -136,6 +145,10 @@ class Worker(Driver):
         return "stalled" if follower and follower.is_stalled else "ok"
 
     def close(self) -> None:
+        if self._running is not None:
+            with suppress(StoreError, RuntimeError, ValueError, TypeError):
+                # Like any batch, an empty one gives back what is left of the budgets.
+                self._transact([core.ContextBatch()], lambda _: None)
         with self._commits.turn, self._lock:
             was_open, self.refusal = self.refusal is None, CLOSED
             self._database.close()
@@ -199,7 +212,7 @@ class Worker(Driver):
         if state.named is not getattr(self, "state", state).named:
             with suppress(ValueError):  # encodes the arms' descriptions, so that no visitor waits
                 visit = core.Reader(state.named.engine).visit({}, None, None, 0, None, None)
-                state.new_session().forecast(visit, True, False, False)
+                state.new_session().forecast(visit, True, False, False, 0)
         with self._lock:
             self._snapshot, self.state = snapshot, state
             self.session.attach(state.engine)
@@ -302,11 +315,11 @@ class Worker(Driver):
             raise self._unavailable("the store was down")
 
     def _commit(self, about: list[Any], work: Callable[[float], Result]) -> Result:
-        database, deadline = self._database, time.monotonic() + self._database.timeout
+        database, deadline = self._database, math.inf
         while True:
             with self.locked():
                 self.session.begin_post([], 0)
-                wanted = self.session.wanted(about)
+                wanted = self.session.wanted(about, self._time())
             claims = mailbox.read_claims(database, *wanted)
             if core.ARMS_KEY in about:
                 self._arms_version = claims[0][2] if claims else 0
@@ -317,9 +330,13 @@ class Worker(Driver):
                     post = mailbox.Post(*self.session.finish_post())
                 self._version = post.version
                 mailbox.send(database, post)
+                with self._lock:
+                    self.session.confirm_post()
                 return result
             except BaseException as error:
                 self.session.resend_texts()
+                # From the first conflict, since a batch may have taken long to draw.
+                deadline = min(deadline, time.monotonic() + database.timeout)
                 if not isinstance(error, ConflictError) or time.monotonic() > deadline:
                     raise
 
