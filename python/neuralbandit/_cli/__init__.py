@@ -10,7 +10,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from neuralbandit._base.version import __version__
-from neuralbandit._cli import compare, evaluate, info, move, report, reproduce, run, serve
+from neuralbandit._cli import (
+    choose,
+    compare,
+    evaluate,
+    info,
+    move,
+    report,
+    reproduce,
+    reward,
+    run,
+    serve,
+)
 from neuralbandit._experiments.comparison.driver import CompareError
 
 _COMMANDS = {
@@ -18,6 +29,8 @@ _COMMANDS = {
     "compare": compare,
     "reproduce": reproduce,
     "evaluate": evaluate,
+    "choose": choose,
+    "reward": reward,
     "serve": serve,
     "report": report,
     "move": move,

@@ -8,10 +8,11 @@ from typing import Any
 from neuralbandit._data.tables.options import ReadOptions
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *, has_features: bool = True) -> None:
     add = parser.add_argument_group("reading a file (worked out unless given)").add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--features", metavar="COLUMN", help="use only these columns", **many)
+    if has_features:
+        add("--features", metavar="COLUMN", help="use only these columns", **many)
     add("--ignore", metavar="COLUMN", help="leave out these columns", **many)
     add("--categorical", metavar="COLUMN", help="take these as categories, as written", **many)
     add("--missing", metavar="TEXT", help="more ways of writing a missing value", **many)

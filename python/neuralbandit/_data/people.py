@@ -23,6 +23,8 @@ MAX_ROWS = 10_000_000
 
 def read_people(people: Any, visitor: str | None, **options: Any) -> core.ContextBatch:
     """Each row's context and visitor. `options` are those of `read_table`, for a file."""
+    if isinstance(people, core.ContextBatch):
+        return people
     batch = core.ContextBatch()
     if isinstance(people, (str, os.PathLike)):
         with (
