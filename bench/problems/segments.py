@@ -46,7 +46,6 @@ class Shop:
         """An agent with the default policy, after so many decisions, a second apart."""
         contexts, _, rewards = self.visitors(decisions, np.random.default_rng(seed))
         clock = Clock(1.8e9)
-        settings |= {"reward_range": (0, 5000)} if self.sells else {}
         agent = nb.Agent(ARMS, reward_window=60, clock=clock, seed=seed, **settings)
         for context, paid in zip(contexts, rewards.tolist(), strict=True):
             clock.now += 1
