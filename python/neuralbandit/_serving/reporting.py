@@ -33,7 +33,7 @@ def as_report(past: Past, name: str) -> Report:
         shares,
     )
     counts = Counts(stats.late, stats.dropped, stats.unrecorded, stats.skipped, stats.clipped)
-    return build(outcomes, [change.time for change in stats.changes], counts, name)
+    return build(outcomes, [change.time for change in stats.changes], counts, name, stats.budgets)
 
 
 def report_of(place: str | Path, name: str = "default", since: float | None = None) -> Report:

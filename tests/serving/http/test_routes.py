@@ -6,7 +6,7 @@ import pytest
 
 from neuralbandit._serving.http.bodies import MAX_CANDIDATES
 from neuralbandit._serving.http.route import MAX_BODY
-from running_service import Service
+from running_service import Service, until
 
 ARMS = ["shoes", "bags", "hats"]
 FRANCE = {"country": "FR"}
@@ -56,6 +56,16 @@ def test_an_explanation_records_nothing(service):
     assert set(why["arms"]) == set(ARMS) and [key for key, _ in why["reasons"]] == ["user.country"]
     assert sum(arm["probability"] for arm in why["arms"].values()) == pytest.approx(1)
     assert decisions(service) == before
+
+
+def test_a_budget_is_kept_shown_and_lifted(service):
+    limit = {"costs": {"dear": 2}, "total": 4, "every": 10**9}
+    assert service.ask("PUT", "/budgets/coupons", limit)[0] == 204
+    service.post("/choose", context={}, candidates={"dear": None})
+    until(lambda: service.ask("GET", "/stats")[1]["budgets"]["coupons"]["spent"] == 2)
+    assert 'budget_spent{budget="coupons"} 2.0' in service.ask("GET", "/metrics")[1]
+    assert "coupons" in service.ask("GET", "/report")[1]
+    assert [service.ask("DELETE", "/budgets/coupons")[0] for _ in range(2)] == [204, 404]
 
 
 def test_the_offer_is_respected(service):
@@ -109,6 +119,8 @@ def test_putting_an_arm_twice_is_harmless(service):
         ("POST /reward", {"value": 1}, "either an id"),
         ("POST /reward", {"id": "x", "visitor": "u", "value": 1}, "either an id"),
         ("POST /reward", {"visitor": "u", "value": 1, "time": 1e12}, "future"),
+        ("PUT /budgets/b", {"costs": {"hats": -1}, "mean": 1}, "cost"),
+        ("PUT /budgets/b", {"costs": {"hats": 1}, "total": 5}, "every"),
         ("POST /rank", {"context": {}, "k": 0}, "k: "),
         ("POST /rank", {"context": {}, "k": "2"}, "k: "),
         ("POST /reward", {"id": "made up", "value": 1}, "made up"),

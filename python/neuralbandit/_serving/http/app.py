@@ -68,6 +68,17 @@ def create_app(agent: Agent, token: str | None, root_path: str = "") -> Starlett
         """Takes an arm out of service. Rewards that are still due for it are accepted."""
         agent.remove_arm(_arm_called(agent, name))
 
+    @route("PUT", "/budgets/{name:path}")
+    def put_budget(name: str, body: bodies.Limit) -> None:
+        """Sets a budget. One that exists keeps what it has spent."""
+        costs = {_arm_called(agent, arm): cost for arm, cost in body.costs.items()}
+        agent.set_budget(name, costs, total=body.total, every=body.every, mean=body.mean)
+
+    @route("DELETE", "/budgets/{name:path}")
+    def delete_budget(name: str) -> None:
+        """Lifts a budget."""
+        agent.remove_budget(name)
+
     @route("GET", "/stats")
     def stats() -> Stats:
         """Counts over all workers."""

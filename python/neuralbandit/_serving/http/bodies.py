@@ -51,6 +51,13 @@ class Arm(Body):
     features: Features | None = Field(None, description="They replace any that it had.")
 
 
+class Limit(Body):
+    costs: dict[str, float] = Field(description="Of each arm or candidate; others cost nothing.")
+    total: float | None = Field(None, description="The most to spend in `every` seconds.")
+    every: float | None = None
+    mean: float | None = Field(None, description="Instead, the most to spend on average.")
+
+
 class Since(BaseModel):
     since: float | None = Field(None, description="Unix time.")
 

@@ -34,6 +34,10 @@ _GAUGES = {
     "lag": ("learner_lag_seconds", "How far the learner is behind."),
     "stalled": ("learner_stalled", "1 if the learner makes no progress."),
 }
+_BUDGETS = {
+    "spent": "What a budget has spent.",
+    "price": "The reward that a unit of cost must earn.",
+}
 _LATENCY = Histogram(
     "neuralbandit_request_seconds",
     "From a request's headers to its answer.",
@@ -69,3 +73,10 @@ class _Counts(Collector):
             for family, fields in (CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES):
                 for field, (name, meaning) in fields.items():
                     yield family(f"neuralbandit_{name}", meaning, getattr(stats, field))
+            for field, meaning in _BUDGETS.items():
+                gauge = GaugeMetricFamily(
+                    f"neuralbandit_budget_{field}", meaning, labels=["budget"]
+                )
+                for name, budget in stats.budgets.items():
+                    gauge.add_metric([name], getattr(budget, field))
+                yield gauge

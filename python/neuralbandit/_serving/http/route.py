@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from neuralbandit._base.errors import UnknownArmError
+from neuralbandit._base.errors import UnknownArmError, UnknownBudgetError
 from neuralbandit._serving.http import metrics
 from neuralbandit._serving.http.server import TOKEN_VARIABLE, is_loopback
 
@@ -100,7 +100,7 @@ async def problem(request: Request, error: Exception) -> Response:
             f"{'.'.join(str(part)[:40] for part in mistake['loc']) or 'body'}: {mistake['msg']}"
             for mistake in error.errors()[:3]
         )
-    elif isinstance(error, UnknownArmError) and request.method == "DELETE":
+    elif isinstance(error, UnknownArmError | UnknownBudgetError) and request.method == "DELETE":
         status = 404
     elif isinstance(error, OSError):
         logging.getLogger("uvicorn.error").warning("%s: %s", request.method, error)
