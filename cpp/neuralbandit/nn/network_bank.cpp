@@ -40,10 +40,19 @@ const float* NetworkBank::score_all(const Context& context, Arms arms) {
     float* scores = make_room_for_scores(arms.size() * models_.size());
     const std::size_t units = static_cast<std::size_t>(arms.size()) * width_;
     for_each_slice(context, units, [&](int slice, Scratch& scratch, const auto& is_own) {
-        forward(context, arms.size(), slice, scratch, [&](int i) {
-            float* logits = scores + i * models_.size() + slices_[slice].first_model;
-            return is_own(arms[i]) ? whole_slice(arms[i], slice, logits) : Pass{};
-        });
+        const auto logits_of = [&](int i) {
+            return scores + i * models_.size() + slices_[slice].first_model;
+        };
+        if (slices_[slice].width < kListedPackets * kLanes) {
+            return forward(context, arms.size(), slice, scratch, [&](int i) {
+                return is_own(arms[i]) ? whole_slice(arms[i], slice, logits_of(i)) : Pass{};
+            });
+        }
+        for (int i = 0; i < arms.size(); ++i) {
+            float* hidden = &scratch.hidden[units <= kGroupUnits ? i * width_ : 0];
+            if (is_own(arms[i]))
+                forward_slice(context, arms[i], slice, hidden, scratch, logits_of(i));
+        }
     });
     apply_sigmoid(scores, arms.size() * n_models());
 
@@ -69,7 +78,7 @@ void NetworkBank::train(const Context& context, int arm, double reward, double w
     for_each_slice(context, units, [&](int slice, Scratch& scratch, const auto& is_own) {
         if (!is_own(arm)) return;
         float* outputs = scratch.outputs.data();
-        forward_slice(context, arm, slice, scratch, outputs);
+        forward_slice(context, arm, slice, scratch.hidden.data(), scratch, outputs);
         apply_sigmoid(outputs, slices_[slice].end_model - slices_[slice].first_model);
         backward(context, arm, slice, reward, weight, scratch.hidden.data(), outputs, scratch);
     });
@@ -130,11 +139,10 @@ void NetworkBank::forward(const Context& context, int count, int slice, Scratch&
 }
 
 // The same for all of one arm's slice, whose columns lie together and need no list.
-void NetworkBank::forward_slice(const Context& context, int arm, int slice, Scratch& scratch,
-                                float* logits) {
+void NetworkBank::forward_slice(const Context& context, int arm, int slice, float* hidden,
+                                Scratch& scratch, float* logits) {
     const Slice& own = slices_[slice];
     const Pass pass = whole_slice(arm, slice, logits);
-    float* hidden = scratch.hidden.data();
     sum_rows(context, pass.weights, own.width, own.width,
              is_plain_ ? nullptr : pass.weights + own.bias_row, hidden);
     apply_sigmoid(hidden, own.width);

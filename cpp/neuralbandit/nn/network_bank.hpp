@@ -57,7 +57,7 @@ public:
 
 private:
     // The most hidden units that go through a stage together: they must fit in the first cache.
-    static constexpr int kGroupUnits = 4096;
+    static constexpr int kGroupUnits = 6144;
 
     // Consecutive models, which one thread handles for a given arm. Their weights are one array:
     // the matrix, and then each model's output bias and deep layers.
@@ -122,7 +122,8 @@ private:
     template <typename PassOf>
     void forward(const Context& context, int count, int slice, Scratch& scratch,
                  const PassOf& pass_of) const;
-    void forward_slice(const Context& context, int arm, int slice, Scratch& scratch, float* logits);
+    void forward_slice(const Context& context, int arm, int slice, float* hidden, Scratch& scratch,
+                       float* logits);
     void find_logits(const Pass& pass, const Slice& slice, const float* hidden,
                      Scratch& scratch) const;
     int kept_position(const Context& context, int arm) const;

@@ -75,7 +75,8 @@ void NetworkBank::tile_logits(const Rows& rows, std::int64_t first, int count, A
                     apply_sigmoid(hidden, own.width);
                     find_logits(whole_slice(arms[i], slice, own_logits), own, hidden, scratch);
                 } else {
-                    forward_slice(contexts[row], arms[i], slice, scratch, own_logits);
+                    forward_slice(contexts[row], arms[i], slice, scratch.hidden.data(), scratch,
+                                  own_logits);
                 }
             }
         }

@@ -9,9 +9,6 @@ namespace {
 // Packets of a row that stay in registers while the inputs go by. SSE and AVX2 have 16 registers.
 constexpr int kStripPackets = 14;
 
-// Packets that lie apart each need a register for their address too.
-constexpr int kListedPackets = 10;
-
 template <int Packets>
 struct SumStrip {
     [[gnu::always_inline]] static void run(int column, const Context& input, const float* rows,

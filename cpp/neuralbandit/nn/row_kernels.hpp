@@ -13,6 +13,8 @@ NEURALBANDIT_BEGIN
 void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
               const float* bias, float* sums);
 
+// The packets of a list that are summed together. Each needs a register for its address too.
+constexpr int kListedPackets = 10;
 // list_packets() writes this many at a time, to spare a branch, so a list needs room for them.
 constexpr int kListPadding = 8;
 constexpr int kNoBias = -1;
