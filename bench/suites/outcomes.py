@@ -4,8 +4,11 @@
 """
 
 import heapq
+import itertools
 import statistics
+import tempfile
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,25 +28,29 @@ Runs = dict[str, Any]
 def play(job: Job, seed: int) -> Array:
     """The arms that an agent plays. It hears only of responses, each when it comes."""
     clock, played, waiting = Clock(), [], []
-    limits = (min(0, job.rewards.min()), max(1, job.rewards.max()))
-    arms = range(job.rewards.shape[1])
-    agent = nb.Agent(arms, seed=seed, reward_window=job.window, reward_range=limits, clock=clock)
-    for row, (context, now) in enumerate(zip(job.contexts, job.times.tolist(), strict=True)):
+    agent = nb.Agent(range(job.rewards.shape[1]), seed=seed, reward_window=job.window, clock=clock)
+    times, firsts = np.unique(job.times, return_index=True)
+    spans = itertools.pairwise([*firsts.tolist(), len(job.times)])
+    for now, (first, end) in zip(times.tolist(), spans, strict=True):
         while waiting and waiting[0][0] <= now:
             clock.now, decision, reward = heapq.heappop(waiting)
             agent.reward(decision, reward)
         clock.now = now
-        choice = agent.choose(context)
-        played.append(choice.arm)
-        if reward := job.rewards.item(row, choice.arm):
-            heapq.heappush(waiting, (now + job.delays.item(row, choice.arm), choice.id, reward))
+        if end == first + 1:
+            choice = agent.choose(job.contexts[first])
+            ids, arms = [choice.id], [choice.arm]
+        else:
+            batch = agent.choose_many(job.contexts[first:end])
+            ids, arms = batch.ids.tolist(), batch.arms.tolist()
+        played += arms
+        for row, (decision, arm) in enumerate(zip(ids, arms, strict=True), first):
+            if reward := job.rewards.item(row, arm):
+                heapq.heappush(waiting, (now + job.delays.item(row, arm), decision, reward))
     return np.array(played)
 
 
 def _play_at_once(job: Job, seed: int) -> Array:
-    limits = (min(0, job.rewards.min()), max(1, job.rewards.max()))
-    agent = nb.Agent(range(job.rewards.shape[1]), seed=seed, reward_range=limits)
-    played = []
+    agent, played = nb.Agent(range(job.rewards.shape[1]), seed=seed), []
     for context, rewards in zip(job.contexts, job.rewards.tolist(), strict=True):
         choice = agent.choose(context)
         agent.reward(choice.id, rewards[choice.arm])
@@ -157,3 +164,39 @@ def jobs(
 
     runs = {n: [regret(n, seed) for seed in simulated.seeds_of(n, seeds, held_out)] for n in names}
     return {"held out": held_out, "runs": runs}
+
+
+def _play_a_minute_a_day(job: Job, seed: int, path: Path) -> Array:
+    """Each night a new process reports the day's orders by customer, chooses, and stops."""
+    clock, arms, played = Clock(), range(job.rewards.shape[1]), np.zeros(0, int)
+    yesterday = -np.inf
+    for tonight in np.unique(job.times).tolist():
+        clock.now, rows = tonight, np.arange(len(played))
+        values, times = job.rewards[rows, played], job.times[rows] + job.delays[rows, played]
+        new = (values != 0) & (yesterday < times) & (times <= tonight)
+        people = [
+            job.contexts[r] | {"id": r} for r in np.flatnonzero(job.times == tonight).tolist()
+        ]
+        options = {"seed": seed, "reward_window": job.window, "clock": clock, "sync": False}
+        with nb.Agent(arms, path=path, **options) as agent:
+            if new.any():
+                agent.reward_many(values[new], visitors=rows[new], times=times[new])
+            clock.now += 30
+            played = np.append(played, agent.choose_many(people, visitor="id").arms.astype(int))
+            clock.now += 30
+        yesterday = tonight
+    return played
+
+
+@measurement(quick={"seeds": 1, "scale": 0.02})
+def nightly(seeds: int = 12, scale: float = 1) -> Figures:
+    """Mean regret on the nightly job, as a share of a random player's."""
+    shares = []
+    for seed in simulated.seeds_of("nightly", seeds, held_out=True):
+        job = simulated.job("nightly", seed, scale)
+        with tempfile.TemporaryDirectory() as folder:
+            briefly = _play_a_minute_a_day(job, seed, Path(folder, "agent.db"))
+        shares.append(job.share_of_random_regret(np.array([play(job, seed), briefly])))
+    always, briefly = np.mean(shares, axis=0)
+    table = [{"Never stops": f"{always:.3f}", "Up for a minute a day": f"{briefly:.3f}"}]
+    return {"regrets": table, "ratio": f"{briefly / always:.2f}"}

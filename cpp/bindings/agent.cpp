@@ -84,8 +84,9 @@ py::dict status(AgentEngine& self) {
         "number"_a = agent.progress.number, "time"_a = agent.progress.time,
         "updates"_a = agent.progress.updates, "oldest_held"_a = agent.oldest_held(),
         "unrestored"_a = agent.first_unrestored(), "has_open"_a = agent.open.oldest() != nullptr,
-        "has_batch"_a = agent.open.has_batch(), "arms_edition"_a = agent.roster.edition(),
-        "n_changes"_a = agent.teacher.changes.count({}), "refusal"_a = agent.teacher.refusal);
+        "awaits_flush"_a = agent.open.has_batch() || agent.teacher.awaits_flush(),
+        "arms_edition"_a = agent.roster.edition(), "n_changes"_a = agent.teacher.changes.count({}),
+        "refusal"_a = agent.teacher.refusal);
 }
 
 py::dict tally_of(const Tally& tally) {

@@ -95,16 +95,15 @@ void Agent::on(Decided& decided) {
     budgets.charge(record);
     if (ArmState* arm = roster.find(record.arm, record.arms_as_of)) ++arm->decisions;
     record.is_open = true;
-    hold(decided.record, false);
+    hold(decided.record);
+    teacher.on_decision(record, may_teach(record) && !is_skipped(record), lag_.seconds());
     if (Random* random = named_->policy().choice_generator())
         random->set_state(static_cast<std::uint64_t>(decided.random_state));
 }
 
-void Agent::hold(const RecordPointer& record, bool is_restored) {
+void Agent::hold(const RecordPointer& record) {
     if (record->is_open) open.add(record);
     backlog.add(record);
-    if (record->place < Place::kDropped && may_teach(*record))
-        teacher.on_decision(record, is_restored);
 }
 
 void Agent::on(Rewarded& reward) {
@@ -115,12 +114,13 @@ void Agent::on(Rewarded& reward) {
     const RewardRange range = named_->reward_range();
     const double sum = add_part(*record, reward.part, reward.value);
     reward.total = std::clamp(sum, range.low, range.high);
-    teacher.on_reward(record, reward.value, clock.now());
     budgets.on_reward(reward.value);
+    teacher.on_reward(*record, reward.value, reward.part.empty(), clock.now(),
+                      std::max(reward.lag, 0.0));
     if (!reward.part.empty()) return;
     settle(record, sum, true);
     if (!open.is_still_needed(*record)) close(record);
-    if (backlog.has_due()) update();  // so a prompt reward is learnt at once
+    if (backlog.has_due()) release();  // so a prompt reward is learnt at once
 }
 
 void Agent::on(const Ignored& ignored) {
@@ -131,7 +131,13 @@ void Agent::on(const Ignored& ignored) {
 }
 
 void Agent::on(const ArmChanged& change) {
-    if (change.kind == ArmChanged::Kind::kRemoved) teacher.changes.note(*named_);
+    const NamedArm* arm = named_->find(change.name);
+    if (change.kind == ArmChanged::Kind::kRemoved && arm != nullptr) {
+        each_held([&](const RecordPointer& record) {
+            if (record->arm == arm->index) teacher.on_abandoned(*record);
+        });
+        teacher.on_arm_removed(arm->index);
+    }
     roster.apply(change, progress.number + 1, *named_, *recorder_);
 }
 
@@ -154,10 +160,10 @@ void Agent::configure(const Settings& changes) {
         const auto found = settings.find(name);
         return found == settings.end() ? otherwise : found->second;
     };
-    rules = {
-        get("reward_window"),  get("default_reward"), static_cast<Rules::Silence>(get("silence")),
-        get("holdout"),        get("sticky"),         get("expire_while_down") != 0,
-        get("taught_share", 1)};
+    rules = {get("reward_window"),  get("default_reward"), static_cast<Silence>(get("silence")),
+             get("holdout"),        get("sticky"),         get("expire_while_down") != 0,
+             get("taught_share", 1)};
+    teacher.set_silence(rules.silence);
     if (changes.count("reward_low") == 0) return;
     const auto end = [&](const char* name) {
         return std::abs(get(name)) < kUnlimited ? get(name) : get(name) * kNever;
@@ -183,7 +189,6 @@ void Agent::on(const Interrupted& interruption) {
     const double offset = clock.now() - clock.reading();
     const double start = interruption.start + offset;
     const double end = interruption.end + offset;
-    teacher.on_downtime(start, end);
     std::map<std::pair<double, bool>, std::int64_t> firsts;
     open.each([&](const RecordPointer& one) {
         const double unwatched = std::min(one->deadline(), end) - std::max(one->start, start);
@@ -220,7 +225,10 @@ void Agent::on(const Closed& closed) {
     }
 }
 
-void Agent::on(const Flushed& /*flushed*/) { flushed_at_ = clock.now(); }
+void Agent::on(const Flushed& /*flushed*/) {
+    flushed_at_ = clock.now();
+    teacher.on_flush(lag_.seconds());
+}
 
 void Agent::close(const RecordPointer& record) {
     open.remove(*record);
@@ -268,15 +276,23 @@ bool Agent::may_teach(const Record& record) {
            (record.has(kCandidate) || roster.find(record.arm, record.arms_as_of) != nullptr);
 }
 
+// By its number alone, so whatever its context, its arm and its reward.
+bool Agent::is_skipped(const Record& record) const {
+    const double point = static_cast<double>(scramble(record.number) >> 11U) * 0x1p-53;
+    return !record.is(kFollowed) && point >= rules.taught_share;
+}
+
 void Agent::update() {
+    if (!teacher.has_due(clock.now())) return release();
     ++progress.updates;
-    if (!backlog.has_due()) return teacher.teach_due(clock.now());
+    teacher.teach_due(lag_.seconds());
+}
+
+void Agent::release() {
+    ++progress.updates;
     const RecordPointer record = backlog.release();
-    // By its number alone, so whatever its context, its arm and its reward.
-    const double point = static_cast<double>(scramble(record->number) >> 11U) * 0x1p-53;
-    const bool is_skipped = may_teach(*record) && point >= rules.taught_share;
-    counts.skipped += is_skipped;
-    if (may_teach(*record) && !is_skipped) {
+    counts.skipped += may_teach(*record) && is_skipped(*record);
+    if (may_teach(*record) && !is_skipped(*record)) {
         counts.learnt += teacher.on_release(*record);
     } else {
         teacher.on_abandoned(*record);

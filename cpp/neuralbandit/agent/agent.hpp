@@ -20,8 +20,6 @@ NEURALBANDIT_BEGIN
 
 // The settings that the core acts on. _serving/settings.py checks them, and has their defaults.
 struct Rules {
-    enum class Silence : std::uint8_t { kUnstated, kStated, kSkipped };
-
     double reward_window = 0;
     double default_reward = 0;
     Silence silence = Silence::kUnstated;
@@ -120,15 +118,17 @@ private:
     void on(const Tick& /*tick*/) {}
 
     bool may_teach(const Record& record);
-    void hold(const RecordPointer& record, bool is_restored);
+    bool is_skipped(const Record& record) const;
+    void hold(const RecordPointer& record);
     void close(const RecordPointer& record);
     void settle(const RecordPointer& record, double sum, bool is_rewarded);
     bool has_due() const { return backlog.has_due() || teacher.has_due(clock.now()); }
     void update();
+    void release();
     template <typename FirstOf>
     void drop(const FirstOf& first_of);
     void drop_from(std::int64_t first);
-    void transfer_held(Archive& archive);
+    void transfer_held(Archive& archive, std::uint32_t version);
 
     static inline Recorder no_recorder_;
 

@@ -19,6 +19,12 @@ struct Stored {
     std::uint8_t place;
     std::uint8_t exclusions;
     std::uint8_t has_parts;
+    // From version 2.
+    double taught;
+    double origin;
+    std::uint32_t turn;
+    std::uint8_t teaching;
+    std::uint8_t stages;
 } __attribute__((packed));
 
 Stored::Stage stage_of(const Record& record) {
@@ -27,18 +33,28 @@ Stored::Stage stage_of(const Record& record) {
     return record.is_open ? Stored::kSettledButOpen : Stored::kSettled;
 }
 
-void transfer_record(Archive& archive, Record& record) {
+std::size_t stored_size(std::uint32_t version) {
+    return version == 1 ? offsetof(Stored, taught) : sizeof(Stored);
+}
+
+void transfer_record(Archive& archive, Record& record, std::uint32_t version) {
     Stored stored{record.number,
                   record.start,
                   record.reward,
                   stage_of(record),
                   static_cast<std::uint8_t>(record.place),
                   static_cast<std::uint8_t>(record.flags & kTeachesNothing),
-                  !record.extras().parts.empty()};
-    archive.values(reinterpret_cast<char*>(&stored), sizeof(stored));
+                  !record.extras().parts.empty(),
+                  record.taught,
+                  record.origin,
+                  record.turn,
+                  record.teaching,
+                  record.stages};
+    archive.values(reinterpret_cast<char*>(&stored), stored_size(version));
     if (archive.loading()) {
         archive.require(stored.number > 0 && stored.number < kMaxCount &&
-                        stored.place <= static_cast<std::uint8_t>(Place::kReleased));
+                        stored.place <= static_cast<std::uint8_t>(Place::kReleased) &&
+                        stored.stages <= Delays::kStages);
         record.number = stored.number;
         record.start = stored.start;
         record.reward = stored.reward;
@@ -46,6 +62,11 @@ void transfer_record(Archive& archive, Record& record) {
         record.is_open = !record.is_settled || stored.stage == Stored::kSettledButOpen;
         record.place = static_cast<Place>(stored.place);
         record.flags = stored.exclusions & kTeachesNothing;
+        record.taught = stored.taught;
+        record.origin = stored.origin;
+        record.turn = stored.turn;
+        record.teaching = stored.teaching;
+        record.stages = stored.stages;
     }
     if (stored.has_parts != 0) transfer_value(archive, record.edit_extras().parts);
 }
@@ -71,7 +92,7 @@ void Agent::transfer(Archive& archive) {
             transfer_map(archive, published_unreleased.first_queued);
             transfer_value(archive, published_unreleased.overtaken);
         } else {
-            transfer_held(archive);
+            transfer_held(archive, version);
         }
         if (version == 1) return lag_.start(clock.now());
         transfer_all(archive, counts.rejected, flushed_at_, former_holdouts);
@@ -85,20 +106,20 @@ void Agent::transfer(Archive& archive) {
     });
 }
 
-void Agent::transfer_held(Archive& archive) {
+void Agent::transfer_held(Archive& archive, std::uint32_t version) {
     // The count comes first, but is known only after the one pass that there is time for.
     const std::size_t start = archive.bytes().size();
-    int count = archive.length(0, INT32_MAX, sizeof(Stored));
+    int count = archive.length(0, INT32_MAX, stored_size(version));
     if (!archive.loading()) {
         each_held([&](const RecordPointer& record) {
-            transfer_record(archive, *record);
+            transfer_record(archive, *record, version);
             ++count;
         });
         std::memcpy(&archive.bytes()[start], &count, sizeof(count));
         return;
     }
     for (; count > 0; --count)
-        transfer_record(archive, *restoring_.emplace_back(std::make_shared<Record>()));
+        transfer_record(archive, *restoring_.emplace_back(std::make_shared<Record>()), version);
     std::sort(restoring_.begin(), restoring_.end(),
               [](const auto& a, const auto& b) { return a->number < b->number; });
 }
@@ -114,9 +135,15 @@ void Agent::restore(const RecordPointer& record) {
     record->is_open = held.is_open;
     record->place = held.place;
     record->flags |= held.flags;
+    record->taught = held.taught;
+    record->origin = held.origin;
+    record->turn = held.turn;
+    record->teaching = held.teaching;
+    record->stages = held.stages;
     if (!held.extras().parts.empty()) record->edit_extras().parts = held.extras().parts;
     restoring_.pop_front();
-    hold(record, true);
+    hold(record);
+    teacher.on_restored(*record);
 }
 
 NEURALBANDIT_END

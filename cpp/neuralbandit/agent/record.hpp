@@ -58,6 +58,18 @@ enum class Place : std::uint8_t {
     kReleased,
 };
 
+// How far the Teacher has got with a decision. Checkpoints hold these values.
+enum Teaching : std::uint8_t {
+    kFollowed = 1,  // it may teach before it is released
+    kAgeing = 2,    // it has no answer yet, and can still get one
+    kAwaited = 4,   // it counts as pending
+    kReported = 8,
+    kHeard = 16,  // its reward waits for the next sweep
+    kDue = 32,
+    kExposed = 64,   // the policy has counted it
+    kExcused = 128,  // it was superseded before its silence said anything
+};
+
 struct Record;
 using RecordPointer = std::shared_ptr<Record>;
 using Parts = std::vector<std::pair<std::string, double>>;  // by name
@@ -97,6 +109,9 @@ struct Record {
     Extras& edit_extras() { return *(extras_ ? extras_ : extras_ = std::make_unique<Extras>()); }
 
     bool has(unsigned flag) const { return (flags & flag) != 0; }
+    bool is(Teaching state) const { return (teaching & state) != 0; }
+    // False if it was clear already.
+    bool clear(Teaching state) { return (std::exchange(teaching, teaching & ~state) & state) != 0; }
     double deadline() const { return start + window; }
     // Decisions with the same terms close in the order in which they were made.
     std::pair<double, bool> terms() const { return {window, has(kInBatch)}; }
@@ -117,7 +132,13 @@ struct Record {
     bool is_settled = false;  // by a final reward, or by the end of its window
     bool is_open = false;     // it is among the OpenDecisions
     Place place = Place::kQueued;
-    double start = 0;               // of its window, in steady time
+    std::uint8_t teaching = 0;
+    std::uint8_t stages = 0;  // of age, that it has entered
+    std::uint32_t slot = 0;   // among those of that age
+    std::uint32_t turn = 0;   // counts decisions alone, where its number also counts restarts
+    double origin = kNever;   // of its age, in steady time: the first report after it was made
+    double taught = 0;        // the reward that the policy has been told of
+    double start = 0;         // of its window, in steady time
     double superseded_at = kNever;  // by the same visitor's next decision, in steady time
     double reward = 0;              // once it is settled; NaN if it has no outcome
 

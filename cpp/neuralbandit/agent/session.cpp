@@ -167,9 +167,8 @@ void Session::draft(const Visit& visit, double time, std::uint16_t flags) {
     auto [serial, turn] = next_serial(static_cast<std::int64_t>(first));
     chooser.choose(visit, serial, turn, drafts_);
     const Random* random = agent_->named().policy().choice_generator();
-    const bool is_unstated = rules.silence == Rules::Silence::kUnstated;
-    flags |=
-        (is_sticky ? kSticky : 0) | (rules.silence == Rules::Silence::kSkipped ? kSkipsSilence : 0);
+    const bool is_unstated = rules.silence == Silence::kUnstated;
+    flags |= (is_sticky ? kSticky : 0) | (rules.silence == Silence::kSkipped ? kSkipsSilence : 0);
     for (std::size_t i = first; i < drafts_.size(); ++i) {
         Record& record = *drafts_[i].record;
         record.id = {number_, serial++};

@@ -1,53 +1,119 @@
 // When and how decisions update the policy. All that it does follows from the calls below, so
 // recovery repeats it exactly. Times are steady.
+//
+// Most policies learn each decision when it is released. One that learns early hears of a reward
+// when it is reported, and of silence at an age that is drawn from the rewards' own delays, so it
+// sees the outcomes in their true proportions at one update each. See docs/late-rewards.md.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "neuralbandit/agent/change_log.hpp"
+#include "neuralbandit/agent/delays.hpp"
 #include "neuralbandit/agent/record.hpp"
 
 NEURALBANDIT_BEGIN
 
+enum class Silence : std::uint8_t { kUnstated, kStated, kSkipped };
+
+// A decision that is followed must be released or abandoned before it is destroyed.
 class Teacher {
 public:
     explicit Teacher(NamedPolicy& named) : changes(named.policy()), named_(&named) {}
 
     void replace_policy(NamedPolicy& named) { named_ = &named; }
+    void set_silence(Silence silence) { silence_ = silence; }
 
-    // A decision that may teach has been made, or `is_restored` from a checkpoint.
-    void on_decision(const RecordPointer& /*record*/, bool /*is_restored*/) {}
-    // Before the decision is settled by it, if it is final.
-    void on_reward(const RecordPointer& /*record*/, double /*value*/, double /*now*/) {}
+    // `lag` is how long after they happen rewards have lately been reported.
+    void on_decision(Record& record, bool may_teach, double lag);
+    void on_restored(Record& record);
+    // It happened `lag` seconds ago.
+    void on_reward(Record& record, double value, bool is_final, double now, double lag);
+    // All the rewards so far are in.
+    void on_flush(double lag);
+    bool awaits_flush() const { return !heard_.empty(); }
     // It will teach no more: it was dropped, erased or forgotten, or its arm is gone.
-    void on_abandoned(const Record& /*record*/) {}
-    void on_downtime(double /*start*/, double /*end*/) {}
-    // Its last update. False if it taught nothing.
+    void on_abandoned(Record& record);
+    // Once its decisions have been abandoned.
+    void on_arm_removed(int arm);
+    // Its last update. False if it never taught.
     bool on_release(Record& record);
 
-    // Updates from decisions that are still pending.
-    bool has_due(double /*now*/) const { return false; }
-    void teach_due(double /*now*/) {}
+    // Updates from decisions that have not been released.
+    bool has_due(double now) const;
+    void teach_due(double lag);
 
     // What a decision earns if nothing is reported and no default was stated.
-    double value_of_silence() const { return 0; }
+    double value_of_silence() const;
     // For Option::pending. `arm` is kNoArm for a named candidate.
-    float pending(int /*arm*/, const Name& /*name*/) const { return 0; }
+    float pending(int arm, const Name& name) const;
     // A decision that has been drawn but not yet applied: on a worker, or earlier in a batch.
-    void expect(const Record& /*record*/) {}
-    void forget_expected() {}
+    void expect(const Record& record) { expected_.add(record, 1); }
+    void forget_expected() { expected_ = {}; }
 
-    void transfer(Archive& archive, std::uint32_t version) { changes.transfer(archive, version); }
+    void transfer(Archive& archive, std::uint32_t version);
 
     ChangeLog changes;
     std::string refusal;  // why the policy first would not learn
 
 private:
-    bool update(const Record& record, double reward);
+    // Decisions, by what they played.
+    struct Counter {
+        std::vector<std::int64_t> arms;
+        std::map<Name, std::int64_t> candidates;
+
+        void add(const Record& record, int count);
+        std::int64_t of(int arm, const Name& name) const;
+    };
+    // The unanswered decisions in one stage, oldest first. One that has left is null.
+    struct Cohort {
+        std::deque<Record*> records;
+        std::uint32_t first_slot = 0;
+    };
+
+    void enter(Record& record, int stages);
+    void leave(Record& record);
+    void start_ageing(double now);
+    void sweep(double horizon, double lag);
+    void stop_waiting(Record& record);
+    void make_due(Record& record);
+    void teach(Record& record);
+    bool update(const Record& record, Feedback feedback);
 
     NamedPolicy* named_;
-    Features features_;  // scratch
+    Silence silence_ = Silence::kUnstated;
+    Delays delays_;
+    std::array<Cohort, Delays::kStages + 1> cohorts_;  // by the number of stages entered
+    std::int64_t n_ageing_ = 0;
+    std::map<std::uint64_t, Record*> heard_;  // due at the next sweep
+    std::map<std::uint64_t, Record*> due_;    // in a shuffled order
+    Counter pending_;
+    Counter expected_;
+    Counter decided_;  // of arms, for the share that is graded
+    Counter reported_;
+
+    double first_origin_ = kMaxSum;
+    double window_ = 0;  // of the latest decision
+    double last_report_ = 0;
+    double usual_pause_ = 0;  // in decisions between reports, weighted by length
+    std::int64_t pause_ = 0;  // since the last report
+    bool is_swept_ = true;    // since the last report
+    std::int64_t n_decisions_ = 0;
+    std::int64_t n_reported_ = 0;
+    std::int64_t n_negative_ = 0;  // decisions whose first report was
+    std::int64_t n_responses_ = 0;
+    std::int64_t n_outliving_ = 0;  // responses that happened after their visitor's next decision
+    bool has_positive_ = false;
+    double worst_ = 0;
+
+    // Scratch.
+    std::vector<Record*> aged_;
+    Features features_;
     Decision decision_;
 };
 

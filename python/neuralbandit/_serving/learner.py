@@ -63,7 +63,7 @@ class Learner:
         return engine.is_behind(now)
 
     def end_batches(self, now: float) -> None:
-        if self.state.status().has_batch:
+        if self.state.status().awaits_flush:
             self.session.tick(now, True)
 
     def maintain(self, now: float, *, is_forced: bool = False) -> bool:

@@ -33,7 +33,7 @@ class Status(NamedTuple):
     oldest_held: int  # the oldest decision that is open or unreleased, or else the next event
     unrestored: int  # the first held decision of a checkpoint that still needs its row, or 0
     has_open: bool
-    has_batch: bool
+    awaits_flush: bool
     arms_edition: int
     n_changes: int
     refusal: str  # why the policy first would not learn

@@ -25,8 +25,9 @@ def test_a_reward_counts_once_and_only_within_its_window(either, clock):
     assert (stats.repeated, stats.late, stats.learnt) == (1, 1, 3)
 
 
-def test_the_order_in_which_rewards_arrive_does_not_change_what_is_learnt(clock):
-    prompt, late = (nb.Agent(ARMS, seed=0, clock=clock) for _ in range(2))
+def test_a_policy_that_waits_learns_the_same_in_whatever_order_rewards_arrive(clock):
+    options = {"seed": 0, "clock": clock, "policy": nb.baselines.LinUCB, "n_features": 8}
+    prompt, late = (nb.Agent(ARMS, **options) for _ in range(2))
     contexts = [{"country": country} for country in list(BEST) * 100]
     for context, choice in [(context, prompt.choose(context)) for context in contexts]:
         prompt.reward(choice.id, choice.arm == BEST[context["country"]])

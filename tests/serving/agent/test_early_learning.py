@@ -1,0 +1,189 @@
+"""What the default policy learns while windows are open, and from silence."""
+
+import heapq
+import random
+
+import numpy as np
+import pytest
+
+import neuralbandit as nb
+from agents import crash, learnt
+
+HOUR, DAY = 3600, 86_400
+
+
+class Shop:
+    """Visitors come at a steady pace, and each arm's orders take an exponential time."""
+
+    def __init__(self, clock, rates, delays, pace):
+        self.clock, self.rates, self.delays, self.pace = clock, rates, delays, pace
+        self.draw, self.orders, self.played = random.Random(0), [], []
+
+    def run(self, agent, visitors, *, in_turn=False, upload_every=1):
+        """`in_turn` offers one arm at a time, so that each keeps its share of the evidence."""
+        names = list(self.rates)
+        for _ in range(visitors):
+            self.clock.now += self.pace
+            number = len(self.played)
+            while (
+                number % upload_every == 0 and self.orders and self.orders[0][0] <= self.clock.now
+            ):
+                agent.reward(heapq.heappop(self.orders)[1], 1)
+            choice = agent.choose({}, [names[number % len(names)]] if in_turn else None)
+            self.played.append(choice.arm)
+            if self.draw.random() < self.rates[choice.arm]:
+                delay = self.draw.expovariate(1 / self.delays[choice.arm])
+                heapq.heappush(self.orders, (self.clock.now + delay, choice.id))
+
+
+def test_a_long_window_does_not_hold_up_learning(clock):
+    shop = Shop(clock, {"poor": 0.05, "good": 0.15}, {"poor": 60, "good": 60}, pace=1)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=30 * DAY, clock=clock)
+    shop.run(agent, 4000)
+    assert shop.played[2000:].count("good") > 1700
+    assert agent.scores({})["good"] == pytest.approx(0.15, abs=0.03)
+    assert len(agent.log()) == agent.stats().learnt < 10  # closed decisions only
+
+
+def test_a_slow_arm_is_not_taken_for_a_poor_one(clock):
+    """By the end, the slow arm has paid only 0.4 × 0.57 a decision, and the quick one 0.3."""
+    shop = Shop(clock, {"quick": 0.3, "slow": 0.4}, {"quick": HOUR, "slow": 2 * DAY}, pace=40)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=14 * DAY, clock=clock)
+    shop.run(agent, 8640, in_turn=True)
+    assert agent.scores({})["slow"] > agent.scores({})["quick"]
+
+
+def test_a_nightly_upload_is_no_daily_outage(clock):
+    shop = Shop(clock, {"poor": 0.1, "good": 0.2}, {"poor": 60, "good": 60}, pace=DAY / 2000)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=3 * DAY, clock=clock)
+    shop.run(agent, 2500, in_turn=True, upload_every=2000)
+    for _ in range(12):
+        shop.run(agent, 500, in_turn=True, upload_every=2000)
+        assert agent.scores({}) == pytest.approx(shop.rates, abs=0.05)
+    assert agent.stats().changes == []
+
+
+def test_silence_counts_once_it_outlasts_the_usual_pause(clock):
+    shop = Shop(clock, {"first": 0.9, "second": 0.0}, {"first": 1, "second": 1}, pace=1)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=30 * DAY, clock=clock)
+    shop.run(agent, 500)
+    shop.rates["first"] = 0.0
+    shop.run(agent, 1500)
+    assert agent.scores({})["first"] < 0.6
+
+
+def test_parts_count_as_they_come(clock):
+    agent = nb.Agent(["clicks", "sells"], seed=0, reward_window=DAY, clock=clock)
+    sales = []
+    for number in range(600):
+        clock.now += 1
+        choice = agent.choose({}, [agent.arms[number % 2]])
+        agent.reward(choice.id, 1, part="click")
+        sales += [choice.id] * (choice.arm == "sells")
+        if len(sales) > 5:
+            agent.reward(sales.pop(0), 2, part="order")
+    assert agent.scores({}) == pytest.approx({"clicks": 1, "sells": 3}, rel=0.2)
+
+
+def test_a_superseded_decision_is_not_blamed(clock):
+    """Half of one arm's visitors are back in a second, long before they could have ordered."""
+    agent = nb.Agent(["left", "stayed", "next"], seed=0, reward_window=HOUR, clock=clock)
+    draw, orders = random.Random(0), []
+    for visitor in range(6000):
+        clock.now += 1
+        while orders and orders[0][0] <= clock.now:
+            agent.reward_visitor(heapq.heappop(orders)[1], 1)
+        agent.choose({}, ["stayed" if visitor % 2 else "left"], visitor=visitor)
+        if visitor % 4 == 0:
+            clock.now += 1
+            agent.choose({}, ["next"], visitor=visitor)
+        if draw.random() < 0.3:
+            heapq.heappush(orders, (clock.now + draw.uniform(30, 90), visitor))
+    assert agent.scores({}) == pytest.approx(dict.fromkeys(agent.arms, 0.3), abs=0.06)
+
+
+def test_arms_that_are_graded_at_different_rates_keep_their_values(clock):
+    agent = nb.Agent(["often", "seldom"], seed=0, default_reward="skip", clock=clock)
+    draw, grades = random.Random(0), {"often": (0.9, 0.5), "seldom": (0.15, 0.8)}
+    for number in range(3000):
+        clock.now += 1
+        choice = agent.choose({}, [agent.arms[number % 2]])
+        share, quality = grades[choice.arm]
+        if draw.random() < share:
+            agent.reward(choice.id, draw.random() < quality)
+    assert agent.scores({}) == pytest.approx({"often": 0.5, "seldom": 0.8}, abs=0.1)
+
+
+def test_with_skip_a_part_of_zero_makes_silence_count(clock):
+    agent = nb.Agent(["only"], seed=0, default_reward="skip", reward_window=DAY, clock=clock)
+    draw = random.Random(0)
+    for _ in range(4000):
+        clock.now += 1
+        choice = agent.choose({})
+        if draw.random() < 0.5:
+            agent.reward(choice.id, 0, part="shown")
+            if draw.random() < 0.4:
+                agent.reward(choice.id, 1, part="click")
+    assert agent.scores({})["only"] == pytest.approx(0.4, abs=0.07)
+
+
+@pytest.mark.parametrize("policy", [nb.AdaptiveBandit, nb.baselines.LinUCB])
+def test_a_hang_is_not_the_best_latency(clock, policy):
+    options = {"reward_range": (-10, 0), "reward_window": 20, "n_features": 8}
+    agent = nb.Agent(["steady", "hangs"], seed=0, policy=policy, clock=clock, **options)
+    draw = random.Random(0)
+    for number in range(1000):
+        clock.now += 1
+        choice = agent.choose({}, [agent.arms[number % 2]])
+        if choice.arm == "steady" or draw.random() > 1 / 3:
+            agent.reward(choice.id, -draw.uniform(0.5, 1.5))
+    assert agent.scores({})["hangs"] < agent.scores({})["steady"] - 0.3
+
+
+def test_silence_stays_zero_where_penalties_are_rare(clock):
+    agent = nb.Agent(["only"], seed=0, reward_window=20, clock=clock)
+    for number in range(2000):
+        clock.now += 1
+        choice = agent.choose({})
+        if number % 10 == 9:
+            agent.reward(choice.id, -1)
+    assert agent.scores({})["only"] == pytest.approx(-0.1, abs=0.03)
+
+
+def test_recovery_is_exact_in_the_middle_of_the_windows(path, clock):
+    def run(stops):
+        clock.now = 0
+        shop = Shop(clock, {"a": 0.1, "b": 0.2}, {"a": 30, "b": 300}, pace=1)
+        options = {"seed": 0, "reward_window": 900, "clock": clock}
+        options |= {"path": path, "sync": False} if stops else {}
+        agent = nb.Agent(shop.rates, **options)
+        for turn in range(6):
+            shop.run(agent, 251, upload_every=125)
+            if stops:
+                crash(agent) if turn % 2 else agent.close()
+                agent = nb.Agent(**options)
+        with agent:
+            return shop.played, learnt(agent)
+
+    assert run(stops=True) == run(stops=False)
+
+
+def test_a_forgotten_decision_teaches_no_more(tmp_path, clock):
+    def run(late_value):
+        clock.now = 0
+        options = {"path": tmp_path / f"{late_value}.db", "sync": False, "clock": clock}
+        agent = nb.Agent(["a", "b"], seed=0, reward_window=DAY, **options)
+        ids = []
+        for number in range(300):
+            clock.now += 1
+            ids.append(agent.choose({}).id)
+            if number % 5 == 0:
+                agent.reward(ids[-1], 1)
+        agent.forget(100, 201)
+        for decision in ids[101:200:5]:
+            agent.reward(decision, late_value)
+        clock.now += 2 * DAY
+        with agent:
+            return list(agent.scores({}).values())
+
+    np.testing.assert_array_equal(run(1), run(50))
