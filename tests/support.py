@@ -49,3 +49,9 @@ def run_python(*arguments, **environment):
 def run_bench(*arguments):
     paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
     return run_python("-m", "bench", *arguments, PYTHONPATH=os.pathsep.join(paths))
+
+
+def forget_feature(policy, of_descriptions, index):
+    from native import probes  # skips the test where they were not built
+
+    return probes.forget_feature(policy._engine, of_descriptions, index)

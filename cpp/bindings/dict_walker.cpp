@@ -175,8 +175,7 @@ bool DictWalker::add_array(py::handle array) {
 }
 
 bool DictWalker::add_packed(std::vector<float> vector) {
-    const auto is_small = [](float number) { return std::abs(number) <= kMaxPacked; };
-    if (!std::all_of(vector.begin(), vector.end(), is_small)) return false;
+    if (!can_be_packed(vector)) return false;
     characters_ -= 2 * vector.size();  // its text is counted instead
     add_tagged(kPackedTag, py::str(pack_vector(std::move(vector))));
     values_.back().form = JsonValue::Form::kBase64;

@@ -289,16 +289,6 @@ void read_policy(Engine& engine, const py::buffer& state, double memory_limit, b
     engine.policy().set_memory_limit(memory_limit);
 }
 
-// An agent's vocabulary does this by itself, so only the tests ask for it.
-bool forget_feature(Engine& engine, bool of_descriptions, int index) {
-    const auto turn = engine.take_turn();
-    const int count = of_descriptions ? kMaxDescriptionFeatures : engine.policy().n_features();
-    if (index < 0 || index >= count) reject("there is no feature ", index);
-    const FlushDenormals flush(engine.policy().is_native());
-    return engine.policy().forget_feature(of_descriptions ? Space::kDescription : Space::kContext,
-                                          index);
-}
-
 }  // namespace
 
 void bind_engine(py::module_& module) {
@@ -313,7 +303,6 @@ void bind_engine(py::module_& module) {
         .def("inspect", inspect_policy)
         .def("write", write_policy, py::arg("snapshot") = false)
         .def("read", read_policy);
-    module.def("forget_feature", forget_feature);
 }
 
 NEURALBANDIT_END

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import neuralbandit as nb
-from neuralbandit._core import core
+from support import forget_feature
 
 N_FEATURES, WIDTH, N_ARMS, N_SLOTS = 3, 4, 5, 3
 
@@ -75,7 +75,7 @@ def test_a_forgotten_feature_is_as_if_it_had_always_been_zero(of_descriptions):
     teach(policy, joint, rng, 50)
     size = len(pickle.dumps(policy))
     for index in (1, 2, 1):
-        assert core.forget_feature(policy._engine, of_descriptions, index)
+        assert forget_feature(policy, of_descriptions, index)
         for shown, _ in joint.rounds:
             shown[of_descriptions][index] = 0
         policy = pickle.loads(pickle.dumps(policy))

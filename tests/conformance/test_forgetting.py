@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from neuralbandit._core import core
-from support import N_ARMS, X, future, play, problem
+from support import N_ARMS, X, forget_feature, future, play, problem
 
 
 def forget(policy, index):
-    return core.forget_feature(policy._engine, False, index)
+    return forget_feature(policy, False, index)
 
 
 def test_a_policy_forgets_a_feature_or_says_that_it_cannot(cls, in_core, make):

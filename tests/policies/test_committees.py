@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from neuralbandit._core import core
 from saved_weights import flat, start_of, state_of
-from support import N_ARMS, N_FEATURES, X, play, problem
+from support import N_ARMS, N_FEATURES, X, forget_feature, play, problem
 
 committees = pytest.mark.parametrize("cls", [nb.NeuralBandit2, nb.NeuralBandit3])
 paper_policies = pytest.mark.parametrize(
@@ -184,7 +183,7 @@ def test_activations_kept_from_choosing_teach_as_fresh_ones_do(cls):
         lambda x: policy.probabilities(x, [1, 3]),
         lambda x: policy.reset_arm(rng.integers(N_ARMS)),
         lambda x: policy.learn(x, nb.Decision(rng.integers(N_ARMS), 0.5), 1.0),
-        lambda x: core.forget_feature(policy._engine, False, N_FEATURES - 1),
+        lambda x: forget_feature(policy, False, N_FEATURES - 1),
     ]
     for x, interrupt in zip(problem(120)[0], itertools.cycle(between)):
         policy.choose(x)

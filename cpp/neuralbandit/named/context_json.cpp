@@ -40,8 +40,7 @@ private:
         const std::string_view written = member.text;
         if (member.key == kPackedTag) {
             unpack_vector(written, floats_);
-            const auto is_small = [](float value) { return std::abs(value) <= kMaxPacked; };
-            if (!std::all_of(floats_.begin(), floats_.end(), is_small))
+            if (!can_be_packed(floats_))
                 reject("the stored vector ", in_quotes(key), " is damaged");
             numbers_.assign(floats_.begin(), floats_.end());
             return sink_.on_vector(key, numbers_);
@@ -100,13 +99,7 @@ private:
         features_.push_back(hasher_.number(hasher_.key(key), value));
     }
     void on_vector(std::string_view key, Span<double> values) override {
-        const Key hashed = hasher_.key(key);
-        if (features_.capacity() < static_cast<std::size_t>(values.size()))
-            features_.reserve(features_.capacity() + values.size());
-        for (int i = 0; i < values.size(); ++i) {
-            if (!std::isnan(values[i]))
-                features_.push_back(hasher_.element(hashed, i, values.size(), values[i]));
-        }
+        hasher_.add_vector(hasher_.key(key), values, features_);
     }
     void on_date(std::string_view key, double seconds) override {
         hasher_.add_date(hasher_.key(key), seconds, features_);

@@ -26,44 +26,42 @@ const Features& Embeddings::project(const Features& features, const Vocabulary& 
                                     bool admits) {
     gathered_.clear();
     if (std::none_of(features.begin(), features.end(), may_be_embedded)) return features;
-    gather(features, vocabulary);
     projected_.clear();
+    for (auto next = features.begin(); next != features.end();) {
+        if (may_be_embedded(*next) && gathered_.size() < kMaxGathered) {
+            next = gather(next, features.end(), vocabulary);
+        } else {
+            projected_.push_back(*next++);
+        }
+    }
     for (Gathered& vector : gathered_) {
         resolve(vector, vocabulary, admits);
         if (vector.kind >= 0) append_outputs(vector);
-    }
-    for (const Feature& feature : features) {
-        const auto replaces = [&](const Gathered& one) {
-            return one.is_replaced && one.holds(feature);
-        };
-        if (!may_be_embedded(feature) || std::none_of(gathered_.begin(), gathered_.end(), replaces))
-            projected_.push_back(feature);
+        if (vector.is_replaced) continue;
+        for (const auto& [first, last] : vector.runs)
+            projected_.insert(projected_.end(), first, last);
     }
     return projected_;
 }
 
-// A missing element is 0, and those of a repeated key add up.
-void Embeddings::gather(const Features& features, const Vocabulary& vocabulary) {
-    auto vector = gathered_.end();
-    for (const Feature& feature : features) {
-        if (!may_be_embedded(feature)) continue;
-        if (vector == gathered_.end() || !vector->holds(feature)) {
-            vector = std::find_if(gathered_.begin(), gathered_.end(),
-                                  [&](const Gathered& one) { return one.holds(feature); });
-            if (vector == gathered_.end()) {
-                if (gathered_.size() == kMaxGathered) continue;
-                vector = gathered_.insert(vector, {feature.key, feature.length, feature.length});
-                vector->values.resize(padded_length(feature.length));
-            }
-        }
-        const int index = feature.element_index();
-        if (index >= vector->length) {
-            vector->length = index + 1;
-            vector->values.resize(padded_length(vector->length));
-        }
-        vector->values[index] += static_cast<float>(feature.value);
-        if (index < kElementsLookedUp) vector->is_known |= vocabulary.knows(feature);
+// Takes a run of one vector's elements, and returns its end. A missing element is 0, and those of a
+// repeated key add up.
+Embeddings::Place Embeddings::gather(Place first, Place end, const Vocabulary& vocabulary) {
+    auto found = std::find_if(gathered_.begin(), gathered_.end(),
+                              [&](const Gathered& one) { return one.holds(*first); });
+    if (found == gathered_.end())
+        found = gathered_.insert(found, {first->key, first->length, first->length});
+    Gathered& vector = *found;
+    vector.values.resize(padded_length(vector.length));
+    Place next = first;
+    for (; next != end && vector.holds(*next) && may_be_embedded(*next); ++next) {
+        const int index = next->element_index();
+        if (index >= vector.length) vector.values.resize(padded_length(vector.length = index + 1));
+        vector.values[index] += static_cast<float>(next->value);
+        if (index < kElementsLookedUp) vector.is_known |= vocabulary.knows(*next);
     }
+    vector.runs.emplace_back(first, next);
+    return next;
 }
 
 void Embeddings::resolve(Gathered& vector, const Vocabulary& vocabulary, bool admits) {

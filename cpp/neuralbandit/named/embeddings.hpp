@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "neuralbandit/named/vocabulary.hpp"
@@ -31,6 +32,8 @@ public:
     void transfer(Archive& archive);
 
 private:
+    using Place = Features::const_iterator;
+
     struct Kind {
         std::uint32_t key = 0;
         Projection projection;
@@ -46,13 +49,14 @@ private:
         bool is_replaced = false;
         int kind = -1;
         std::vector<float> values{};
+        std::vector<std::pair<Place, Place>> runs{};
 
         bool holds(const Feature& element) const {
             return element.key == key && element.length == stated_length;
         }
     };
 
-    void gather(const Features& features, const Vocabulary& vocabulary);
+    Place gather(Place first, Place end, const Vocabulary& vocabulary);
     void resolve(Gathered& vector, const Vocabulary& vocabulary, bool admits);
     void append_outputs(const Gathered& vector);
 

@@ -32,6 +32,12 @@ std::string two_digits(double cycles, double period) {
     return {static_cast<char>('0' + number / 10), static_cast<char>('0' + number % 10)};
 }
 
+Feature element_of(const Key& key, int index, int length, double value) {
+    const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
+    const FeatureKind kind = index == 0 ? kNumber : kLaterElement;
+    return {hash, value, static_cast<std::uint32_t>(hash), key.id(), kind, length, index};
+}
+
 }  // namespace
 
 FeatureHasher::FeatureHasher(std::uint64_t seed, bool spreads_by_crc)
@@ -66,11 +72,22 @@ Feature FeatureHasher::number(const Key& key, double value) const {
 }
 
 Feature FeatureHasher::element(const Key& key, int index, int length, double value) const {
-    const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
-    auto place = static_cast<std::uint32_t>(hash);
+    Feature feature = element_of(key, index, length, value);
     if (spreads_by_crc_)
-        place = spread(hash, std::string(key.text) + '[' + std::to_string(index) + ']', "");
-    return {hash, value, place, key.id(), index == 0 ? kNumber : kLaterElement, length, index};
+        feature.spread =
+            spread(feature.hash, std::string(key.text) + '[' + std::to_string(index) + ']', "");
+    return feature;
+}
+
+void FeatureHasher::add_vector(const Key& key, Span<double> values, Features& features) const {
+    features.resize(features.size() + values.size());
+    auto next = features.end() - values.size();
+    for (int i = 0; i < values.size(); ++i) {
+        if (std::isnan(values[i])) continue;
+        *next++ = spreads_by_crc_ ? element(key, i, values.size(), values[i])
+                                  : element_of(key, i, values.size(), values[i]);
+    }
+    features.erase(next, features.end());
 }
 
 Feature FeatureHasher::part_of(const Key& date, const Key& part, std::string_view value) const {

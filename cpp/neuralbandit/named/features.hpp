@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "neuralbandit/base/span.hpp"
 #include "neuralbandit/named/keyed_hash.hpp"
 
 NEURALBANDIT_BEGIN
@@ -55,7 +56,8 @@ public:
     Feature as_category(const Feature& number, std::size_t width) const;
     // The key "k[3]" gives element 3 of the vector "k".
     Feature number(const Key& key, double value) const;
-    Feature element(const Key& key, int index, int length, double value) const;
+    // NaN stands for a missing element.
+    void add_vector(const Key& key, Span<double> values, Features& features) const;
     // Its Unix time, and its hour and weekday in UTC as the categories of "k.hour" and "k.weekday".
     void add_date(const Key& key, double seconds, Features& features) const;
     Feature part_of(const Key& date, const Key& part, std::string_view value) const;
@@ -63,6 +65,7 @@ public:
     Feature name(std::string_view name) const;
 
 private:
+    Feature element(const Key& key, int index, int length, double value) const;
     std::uint32_t spread(std::uint64_t hash, std::string_view key, std::string_view value) const;
 
     std::uint64_t seed_;
