@@ -124,6 +124,11 @@ def test_codes_stay_text_wherever_their_leading_zeros_are(tmp_path):
     assert (contexts[0], contexts[-1]) == ('{"zip":"10115"}', '{"zip":"01067"}')
 
 
+def test_a_first_row_with_a_word_above_numbers_is_not_lost_as_a_row_of_units(tmp_path):
+    with pytest.raises(ValueError, match="row 1: 'pro' in column 'plan'"):
+        read_people(saved(tmp_path, "id,plan\nu0,pro\nu1,10\nu2,20\n"), "id")
+
+
 def test_ids_that_a_spreadsheet_has_rounded_are_refused(tmp_path):
     with pytest.raises(ValueError, match=r"row 2: .* 'id' has been rounded"):
         read_people(saved(tmp_path, "id,age\n12,1\n1.23457E+15,2\n"), "id")

@@ -167,5 +167,7 @@ def _is_units(row: _Row, body: list[_Row], options: ReadOptions) -> bool:
     ]
     if any(STARTS_AS_NUMBER.match(cell) or cell in cells for cell, cells in filled):
         return False
+    if any(len(set(cells)) == len(cells) and not _holds_numbers(cells) for _, cells in filled):
+        return False  # it has an id, so it is somebody's row
     # A column that has no unit may have a dash.
     return any(_holds_numbers(cells) for _, cells in filled) if filled else "-" in row
