@@ -15,7 +15,7 @@ def teach(forecaster, rounds, level=-2.5, appeal=APPEAL, arms=(0, 1, 2), seed=0)
     segments, played = rng.integers(2, size=rounds), rng.choice(arms, rounds)
     rewards = rng.random(rounds) < expit(level + appeal[segments, played])
     for segment, arm, reward in zip(segments.tolist(), played.tolist(), rewards, strict=True):
-        forecaster.learn(SEGMENTS[segment], arm, float(reward), 0)
+        forecaster.learn(SEGMENTS[segment], arm, float(reward), 0, 1, 0)
     return forecaster
 
 
@@ -68,7 +68,7 @@ def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
     for swapped in rng.random(10_000) < 0.1:
         for position in (0, 1):
             reward = rng.random() < expit(-2 - 1.2 * position)
-            forecaster.learn(SEGMENTS[0], position ^ int(swapped), float(reward), position)
+            forecaster.learn(SEGMENTS[0], position ^ int(swapped), float(reward), position, 1, 0)
     np.testing.assert_allclose(forecaster.forecast(SEGMENTS[0])[0], -2, atol=0.2)
 
 
@@ -81,3 +81,32 @@ def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
     taught.undo()
     np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.2)
     np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=0.1)
+
+
+@pytest.mark.parametrize("miss", [0, -2], ids=["sparse", "dense"])
+@pytest.mark.parametrize("first_exposure", [1, 0.4])
+def test_a_decision_that_teaches_in_several_updates_counts_once(miss, first_exposure):
+    rng, rates = np.random.default_rng(0), np.array([0.1, 0.2])
+    at_once, in_parts = probes.adaptive.Forecaster(2, 2), probes.adaptive.Forecaster(2, 2)
+    arms = rng.integers(2, size=8000).tolist()
+    paid = (rng.random(8000) < rates[arms]) * rng.uniform(10, 30, 8000)
+    early = paid * (rng.random(8000) < 0.4)
+    for row, arm in enumerate(arms):
+        at_once.learn(SEGMENTS[0], arm, miss + paid[row], 0, 1, row + 1)
+        first = first_exposure * miss + early[row]
+        in_parts.learn(SEGMENTS[0], arm, first, 0, first_exposure, row + 1)
+        old = row - 20
+        rest = (1 - first_exposure) * miss + paid[old] - early[old]
+        if old >= 0 and (rest or first_exposure < 1):
+            in_parts.learn(SEGMENTS[0], arms[old], rest, 0, 1 - first_exposure, old + 1)
+    np.testing.assert_allclose(at_once.scores(SEGMENTS[0]), miss + 20 * rates, atol=0.4)
+    np.testing.assert_allclose(in_parts.scores(SEGMENTS[0]), at_once.scores(SEGMENTS[0]), atol=0.3)
+
+
+def test_erasing_a_decision_wipes_every_update_of_it(taught):
+    secret = 0.123456789
+    for reward, exposure in ((0, 1), (1, 0), (1, 0)):
+        taught.learn([secret, 0], 0, reward, 0, exposure, 7)
+        teach(taught, 10)
+    assert np.float64(secret).tobytes() in taught.state_without(8)
+    assert np.float64(secret).tobytes() not in taught.state_without(7)

@@ -50,6 +50,23 @@ def test_a_file_of_format_2_opens_and_goes_on_learning(tmp_path):
     assert nb.run(policy, stream(1500, seed=1)).mean_reward(last=300) > 0.85
 
 
+def test_a_policy_of_format_2_that_was_in_the_middle_of_everything_goes_on():
+    """It had just reacted to a change, held 20 outcomes back, and awaited these 40."""
+    stored = lzma.decompress((FIXTURES / "adaptive_changing_v2.pickle.xz").read_bytes())
+    policy, decisions, expected, snapshot = pickle.loads(stored)
+    offer = {"candidates": np.diag([1, 2, 3]), "arms": range(3)}
+    worker = nb.AdaptiveBandit(2, 3, seed=1)
+    worker._engine.read(snapshot, 1e9, True, True)
+    for each in (policy, worker):
+        scores = [each.scores(x, **offer) for x in np.eye(2)]
+        assert np.argmax(scores, axis=1).tolist() == [1, 2]
+        np.testing.assert_allclose(np.max(scores, axis=1), np.max(expected, axis=1), atol=0.01)
+    assert [change.round for change in policy.changes] == [607]
+    for decision in decisions:
+        policy.learn([1, 0], decision, 0.0)
+    assert policy.scores([1, 0], **offer)[1] < 0.97
+
+
 def test_a_snapshot_chooses_alike_and_holds_no_context():
     policy, twin = nb.AdaptiveBandit(3, 3, seed=0), nb.AdaptiveBandit(3, 3, seed=1)
     nb.run(policy, stream(700))

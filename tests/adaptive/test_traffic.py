@@ -170,7 +170,7 @@ def test_the_order_within_a_batch_does_not_matter(order, reported):
     for each, outcomes in ((policy, day), (twin, order(day))):
         for outcome in outcomes:
             each.learn(*outcome)
-    np.testing.assert_allclose(twin.scores(np.eye(4)), policy.scores(np.eye(4)), atol=0.03)
+    np.testing.assert_allclose(twin.scores(np.eye(4)), policy.scores(np.eye(4)), rtol=0.02)
     assert sum(twin.scores(np.eye(4)).argmax(axis=1) == range(4)) >= 3
 
 

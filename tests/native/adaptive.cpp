@@ -64,6 +64,8 @@ void bind_kernels(py::module_& parts) {
     });
 }
 
+}  // namespace
+
 // A network with one batch to feed it.
 class NetworkProbe {
 public:
@@ -93,7 +95,20 @@ public:
 
     void train(float rate, float decay) { network_.train(batch_, {rate, decay}); }
     py::array_t<double> gradient(int layer) {
-        return matrix(layer, network_.gradient(batch_, name_of(layer)).data());
+        Network& n = network_;
+        n.backpropagate(batch_);
+        n.layers_[Network::kSecond].for_each_gradient(
+            n.work_.active, n.second_deltas_.data(),
+            {n.first_deltas_.data(), n.layer(Network::kFirst).width()},
+            [](int /*row*/, const float* /*gradient*/) {});
+        const SparseBatch* sparse[] = {&batch_.contexts, &n.work_.active, &n.errors_, &batch_.descriptions};
+        const Floats* dense[] = {&n.first_deltas_, &n.second_deltas_, &n.hidden_, &n.description_deltas_};
+        Layer& found = n.layers_[name_of(layer)];
+        const std::size_t width = found.width();
+        Values whole(found.rows() * width);
+        found.for_each_gradient(*sparse[layer], dense[layer]->data(), {},
+            [&](int row, const float* gradient) { std::copy_n(gradient, width, &whole[row * width]); });
+        return matrix(layer, whole.data());
     }
     py::array_t<double> weights(int layer) const {
         return matrix(layer, network_.layer(name_of(layer)).weights());
@@ -115,6 +130,8 @@ private:
     Batch batch_;
 };
 
+namespace {
+
 // Takes dense contexts, and plain arms.
 class ForecasterProbe {
 public:
@@ -126,10 +143,10 @@ public:
         }
     }
 
-    void learn(const std::vector<double>& x, int arm, double reward, int position) {
+    void learn(const std::vector<double>& x, int arm, double reward, int position, double exposure, std::int64_t number) {
         check_index(arm, arms_.size());
         check_index(position, kMaxSlots);
-        forecaster_.learn(work_, {context_of(x), {}, arm, position, 1, {reward, 1}, 0, {}});
+        forecaster_.learn(work_, {context_of(x), {}, arm, position, 1, {reward, exposure}, number, {}});
     }
 
     std::pair<Values, Values> forecast(const std::vector<double>& x) {
@@ -137,6 +154,20 @@ public:
         forecaster_.forecast(work_, {context_of(x), arms_}, found);
         return {{found.log_odds.data(), found.log_odds.data() + found.size},
                 {found.deviations.data(), found.deviations.data() + found.size}};
+    }
+
+    std::vector<double> scores(const std::vector<double>& x) {
+        Forecasts found;
+        forecaster_.forecast(work_, {context_of(x), arms_}, found);
+        std::vector<double> scores(found.size);
+        for (int arm = 0; arm < found.size; ++arm) scores[arm] = forecaster_.expected_reward(found, arm);
+        return scores;
+    }
+    py::bytes state_without(std::int64_t erased) {
+        forecaster_.erase_rounds([&](std::int64_t number) { return number == erased; });
+        Archive archive = Archive::for_saving();
+        forecaster_.transfer(archive, kUnitRewardVersion + 1);
+        return archive.bytes();
     }
 
     void react(int arm) {
@@ -267,6 +298,8 @@ void bind_parts(py::module_ parts) {
         .def(py::init<int, int>())
         .def("learn", &ForecasterProbe::learn)
         .def("forecast", &ForecasterProbe::forecast)
+        .def("scores", &ForecasterProbe::scores)
+        .def("state_without", &ForecasterProbe::state_without)
         .def("react", &ForecasterProbe::react)
         .def("undo", &ForecasterProbe::undo);
     py::class_<JointProbe>(parts, "JointWeights")

@@ -1,4 +1,4 @@
-// How much say the network has against the linear model, and its exclusive head against its
+// How much weight the network has against the linear model, and its exclusive head against its
 // independent one. Each is judged by its forecasts of rewards that it had not yet seen.
 #pragma once
 
@@ -23,7 +23,7 @@ public:
     // It is 0 until it has been shown to matter: a network adds noise, and asking it takes time.
     double network_share() const {
         const double excess = share_ - kLeastWeight;
-        return excess > 0 && square(excess) * information_ > square(kWeightErrors)
+        return excess > 0 && square(excess) * information_ > square(kStandardErrors)
                    ? std::min(share_, 1.0)
                    : 0;
     }
@@ -32,7 +32,12 @@ public:
     double share_variance() const { return 1 / information_; }
     bool has_given_up_on_exclusive() const { return exclusive_odds_ < -kMaxExclusiveOdds / 2; }
 
-    // How far the network, with a full say, would move the linear model's forecast.
+    // How much a round can teach the network, from a little on rare clicks to 1.
+    double richness(const RewardScale& scale) const {
+        return std::max({scale.commonness(), exclusive_share_, kIdleShare});
+    }
+
+    // How far the network, with all the weight, would move the linear model's forecast.
     double dissent(const Predictions& predictions) const {
         // A softmax buries an arm that has not yet paid.
         const double exclusive = predictions.exclusive +
@@ -49,10 +54,13 @@ public:
     void learn_share(const Predictions& predictions, double expected, Response response,
                      double rounds) {
         const double blended = forecast(predictions);
-        const double slope = bounded(dissent(predictions) / (blended * (1 - blended)), -3, 3);
+        double slope = bounded(dissent(predictions) / (blended * (1 - blended)), -3, 3);
+        // What the network adds to all forecasts for a while tells no candidates apart.
+        usual_slope_ += (slope - usual_slope_) * rounds / (rounds + kBriefTime);
+        slope -= usual_slope_;
         age_ += rounds;
         information_ -= (information_ - kFirstInformation) * rounds /
-                        (rounds + bounded(kBlendMemory * age_, kMinMemory, kMaxMemory));
+                        (rounds + bounded(kBlendMemory * age_, kBriefTime, kLongTime));
         information_ += rounds * response.information(expected) * square(slope);
         const double step =
             bounded(rounds * response.error(expected) * slope / information_, -0.1, 0.1);
@@ -70,7 +78,7 @@ public:
         const bool fractional =
             response.trials != 1 ||
             (response.successes != 0 && response.successes != 1);  // which no label ever is
-        // Rare rewards are more likely clicks than labels, so there the head must earn its say.
+        // Rare rewards are more likely clicks than labels, so there the head must earn its weight.
         const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness()) -
                                (exclusive_share_ > 0 ? kRarityCost * (1 - scale.commonness()) : 0);
         set_exclusive_odds(exclusive_odds_ +
@@ -86,7 +94,8 @@ public:
         set_exclusive_odds(bounded(exclusive_odds_, -8, 8));
     }
 
-    void transfer(Archive& archive) {
+    void transfer(Archive& archive, std::uint32_t version) {
+        if (version != kUnitRewardVersion) archive.real(usual_slope_);
         archive.value(share_, -kSlack, 1 + kSlack);
         archive.value(information_, kFirstInformation / 2, kMaxSum);
         archive.value(age_, 0, kMaxSum);
@@ -97,8 +106,6 @@ public:
 private:
     static constexpr double kFirstInformation = 4;  // so the first share is known to within a half
     static constexpr double kSlack = 0.15;     // so that noise does not lift a share off its bound
-    static constexpr double kMinMemory = 100;  // in rounds
-    static constexpr double kMaxMemory = 50000;
     static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back
     static constexpr double kEvidenceRate = 0.3;
     static constexpr double kMaxImportance = 20;
@@ -110,6 +117,7 @@ private:
 
     double share_ = kFirstNetworkShare;
     double information_ = kFirstInformation;
+    double usual_slope_ = 0;
     double age_ = 0;
     double exclusive_odds_ = kFirstExclusiveOdds;  // a logarithm
     double exclusive_share_ = logistic(kFirstExclusiveOdds);

@@ -11,11 +11,7 @@ constexpr std::int64_t kQuietRounds = 300;
 constexpr double kSurest = 4.5;
 constexpr double kMaxOddsOfNeglect = 0.01;
 constexpr double kMaxSuspicion = 5;      // in odds
-constexpr double kLevelRewards = 30;     // that the level takes to follow a swap, at the least
-constexpr double kKeptUnderBots = 0.99;  // of the odds, each round
 constexpr double kDemotion = 1.0 / 3;    // of its edge: exact for about four arms
-constexpr double kLevelVariance = 0.02;
-constexpr double kForgottenEvidence = 20;  // so that an alarm can be undone when the change is
 
 double chance_of(double odds) { return odds / (1 + odds); }
 
@@ -51,11 +47,11 @@ inline double ChangeDetector::odds_of_return(int arm) const {
 
 double ChangeDetector::find_probing(Span<Candidate> candidates, double pending,
                                     float* shares) const {
-    const double narrowing = pending * noise_ / kLevelRewards;
+    const double narrowing = pending * noise_ / kSilence;
     const double hazard = rise_hazard();
     // While the policy is young, its upper bounds see to that.
     const double most =
-        kProbing * static_cast<double>(round_) / (static_cast<double>(round_) + kProbingRounds);
+        kProbing * static_cast<double>(round_) / (static_cast<double>(round_) + kLongTime);
     for (const Candidate& one : candidates) {
         const double share =
             one.arm == kNoArm
@@ -98,20 +94,21 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     const auto ratio_for = [&](double other) { return response.likelihood_ratio(other, expected); };
     // Bots do wipe out the differences between arms, for as long as they stay.
     if (comparison.weight < 1 && comparison.level > level_before_ - 1) {
-        swap_.odds *= kKeptUnderBots;
+        swap_.odds *= 1 - 1 / kBriefTime;
         return std::nullopt;
     }
     level_before_ +=
-        (comparison.level - level_before_) * bounded(response.successes, 0, 1) / kLevelRewards;
-    noise_ += (expected * (1 - expected) * comparison.dispersion - noise_) / kShortMemory;
+        (comparison.level - level_before_) * bounded(response.successes, 0, 1) / kSilence;
+    noise_ += (expected * (1 - expected) * comparison.dispersion - noise_) / kShortTime;
     if (comparison.former_log_odds) {
         regret_ = std::max(regret_ + std::log(ratio_for(tempered(*comparison.former_log_odds))),
-                           -kForgottenEvidence);
+                           -kUndoEvidence);
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
+    if (comparison.is_novel) swap_.odds = 0;
     const bool is_silent = is_silent_ != 0;
-    const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentOdds : 0);
+    const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentShare / 10 : 0);
     swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, odds));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
     // A swap gives the leader the appeal of another arm, which is a little below the mean.

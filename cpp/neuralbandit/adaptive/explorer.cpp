@@ -39,13 +39,14 @@ void Explorer::find_bounds() {
     least = broadcast(simd::predux_min(least));
 
     const Packet one = broadcast(1);
+    const Packet least_optimism = packet_of(kOptimism + kMatureOptimism * forecasts.maturity);
     const Packet alike = packet_of(kAlikeShare * circumstances_->pending / forecasts.dispersion);
     for (int i = 0; i < width; i += kLanes) {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and
         // Bubeck, 2009), or a few unlucky plays would bury it.
         const Packet deviation = load(&forecasts.deviations[i]);
         const Packet optimism =
-            pmadd(packet_of(kNeglect), simd::plog(pdiv(deviation, least)), packet_of(kOptimism));
+            pmadd(packet_of(kNeglect), simd::plog(pdiv(deviation, least)), least_optimism);
         std::array<float, std::size_t{2} * kLanes> chances;  // NOLINT(*-member-init)
         store(&chances[0], load(&forecasts.log_odds[i]));
         store(&chances[kLanes], pmadd(optimism, deviation, load(&forecasts.log_odds[i])));

@@ -50,19 +50,29 @@ void Forecaster::set_network(Workspace& work, const Context& context) const {
     network_.set_heads(work.network, false);
 }
 
-Predictions Forecaster::predictions_of(Workspace& work, int arm, bool described, double earned,
+// How well the network knows a candidate, from 0 to 1. Of an arm or a bare name it knows only the
+// rewards, which it needs many of where they are rare.
+double Forecaster::familiarity(const EncodedDescription& description, double earned) const {
+    const SparseRow& row = description.plain;
+    const double richness = square(blend_.richness(scale_));
+    if (row.size == 0) return richness * earned / (richness * earned + kFamiliarReward);
+    const bool is_name = row.size + description.n_unknown == 2 && row.values[row.size - 1] == 1;
+    return is_name ? richness : 1;
+}
+
+Predictions Forecaster::predictions_of(Workspace& work, int arm, double familiarity,
                                        bool with_exclusive, double linear,
                                        double independent) const {
     const bool exclusive =
         with_exclusive && network_.has_exclusive_head() && network_.has_started(arm);
     return {linear, independent,
             exclusive ? bounded(network_.exclusive_chance(work.network, arm), 0, 1) : independent,
-            described ? 1 : earned / (earned + kFamiliarReward)};
+            familiarity};
 }
 
 Predictions Forecaster::ask_network(Workspace& work, int arm, const EncodedDescription& description,
                                     double linear, double earned) const {
-    return predictions_of(work, arm, description.plain.size > 0, earned, true, logistic(linear),
+    return predictions_of(work, arm, familiarity(description, earned), true, logistic(linear),
                           logistic(network_.independent_log_odds(work.network, arm, description)));
 }
 
@@ -75,7 +85,7 @@ void Forecaster::blend_offer(Workspace& work, Span<Candidate> candidates,
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const double blended = blend_.forecast(
-            predictions_of(work, arm, is_described(arm, candidates[i].description), earned_by(arm),
+            predictions_of(work, arm, work.familiarities[i],
                            blend_.exclusive_share() > 0, odds[i], work.independent[i]));
         odds[i] = static_cast<float>(blended / (1 - blended));
     }
@@ -83,7 +93,7 @@ void Forecaster::blend_offer(Workspace& work, Span<Candidate> candidates,
     // Only play tests the network's weight, so a candidate that it lowers gets the variance of
     // that.
     const Packet uncertainty = broadcast(static_cast<float>(
-        kDissentVariance * blend_.share_variance() / square(blend_.network_share())));
+        blend_.share_variance() / square(blend_.network_share())));
     for (int i = 0; i < candidates.size(); i += kLanes) {
         const Packet blended = simd::plog(load(&odds[i]));
         const Packet fall =
@@ -103,7 +113,9 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     if (sizes_) sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
     forecasts.resize(candidates.size(), sizes_.has_value());
     forecasts.dispersion = scale_.dispersion();
-    work.independent.resize(forecasts.log_odds.size());
+    forecasts.maturity = linear_.maturity();
+    for (Floats* array : {&work.independent, &work.familiarities})
+ array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const EncodedDescription description =
@@ -111,8 +123,10 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
         const Belief belief = linear_.forecast(work.linear, arm, description);
         forecasts.log_odds[i] = static_cast<float>(belief.mean);
         forecasts.deviations[i] = std::sqrt(static_cast<float>(belief.variance));
-        if (asks_network)
+        if (asks_network) {
             work.independent[i] = network_.independent_log_odds(work.network, arm, description);
+            work.familiarities[i] = static_cast<float>(familiarity(description, earned_by(arm)));
+        }
         if (!sizes_) continue;
         const Belief size = sizes_->size_of(
             sizes_->linear.forecast(work.other_linear, arm, description.uncached()));
@@ -143,7 +157,7 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
     const double log_odds = forecasts.log_odds[candidate];
     // The network's correction may be right or wrong, so it counts as a deviation.
     const double deviation = std::sqrt(linear.variance + level_.variance() +
-                                       square(log_odds - level_.value() - linear.mean) / 4);
+                                       square(log_odds - level_.value() - linear.mean));
     const Belief size =
         sizes_ ? sizes_->linear.posterior(work.other_linear, arm, description.uncached())
                : Belief{};
@@ -189,11 +203,11 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     level_.transfer(archive);
     position_bias_.transfer(archive);
     transfer_linear(linear_);
-    if (!is_old) blend_.transfer(archive);
+    if (!is_old) blend_.transfer(archive, version);
     // The network is most of a snapshot's bytes, and is left out while it has no weight.
     if (is_old || !archive.is_snapshot() || blend_.network_share() > 0)
         network_.transfer(archive, contexts_.n_inputs(), descriptions_.n_inputs());
-    if (is_old) blend_.transfer(archive);
+    if (is_old) blend_.transfer(archive, version);
     streaks_.transfer(archive);
     archive.values(earned_);
     archive.require_within(earned_, 0.0, kMaxSum);
@@ -204,6 +218,7 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     }
     if (archive.is_snapshot()) return;
 
+    if (!is_old) archive.real(novelty_);
     replay_.transfer(archive, version, contexts_.n_places(), descriptions_.n_places(), n_arms());
     eras_.transfer(archive, replay_.end());
     trainer_.transfer(archive);
@@ -221,6 +236,8 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     archive.value(former.arm, kAllArms, n_arms() - 1);
     archive.value(former.earned, 0, kMaxSum);
     archive.count(former.until);
+    if (is_old) former.blend = blend_;
+    if (!is_old) former.blend.transfer(archive, version);
 }
 
 }  // namespace adaptive

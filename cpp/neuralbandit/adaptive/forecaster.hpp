@@ -38,6 +38,7 @@ struct Workspace {
     LinearModel::Workspace other_linear;  // for the sizes' model, or the former one
     Network::Activations network;
     Floats independent;  // the network's forecasts of an offer
+    Floats familiarities;
     Floats blended;
 };
 
@@ -78,6 +79,8 @@ public:
     void transfer(Archive& archive, std::uint32_t version);
 
 private:
+    static constexpr std::int64_t kYouth = 96;
+
     struct Former {
         LinearModel linear;
         Level level;
@@ -85,6 +88,7 @@ private:
         int arm = kAllArms;
         double earned = 0;  // by that arm
         std::int64_t until = 0;
+        Blend blend{};
     };
 
     int n_arms() const { return static_cast<int>(earned_.size()); }
@@ -100,7 +104,8 @@ private:
     // forecaster.cpp
     void set_context(Workspace& work, const Context& context) const;
     void set_network(Workspace& work, const Context& context) const;
-    Predictions predictions_of(Workspace& work, int arm, bool described, double earned,
+    double familiarity(const EncodedDescription& description, double earned) const;
+    Predictions predictions_of(Workspace& work, int arm, double familiarity,
                                bool with_exclusive, double linear, double independent) const;
     Predictions ask_network(Workspace& work, int arm, const EncodedDescription& description,
                             double linear, double earned) const;
@@ -128,6 +133,9 @@ private:
     Network network_;
     Blend blend_;
     Streaks streaks_;
+    // The played candidates' mean variance, less what their edge makes up for. While that is high
+    // they are too new for any rate to be unusual, or for any change to be told from ignorance.
+    double novelty_ = 0;
     std::vector<double> earned_;  // by each arm, in clicks or their worth in evidence
 
     Replay replay_;

@@ -4,14 +4,6 @@
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
-namespace {
-
-// Until then scales move, so the linear model learns the first rounds again, and the level waits.
-constexpr std::int64_t kYouth = 96;
-constexpr std::int64_t kUndoRounds = 50000;
-
-}  // namespace
-
 // Also teaches the former level, which must be its own for the contest to be fair.
 double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
                                    const EncodedDescription& description, double shift,
@@ -32,7 +24,7 @@ double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
 
 // A linear model without weight supplies only the variance, which most rounds hardly lower.
 bool Forecaster::is_worth_teaching(const Belief& linear) {
-    const double weight = (1 - blend_.network_share()) / (1 - kFullWeight);
+    const double weight = (1 - blend_.network_share() * scale_.commonness()) / (1 - kFullWeight);
     return weight >= 1 || linear.variance / scale_.dispersion() > kIdleVariance ||
            random_.uniform() < std::max(square(weight), kIdleShare);
 }
@@ -87,7 +79,11 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (former_)
         comparison.former_log_odds =
             former_log_odds(work, *former_, arm, description, shift, evidence);
+    // Until the first scales have settled, the level waits, and the linear model learns afresh.
     if (replay_.end() >= kYouth) level_.learn({blended + shift, linear.variance}, evidence);
+    novelty_ += (linear.variance - square(comparison.edge) / 2 - novelty_) / kBriefTime;
+    comparison.is_novel = novelty_ > kSettledVariance;
+    if (comparison.is_novel) level_.accept();
     if (weight == 0) return comparison;
 
     // A network without weight is asked only now and then, mostly after a surprise.
@@ -115,7 +111,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     played.reward = total;
     played.exposure = static_cast<float>(exposed);
     comparison.alarm_is_explained = before.weight == 0 && contexts_.has_changed_unit() && former_ &&
-                                    replay_.end() - eras_.present < kShortMemory / 3;
+                                    replay_.end() - eras_.present < kShortTime / 2;
     if (eras_.holds(round, played)) {
         const Response size = scale_.size(total) - scale_.size(before.reward);
         const bool teaches_size = sizes_ && size.successes != 0;
@@ -252,7 +248,7 @@ void Forecaster::react(Workspace& work, const Alarm& alarm) {
     // One alarm soon after another may be the first change going back.
     const bool keeps_former = former_ && former_->arm == kAllArms &&
                               end - eras_.present < eras_.present - former_->eras.present;
-    if (!keeps_former) former_ = {linear_, level_, eras_, alarm.arm, 0, end + kUndoRounds};
+    if (!keeps_former) former_ = {linear_, level_, eras_, alarm.arm, 0, end + std::llround(kLongestTime / 2), blend_};
     blend_.reopen();
     trainer_.unsettle(alarm.arm == kAllArms);
     work.has_context = false;
@@ -283,6 +279,7 @@ void Forecaster::undo(Workspace& work) {
     if (!former_) return;
     linear_ = std::move(former_->linear);
     level_ = former_->level;
+    blend_ = former_->blend;
     eras_ = std::move(former_->eras);
     if (former_->arm == kAllArms) {
         network_.restore_heads();

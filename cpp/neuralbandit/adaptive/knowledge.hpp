@@ -26,7 +26,7 @@ struct Knowledge {
 
     void learn(Workspace& work, const Outcome& outcome) {
         ++rounds;
-        const double memory = std::min(static_cast<double>(rounds), kLongMemory);
+        const double memory = std::min(static_cast<double>(rounds), kLongestTime);
         const double is_logged = outcome.memo.edge ? 0 : 1;
         logged_share += (is_logged - logged_share) / memory;
         logged_probability += (is_logged * outcome.probability - logged_probability) / memory;

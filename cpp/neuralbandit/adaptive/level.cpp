@@ -9,14 +9,9 @@ namespace {
 
 // Variance a round: standing still, a trend over weeks, a daily cycle, and a jump.
 constexpr std::array<double, 4> kDrifts{0, 3e-6, 1e-4, 3e-2};
-constexpr double kJumpRounds = 100;
 constexpr double kDeepest =
     7;  // below the usual level: a thousandth of the rate is as good as none
 constexpr double kOutageDepth = 2;
-constexpr double kOutageEnding = 1e-3;  // its chance in a round
-constexpr double kVarianceAfterOutage = 0.1;
-constexpr double kMaxVariance = 4;
-constexpr double kRateMemory = 1000;  // in rounds
 
 }  // namespace
 
@@ -39,18 +34,18 @@ double Level::weight() const {
 void Level::learn(const Belief& forecast, Response response) {
     const double usual = logistic(forecast.mean + usual_);
     const double news = weight() * std::max(response.successes, 0.0);
-    usual_rate_ += (usual - usual_rate_) / std::min(kRateMemory, 1 + rewards_ / usual_rate_);
-    rewards_ = std::min(rewards_ + std::min(news, 1.0), kUsualRewards);
+    usual_rate_ += (usual - usual_rate_) / std::min(kShortTime, 1 + rewards_ / usual_rate_);
+    rewards_ = std::min(rewards_ + std::min(news, 1.0), (2 * kShortTime));
     usual_ += (value() - usual_) * std::min(news, 1.0) / (1 + rewards_);
     missing_ = response.successes != 0
                    ? 0
                    : std::min(missing_ + std::min(usual * response.trials, 1.0), 2 * kSilence);
 
     if (value() < usual_ - kOutageDepth) {  // it will most likely end all at once
-        chances_[0] += kOutageEnding;
-        filters_[0].mix({usual_, kVarianceAfterOutage}, kOutageEnding / chances_[0]);
+        chances_[0] += (2 / kShortTime);
+        filters_[0].mix({usual_, kLevelVariance}, (2 / kShortTime) / chances_[0]);
     }
-    const double jumps_ended = chances_.back() / kJumpRounds;
+    const double jumps_ended = chances_.back() / kBriefTime;
     chances_.back() -= jumps_ended;
     const double entering = (kLevelHazard + jumps_ended) / kSpeeds;
     const double expected = logistic(forecast.mean + value());
@@ -59,7 +54,7 @@ void Level::learn(const Belief& forecast, Response response) {
         Belief& filter = filters_[i];
         chances_[i] += entering;
         if (entering > 0) filter.mix(level_, entering / chances_[i]);
-        filter.variance = std::min(filter.variance + kDrifts[i], kMaxVariance);
+        filter.variance = std::min(filter.variance + kDrifts[i], kVagueVariance);
         const double own = logistic(forecast.mean + filter.mean);
         total += chances_[i] *= response.likelihood_ratio(own, expected);
         filter.learn(response, own, forecast.variance);
@@ -70,6 +65,14 @@ void Level::learn(const Belief& forecast, Response response) {
     for (int i = 0; i < kSpeeds; ++i)
         level_.variance +=
             chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
+}
+
+// New candidates' weights take up a shift as readily as the level does, so the two could wander off
+// in opposite directions. The level is drawn back to 0.
+void Level::accept() {
+    for (Belief& filter : filters_) filter.mean -= filter.mean / kMediumTime;
+    usual_ = value();
+    missing_ = 0;
 }
 
 void Level::move_to(double value) {
@@ -84,7 +87,7 @@ void Level::transfer(Archive& archive) {
     for (double& chance : chances_) archive.value(chance, 0, 1);
     archive.value(usual_, -kMaxLogOdds, kMaxLogOdds);
     archive.value(usual_rate_, logistic(-kMaxLogOdds) / 2, 1);
-    archive.value(rewards_, 0, kUsualRewards);
+    archive.value(rewards_, 0, (2 * kShortTime));
     archive.value(missing_, 0, kMaxSum);
 }
 

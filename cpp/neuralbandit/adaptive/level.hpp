@@ -26,6 +26,8 @@ public:
 
     // `forecast` is of the log odds without the level.
     void learn(const Belief& forecast, Response response);
+    // Whatever it is now is to count as usual.
+    void accept();
     // What looked like a move of the level was none.
     void move_to(double value);
 

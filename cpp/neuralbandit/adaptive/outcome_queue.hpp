@@ -1,9 +1,8 @@
 // Puts outcomes back into the order of their decisions. A day's clicks, reported before its misses,
 // would otherwise look like a wave of bots and then an outage.
 //
-// An outcome waits for the earlier decisions to be reported, but not for ever: only until choosing
-// has gone on for as long as stragglers have lately taken, and in bounded memory. At first that is
-// no time at all, so a batch is put in order and is learnt by the next decision.
+// An outcome waits for the earlier decisions to be reported, but only until the next decision, and
+// in bounded memory. The queue also reckons how many decisions are pending.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +16,11 @@ namespace adaptive {
 
 class OutcomeQueue {
 public:
-    static constexpr int kMaxOutcomes = 1 << 20;
-    static constexpr std::int64_t kMaxValues = 1 << 24;
-
     // Decisions take turns from 1.
-    std::int64_t next_turn();
+    std::int64_t next_turn() {
+        passed_ = 0;
+        return ++turns_;
+    }
 
     // Calls teach(outcome) for this outcome and for those that waited, as far as their turn has
     // come.
@@ -32,32 +31,26 @@ public:
         } else {
             teach(outcome);
         }
-        release(0, teach);
+        while (holds_any() && (held_.begin()->first <= awaited_ || is_full())) teach_first(teach);
     }
 
-    // Whether release() would teach anything, `ahead` decisions from now.
-    bool has_due(int ahead) const {
-        return !held_.empty() && last_due(ahead) >= held_.begin()->first;
-    }
+    bool holds_any() const { return !held_.empty(); }
     template <typename Teach>
-    void release(int ahead, const Teach& teach) {
-        while (has_due(ahead)) {
-            teach(held_.begin()->second.outcome());
-            drop_first();
-        }
+    void release(const Teach& teach) {
+        while (holds_any()) teach_first(teach);
     }
 
-    // The decisions since the latest that has taught.
-    double pending() const {
-        return static_cast<double>(std::max<std::int64_t>(turns_ + 1 - awaited_, 0));
-    }
+    // Those since the latest that has taught, or as many as outcomes have lately come behind
+    // (Little's law). So a decision that is never reported does not count for long.
+    double pending() const { return std::max(static_cast<double>(turns_ + 1 - awaited_), lag_); }
     // Another caller has taken over, so the outcomes that have not come never will.
     void give_up() {
-        if (held_.empty()) awaited_ = turns_ + 1;
+        if (!holds_any()) awaited_ = turns_ + 1;
+        lag_ = 0;
     }
 
     void forget_arm(int arm);
-    void transfer(Archive& archive, int n_features, int n_arms);
+    void transfer(Archive& archive, std::uint32_t version, int n_features, int n_arms);
 
 private:
     struct Features {
@@ -73,7 +66,6 @@ private:
         Outcome rest;
         Features context;
         Features description;
-        std::int64_t arrived = 0;  // the last turn taken by then
 
         Outcome outcome() const;
         std::int64_t size() const {
@@ -83,13 +75,20 @@ private:
 
     bool must_wait(std::int64_t turn);
     void hold(std::int64_t turn, const Outcome& outcome);
-    std::int64_t last_due(int ahead) const;
-    void drop_first();
+    bool is_full() const;
+    template <typename Teach>
+    void teach_first(const Teach& teach) {
+        const auto& [turn, first] = *held_.begin();
+        teach(first.outcome());
+        awaited_ = std::max(awaited_, turn + 1);
+        held_values_ -= first.size();
+        held_.erase(held_.begin());
+    }
 
     std::int64_t turns_ = 0;
     std::int64_t awaited_ = 1;  // the first turn that has been neither taught nor passed over
     std::int64_t passed_ = 0;   // turns passed over without waiting, since the last decision
-    double patience_ = 0;       // in decisions
+    double lag_ = 0;  // in decisions
     std::multimap<std::int64_t, Held> held_;  // by turn
     std::int64_t held_values_ = 0;
 };

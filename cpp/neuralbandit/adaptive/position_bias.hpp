@@ -29,9 +29,9 @@ public:
     void learn(int position, Response response, double expected) {
         if (position >= static_cast<int>(slots_.size())) slots_.resize(position + 1);
         Slot& slot = slots_[position];
-        slot.rounds += response.trials - slot.rounds / kLongMemory;
+        slot.rounds += response.trials - slot.rounds / kLongestTime;
         slot.rewards =
-            bounded(slot.rewards + response.successes - slot.rewards / kLongMemory, 0, slot.rounds);
+            bounded(slot.rewards + response.successes - slot.rewards / kLongestTime, 0, slot.rounds);
         if (position == 0) return;
         slot.correction.variance = std::min(slot.correction.variance + kDrift, kFirstVariance);
         slot.correction.learn(response, expected);

@@ -16,7 +16,7 @@ using Streak = std::array<double, 2>;
 
 class Streaks {
 public:
-    static constexpr double kMaxStreak = 16;  // errors of 1, for ever, stay far below
+    static constexpr double kMaxStreak = 20;  // errors of 1, for ever, stay far below
 
     void add_arm() { arms_.emplace_back(); }
     void forget_arm(int arm) { arms_[arm] = {}; }
@@ -41,9 +41,9 @@ public:
         Streak own = faded(arms_[arm]);
         for (std::size_t i = 0; i < before.size(); ++i) {
             information_[i] +=
-                shifted * (1 - shifted) * square(before[i]) - (information_[i] - 1) / kMemory;
+                shifted * (1 - shifted) * square(before[i]) - (information_[i] - 1) / kMediumTime;
             weights_[i] = bounded(weights_[i] + (reward - shifted) * before[i] / information_[i],
-                                  -kMaxWeight, kMaxWeight);
+                                  -kMaxStreak, kMaxStreak);
             own[i] = kKept[i] * own[i] + kGain[i] * (1 + spillover) * error;
             common_[i] = kKept[i] * common_[i] - kGain[i] * spillover * error;
         }
@@ -58,7 +58,7 @@ public:
             archive.value(arm.round, 0, round_);
         }
         for (double& value : common_) archive.value(value, -kMaxStreak, kMaxStreak);
-        for (double& weight : weights_) archive.value(weight, -kMaxWeight, kMaxWeight);
+        for (double& weight : weights_) archive.value(weight, -kMaxStreak, kMaxStreak);
         for (double& information : information_) archive.value(information, 0.5, kMaxSum);
         update_trust();
     }
@@ -67,8 +67,6 @@ private:
     static constexpr Streak kKept{0.5, 0.97};  // memories of about 2 and 30 rounds
     static constexpr Streak kGain{0.5, 0.1};
     static constexpr std::int64_t kForgotten = 256;  // rounds
-    static constexpr double kMemory = 10000;         // of the weights
-    static constexpr double kMaxWeight = 20;
 
     struct Arm {
         Streak streak{};
@@ -89,7 +87,7 @@ private:
     // Only what exceeds some standard errors is used, so a shuffled stream pays nothing.
     void update_trust() {
         for (std::size_t i = 0; i < trusted_.size(); ++i)
-            trusted_[i] = std::max(0.0, weights_[i] - kStreakErrors / std::sqrt(information_[i]));
+            trusted_[i] = std::max(0.0, weights_[i] - kStandardErrors / std::sqrt(information_[i]));
     }
 
     std::int64_t round_ = 0;

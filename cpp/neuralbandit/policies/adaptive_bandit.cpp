@@ -70,7 +70,7 @@ private:
     void on_rank(const Offer& offer, int n_slots, Decision* decisions) override {
         if (offer.number == 0) {
             preview_.reset();
-            queue_.release(1, Teacher{*this});
+            queue_.release(Teacher{*this});
         }
         explore(offer, {knowledge_, work_, queue_.pending()});
         for (int slot = 0; slot < n_slots; ++slot) {
@@ -166,11 +166,10 @@ private:
     // A look must show what the next decision will know, and yet not cut short a batch's wait for
     // its stragglers. So the outcomes that the next decision would release teach a copy.
     View next_view() {
-        if (!queue_.has_due(1)) return {knowledge_, work_, queue_.pending()};
+        if (!queue_.holds_any()) return {knowledge_, work_, queue_.pending()};
         if (!preview_) {
             Preview& preview = preview_.emplace(Preview{knowledge_, {}, queue_});
-            preview.queue.release(
-                1, [&](const Outcome& outcome) { preview.knowledge.learn(preview.work, outcome); });
+            preview.queue.release([&](const Outcome& outcome) { preview.knowledge.learn(preview.work, outcome); });
         }
         return {preview_->knowledge, preview_->work, preview_->queue.pending()};
     }
@@ -217,7 +216,7 @@ private:
                 archive.value(knowledge.logged_share, 0, 1);
                 archive.value(knowledge.logged_probability, 0, 1);
             }
-            if (!archive.is_snapshot()) queue_.transfer(archive, n_features(), n_arms());
+            if (!archive.is_snapshot()) queue_.transfer(archive, version, n_features(), n_arms());
         });
     }
 

@@ -10,21 +10,14 @@ namespace adaptive {
 
 namespace {
 
-constexpr std::int64_t kSettledCount = 64;  // values, after which only a wrong scale is replaced
-constexpr std::int64_t kLastFit = 4096;
 constexpr double kDensePresence = 0.7;   // a feature set more often than this is centred
 constexpr double kSpreadQuantile = 0.7;  // for a normal law, about one standard deviation
-constexpr double kMaxKnot = 1e30;
 constexpr int kManyValues = 5;  // with fewer, knots add nothing
 
 // A value is out of scale if it is this many spreads away, or this many times too small.
 constexpr double kFar = 4;
 constexpr double kSmall = 20;
 constexpr double kJump = 12;  // spreads; a value that is nearer has most likely walked there
-// How many more such values than others it takes. A policy that prefers small values of a
-// description sees few others, so those take longer, and one other value undoes many.
-constexpr int kFarTally = 64;
-constexpr int kSmallTally = 128;
 
 double spread_of(std::vector<double>& distances) {
     const auto spread = distances.begin() +
@@ -49,7 +42,7 @@ void NumericFeature::observe(double value, const Scale& scale, std::int64_t roun
             sample_[place] = {value, number};
         }
     }
-    const double standardised = bounded(scale.standardise(value), -kMaxKnot, kMaxKnot);
+    const double standardised = bounded(scale.standardise(value), -kHuge, kHuge);
     const double previous = std::exchange(previous_, {standardised, number}).value;
     if (standardised == previous || count_ <= kSettledCount) return;  // a repeat is no news
 
@@ -58,17 +51,19 @@ void NumericFeature::observe(double value, const Scale& scale, std::int64_t roun
         kSmall * std::abs(value) * scale.factor < 1 + std::abs(scale.centre) * scale.factor;
     if (too_far_ == 0) far_since_ = round;
     if (too_small_ == 0) small_since_ = round;
-    too_far_ = bounded(too_far_ + (far ? 1 : -1), 0, kFarTally);
+    // A policy that prefers small values of a description sees few others, so those take longer to
+    // count, and one other value undoes many.
+    too_far_ = bounded(too_far_ + (far ? 1 : -1), 0, kSettledCount);
     if (!small || standardised < previous)  // the hours after midnight are small, but only rise
-        too_small_ = bounded(too_small_ + (small ? 1 : -kSmallTally / 8), 0, kSmallTally);
+        too_small_ = bounded(too_small_ + (small ? 1 : -kSettledCount / 4), 0, (2 * kSettledCount));
 }
 
 bool NumericFeature::has_left_its_scale() const {
-    return too_far_ == kFarTally || too_small_ == kSmallTally;
+    return too_far_ == kSettledCount || too_small_ == (2 * kSettledCount);
 }
 
 bool NumericFeature::has_outgrown_it() const {
-    return too_far_ == kFarTally && std::abs(previous_.value) < kJump;
+    return too_far_ == kSettledCount && std::abs(previous_.value) < kJump;
 }
 
 // The old values and the latest then both lie near the centre.
@@ -136,7 +131,7 @@ bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>
     many_values_ |= static_cast<std::uint8_t>(distinct >= kManyValues);
     for (std::size_t i = 0; i < kKnots; ++i) {
         knots_[i] =
-            static_cast<float>(bounded(scale.standardise(quantiles[i]), -kMaxKnot, kMaxKnot));
+            static_cast<float>(bounded(scale.standardise(quantiles[i]), -kHuge, kHuge));
     }
     return wrong;
 }
@@ -156,8 +151,8 @@ void NumericFeature::transfer(Archive& archive) {
          {&count_, &next_fit_, &earlier_, &since_, &far_since_, &small_since_}) {
         archive.count(*count);
     }
-    archive.value(too_far_, 0, kFarTally);
-    archive.value(too_small_, 0, kSmallTally);
+    archive.value(too_far_, 0, kSettledCount);
+    archive.value(too_small_, 0, (2 * kSettledCount));
     archive.values(&previous_.value, 1);
     archive.values(&previous_.number, 1);
 }

@@ -15,6 +15,8 @@ NEURALBANDIT_BEGIN
 namespace adaptive {
 
 constexpr int kKnots = 17;  // a power of two, plus one
+constexpr int kSettledCount = 64;  // values, after which only a wrong scale is replaced
+constexpr int kLastFit = 4096;
 
 struct Scale {
     static constexpr double kMaxFactor = 1e100;

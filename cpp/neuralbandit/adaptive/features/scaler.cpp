@@ -10,10 +10,7 @@ namespace adaptive {
 
 namespace {
 
-constexpr int kValuesSorted = 4096;   // a round: keeps a call short when many fits fall due at once
-constexpr double kSizeMemory = 1000;  // in rounds
-// Knots wait for a usable sample, and are not for wide contexts such as images.
-constexpr std::int64_t kRoundsBeforeKnots = 64;
+// Knots are not for wide contexts such as images.
 constexpr double kMaxSizeForKnots = 100;
 constexpr double kStrengthStep = 1.0 / 32;  // so that encodings last, and weak knots cost nothing
 
@@ -39,7 +36,7 @@ RawFeatures Scaler::look_up(Workspace& work, const Context& context) const {
 void Scaler::observe(const Context& context, std::int64_t round, std::int64_t number) {
     ++rounds_;
     typical_size_ +=
-        (context.size - typical_size_) / std::min(static_cast<double>(rounds_), kSizeMemory);
+        (context.size - typical_size_) / std::min(static_cast<double>(rounds_), kShortTime);
     rescaled_.clear();
     has_changed_unit_ = false;
     int sorted = 0;
@@ -90,14 +87,15 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
         has_changed_unit_ = true;
     }
     numeric.observe(value, feature.scale, round, number, random_);
-    if (!numeric.is_due() || sorted >= kValuesSorted) return;
+    // Many fits may fall due at once, so the values that a round sorts are limited.
+    if (!numeric.is_due() || sorted >= kLastFit) return;
 
     if (numeric.refit(feature.scale, rounds_, scratch_)) rescaled_.push_back(place);
     ++version_;
     sorted += static_cast<int>(scratch_.size());
     list_if_centred(place);
     if (feature.first_knot == 0 && numeric.has_many_values() && n_knotted_ < kMaxKnotted &&
-        rounds_ >= kRoundsBeforeKnots && typical_size_ < kMaxSizeForKnots) {
+        rounds_ >= kSettledCount && typical_size_ < kMaxSizeForKnots) {
         feature.first_knot = add_inputs(kKnots, true);
         ++n_knotted_;
     }
@@ -106,7 +104,7 @@ void Scaler::observe_numeric(int place, double value, std::int64_t round, std::i
 void Scaler::earn_detail(double amount) {
     detail_ += amount;
     const double steps =
-        std::floor(kKnotStrength * detail_ / (detail_ + kKnotRounds) / kStrengthStep);
+        std::floor(kKnotStrength * detail_ / (detail_ + kMediumTime) / kStrengthStep);
     const auto strength = static_cast<float>(steps * kStrengthStep);
     if (std::exchange(strength_, strength) != strength) ++version_;
 }

@@ -5,20 +5,15 @@ namespace adaptive {
 
 namespace {
 
-constexpr double kInterceptMeanVariance = 4;  // about where it last was, so it outlives arms
-constexpr double kJointEntries = 1
-                                 << 22;  // over all arms: with more arms, fewer features are joint
-constexpr std::int64_t kMaxLoneWeights = 1 << 22;
 
 // Refits take on average at most this many multiplications a round.
 constexpr double kRefitWork = 3000;
 constexpr double kMaxVisits = 8;          // a round
 constexpr double kLeastWandering = 1e-3;  // less is left to add up, which halves the work
-constexpr double kReopened = 4;  // in prior variances: how far a changed arm may have moved
 
 int most_joint(std::size_t n_arms) {
     return static_cast<int>(
-        bounded(std::sqrt(kJointEntries / static_cast<double>(n_arms + 1)), kJointStep, kMaxJoint));
+        bounded(std::sqrt(kMaxEntries / static_cast<double>(n_arms + 1)), kJointStep, kMaxJoint));
 }
 
 }  // namespace
@@ -30,7 +25,7 @@ ContextWeights::ContextWeights() {
 }
 
 double ContextWeights::largest_size(int n_features, int n_arms) {
-    const double lone = std::min<double>(1.0 * n_features * n_arms, kMaxLoneWeights);
+    const double lone = std::min<double>(1.0 * n_features * n_arms, kMaxEntries);
     return n_arms * JointWeights::bytes(std::min(n_features, most_joint(n_arms)) + kJointStep) +
            4 * lone * sizeof(LoneWeight);
 }
@@ -80,13 +75,16 @@ Belief ContextWeights::forecast(const Inputs& inputs, int arm, const Drift& drif
 
 double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drift& drift) const {
     const Arm& own = arms_[arm + 1];
-    const JointVector slopes = own.joint.slopes_in_prior_means(inputs.joint, prior_);
+    const float* values = inputs.joint.dense();
     const auto width = static_cast<int>(std::sqrt(mean_covariance_.size()));
-    double variance = width == 0 ? kInterceptMeanVariance : 0;
+    double variance = width == 0 ? kVagueVariance : 0;
     for (int i = 0; i < width; ++i) {
         for (int j = 0; j < width; ++j)
-            variance += slopes[i] * mean_covariance_[i * width + j] * slopes[j];
+            variance += values[i] * mean_covariance_[i * width + j] * values[j];
     }
+    // The arm's forecast follows the prior's as far as its own data have not narrowed it.
+    variance *= square(std::min(own.joint.forecast(inputs.joint, prior_).variance /
+                                    JointWeights().forecast(inputs.joint, prior_).variance, 1.0));
     for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
         const float spread = feature.relative * lone_family_.typical();
@@ -115,7 +113,7 @@ void ContextWeights::learn(const Inputs& inputs, int arm, const Observation& obs
     for (const auto& [place, value] : inputs.lone) {
         LoneFeature& feature = lone_[place];
         if (!feature.arms.has(arm + 1)) {
-            if (n_lone_weights_ >= kMaxLoneWeights) continue;
+            if (n_lone_weights_ >= kMaxEntries) continue;
             ++n_lone_weights_;
         }
         LoneWeight& weight = feature.arms.find_or_add(arm + 1, own.born);
@@ -123,7 +121,7 @@ void ContextWeights::learn(const Inputs& inputs, int arm, const Observation& obs
         const float wandered = drift.since(weight.taught);
         weight.learn(value, weight.belief(feature.mean, variance, wandered), observation,
                      wandered * variance, drift.round());
-        feature.count = std::min<int>(feature.count + 1, kMaxRefitPeriod / kRefitGrowth);
+        feature.count = std::min<int>(feature.count + 1, kShortTime / kRefitGrowth);
         if (--feature.until_fit <= 0) fit_prior(feature);
     }
     sweep(drift);
@@ -145,13 +143,13 @@ void ContextWeights::fit_prior(LoneFeature& feature) {
 // Visits the taught arms in turn, a few in a call, and refits the prior after the last.
 void ContextWeights::sweep(const Drift& drift) {
     const auto age = static_cast<double>(drift.round() - restarted_);
-    const double period = bounded(kRefitGrowth * age, 1, kMaxRefitPeriod);
+    const double period = bounded(kRefitGrowth * age, 1, kShortTime / 2);
     const double work = 2 * square(prior_.size) * prior_.width() + 300 * prior_.size;
     visits_due_ +=
         std::min({static_cast<double>(taught_.size()) / period, kRefitWork / work, kMaxVisits});
     for (; visits_due_ >= 1; --visits_due_) {
         if (visited_ < static_cast<int>(taught_.size())) visit(arms_[taught_[visited_++]], drift);
-        if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior();
+        if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior(drift);
     }
 }
 
@@ -174,11 +172,14 @@ void ContextWeights::visit(Arm& arm, const Drift& drift) {
 }
 
 // The means are those of the exact posterior, with each arm's own part integrated out.
-void ContextWeights::fit_joint_prior() {
+void ContextWeights::fit_joint_prior(const Drift& drift) {
+    for (PriorFamily* family : {&intercepts_, &joint_family_, &lone_family_})
+        family->tilt(kMatureTilt * turnover_.maturity(drift.round()));
     const int width = prior_.width();
     for (int j = 0; j < prior_.size; ++j)
-        sweep_.mass[j * width + j] += 1 / (j == 0 ? kInterceptMeanVariance : shared_variance_);
-    sweep_.moment[0] += prior_.means[0] / kInterceptMeanVariance;
+        sweep_.mass[j * width + j] += 1 / (j == 0 ? kVagueVariance : shared_variance_);
+    // The intercepts' mean is expected where it last was, so that it outlives the arms.
+    sweep_.moment[0] += prior_.means[0] / kVagueVariance;
     invert(sweep_.mass.data(), prior_.size, width);
     mean_covariance_.assign(sweep_.mass.begin(), sweep_.mass.end());
     mean_covariance_.resize(static_cast<std::size_t>(width) * width);
@@ -220,8 +221,8 @@ void ContextWeights::reopen_arm(int arm, const Drift& drift) {
     Arm& own = arms_[arm + 1];
     if (own.joint.is_empty()) return;
     own.born = drift.round() + 1;
-    own.joint.loosen(0, kReopened);
-    own.joint.refit(prior_, kReopened, covariance_);
+    own.joint.loosen(0, kVagueVariance);
+    own.joint.refit(prior_, kVagueVariance, covariance_);
 }
 
 void ContextWeights::forget_arms(const Drift& drift) {

@@ -1,6 +1,6 @@
 // Each arm's weights on the context. Their prior's mean is what all arms share, such as a keen
-// visitor, and its variance is how far a feature tells them apart. Only an arm's own part counts as
-// doubt about it. The first features are weighed jointly, and the rest each on its own.
+// visitor, and its variance is how far a feature tells them apart. Only an arm's own part counts in
+// its variance. The first features are weighed jointly, and the rest each on its own.
 //
 // Candidates that are no arm share the weights of one more. An arm takes memory once it is taught.
 #pragma once
@@ -40,6 +40,7 @@ public:
     }
     void learn(const Inputs& inputs, int arm, const Observation& observation, const Drift& drift);
 
+    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
     void forget_arm(int arm, const Drift& drift);
@@ -73,7 +74,7 @@ private:
     void fit_prior(LoneFeature& feature);
     void sweep(const Drift& drift);
     void visit(Arm& arm, const Drift& drift);
-    void fit_joint_prior();
+    void fit_joint_prior(const Drift& drift);
     void start_sweep();
 
     std::vector<Arm> arms_{1};
@@ -81,9 +82,9 @@ private:
     JointPrior prior_;
     std::vector<LoneFeature> lone_;  // by place, less prior_.size
     Floats mean_covariance_;  // of the prior's means, at the last sweep; a square of any width
-    PriorFamily intercepts_{{0, kPriorTilt}};
-    PriorFamily joint_family_{{kNoEffectChance, kFeatureTilt}};
-    PriorFamily lone_family_{{kNoEffectChance, kFeatureTilt}};
+    PriorFamily intercepts_{{}};
+    PriorFamily joint_family_{{kNoEffectChance}};
+    PriorFamily lone_family_{{kNoEffectChance}};
     Turnover turnover_;
     double shared_variance_ = 1;
     std::int64_t n_lone_weights_ = 0;

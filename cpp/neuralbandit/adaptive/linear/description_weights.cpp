@@ -7,7 +7,6 @@ namespace adaptive {
 
 namespace {
 
-constexpr std::int64_t kMaxCrosses = 1 << 21;
 
 // Counts the powers of the fourth root of 2, or nearly, that a positive number has passed.
 std::uint32_t size_class(float number) {
@@ -25,9 +24,9 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
         return;
     }
     const double size = std::max(typical_size, 1.0);
-    joint_family_.expect(kDescriptionVariance / size);
+    joint_family_.expect(kSharedVariance / size);
     lone_family_.expect(kNameVariance / size);
-    const double pairs = size * bounded(context_size, 1, kMaxCrossed);
+    const double pairs = size * bounded(context_size, 1, kMaxJoint);
     cross_families_[0].expect(kCrossVariance / pairs);
     cross_families_[1].expect(kNameCrossVariance / pairs);
     std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(),
@@ -39,7 +38,8 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
 }
 
 void DescriptionWeights::set_context(Sums& sums, const SparseRow& row) const {
-    sums.context = {std::min(row.size - 1, kMaxCrossed), row.indices + 1, row.values + 1};
+    // Of a context's features, only so many are crossed; the network sees them all.
+    sums.context = {std::min(row.size - 1, kMaxJoint), row.indices + 1, row.values + 1};
     sums.by_place.resize(features_.size());
     ++sums.edition;
 }
@@ -124,7 +124,7 @@ void DescriptionWeights::learn_newcomers(const Sums& sums, const SparseRow& desc
 
 void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
                                     const Observation& observation, const Drift& drift,
-                                    const PriorFamily& family, double prior_mean) {
+                                    PriorFamily& family, double prior_mean) {
     const float variance = weight.relative * family.typical();
     const float wandered = drift.since(weight.taught);
     const float least = 0.02F / family.typical();  // a smaller mass says nothing of the variance
@@ -132,9 +132,9 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
     weight.learn(value, weight.belief(static_cast<float>(prior_mean), variance, wandered),
                  observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
-    weight.relative =
-        static_cast<float>(family.fit(Evidence(weight.data.less(prior_mean)), 0).variance) /
-        family.typical();
+    const Evidence evidence(weight.data.less(prior_mean));
+    const Belief prior = &family == &lone_family_ || kOnPlay > 0 ? family.learn(evidence, 0, kBriefTime) : family.fit(evidence, 0);
+    weight.relative = static_cast<float>(prior.variance) / family.typical();
 }
 
 // The families learn from features drawn at random. Those that are played most are the outliers.
@@ -147,7 +147,7 @@ void DescriptionWeights::review(int place) {
     const bool is_lone = place >= prior_.size;
     const double peers =
         is_lone ? static_cast<double>(features_.size()) - prior_.size : prior_.size;
-    if (is_lone && feature.weight.taught > 0) teach(feature.weight, lone_family_, peers);
+    if (kOnPlay > 0) return;
     if (feature.crosses.size() == 0) return;
     LoneWeight& cross = feature.crosses.any(scramble(rounds_));
     if (cross.taught >= born_[cross.key])
@@ -172,7 +172,7 @@ void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
         for (int i = 0; i < sums.context.size; ++i) {
             const int key = sums.context.indices[i];
             if (!feature.crosses.has(key)) {
-                if (n_crosses_ >= kMaxCrosses) continue;
+                if (n_crosses_ >= kMaxEntries) continue;
                 ++n_crosses_;
             }
             learn_lone(feature.crosses.find_or_add(key, born_[key]), value * sums.context.values[i],
@@ -188,7 +188,7 @@ void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
 
 void DescriptionWeights::refit(const Drift& drift) {
     next_refit_ = rounds_ + std::llround(bounded(kRefitGrowth * static_cast<double>(rounds_), 4,
-                                                 kMaxRefitPeriod));
+                                                 kShortTime / 2));
     joint_.refit(prior_, drift.since(refitted_), covariance_);
     refitted_ = drift.round();
     ++version_;

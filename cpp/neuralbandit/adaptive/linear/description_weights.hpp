@@ -44,6 +44,7 @@ public:
     // The row must last until the round has been learnt.
     void set_context(Sums& sums, const SparseRow& row) const;
     Forecast forecast(Sums& sums, const EncodedDescription& description, const Drift& drift) const;
+    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend(Sums& sums, const SparseRow& description) const;
     // After forecast() and trend() for this description.
@@ -60,9 +61,6 @@ public:
     void transfer(Archive& archive, std::uint32_t version, int n_places, int n_context_places);
 
 private:
-    // Of a context's features, only so many are crossed; the network sees them all.
-    static constexpr int kMaxCrossed = 64;
-
     struct Feature {
         LoneWeight weight;    // unless it is weighed jointly
         WeightTable crosses;  // by the context's place
@@ -74,7 +72,7 @@ private:
     void learn_newcomers(const Sums& sums, const SparseRow& description,
                          const Observation& observation);
     void learn_lone(LoneWeight& weight, double value, const Observation& observation,
-                    const Drift& drift, const PriorFamily& family, double prior_mean);
+                    const Drift& drift, PriorFamily& family, double prior_mean);
     void review(int place);
     void refit(const Drift& drift);
 
@@ -86,8 +84,8 @@ private:
     PriorFamily joint_family_{{}};
     // Weights that are learnt apart cannot take back what they gave each other, so names would
     // come to look ever more important, and the crosses ever less. Those ways are barred.
-    PriorFamily lone_family_{{0, 0, kMaxLogOdds, 0}};
-    std::array<PriorFamily, 2> cross_families_{PriorFamily({0, 0, kCrossNarrowing}),
+    PriorFamily lone_family_{{0, kMaxLogOdds, 0}};
+    std::array<PriorFamily, 2> cross_families_{PriorFamily({0, kCrossNarrowing}),
                                                lone_family_};  // joint, lone
     Belief newcomers_;  // the prior mean of a name's weight, which moves as new names come
     std::int64_t n_crosses_ = 0;

@@ -22,10 +22,10 @@ public:
     void learn(double trend, const Observation& observation) {
         ++round_;
         const double share = 1 / (1 + observation.weight * observation.variance);
-        information_ += share * observation.weight * trend * trend - information_ / kDriftMemory;
+        information_ += share * observation.weight * trend * trend - information_ / kLongTime;
         information_ = bounded(information_, 0, kMaxSum);
         const double evidence = share * observation.error * trend / std::sqrt(information_ + 4);
-        excess_ = bounded(excess_ + kDriftStep * (evidence - 1 / kDriftMemory), 0, kMaxExcess);
+        excess_ = bounded(excess_ + kDriftStep * (evidence - 1 / kLongTime), 0, kMaxExcess);
         if (round_ % 16 == 0) rate_ = static_cast<float>(kLeastDrift * std::exp(excess_));
     }
 

@@ -8,7 +8,6 @@ namespace adaptive {
 namespace {
 
 constexpr float kMaxWeight = 1e4F;
-constexpr double kTinyMass = 1e-9;
 
 // to += factor * from, in whole steps of kJointStep.
 template <typename T>
@@ -101,7 +100,7 @@ void JointInputs::set(const SparseRow& row, const JointPrior& prior) {
 void invert(double* matrix, int size, int width) {
     for (int k = 0; k < size; ++k) {
         double* pivot_row = matrix + static_cast<std::ptrdiff_t>(k) * width;
-        const double inverse = 1 / std::max(std::exchange(pivot_row[k], 1), kTinyMass);
+        const double inverse = 1 / std::max(std::exchange(pivot_row[k], 1), double{kTiny});
         for (int j = 0; j < width; ++j) pivot_row[j] *= inverse;
         for (int i = 0; i < size; ++i) {
             double* row = matrix + static_cast<std::ptrdiff_t>(i) * width;
@@ -180,17 +179,6 @@ bool JointWeights::learn(const JointInputs& inputs, const JointPrior& prior, con
     return true;
 }
 
-JointVector JointWeights::slopes_in_prior_means(const JointInputs& inputs,
-                                                const JointPrior& prior) const {
-    JointVector slopes{};
-    for (int j = 0; j < prior.size; ++j) {
-        slopes[j] = j < width_
-                        ? dot(&covariance_[j * width_], inputs.dense(), width_) / prior.variances[j]
-                        : inputs.dense()[j];
-    }
-    return slopes;
-}
-
 void JointWeights::shift(const JointVector& pulls, const JointPrior& prior) {
     for (int j = 0; j < std::min(width_, prior.size); ++j) {
         const float mean = means_[j] + dot(&covariance_[j * width_], pulls.data(), width_);
@@ -200,7 +188,7 @@ void JointWeights::shift(const JointVector& pulls, const JointPrior& prior) {
 
 void JointWeights::loosen(int feature, double variance) {
     const int width = width_;
-    if (feature >= width || mass_[feature * width + feature] < kTinyMass) return;
+    if (feature >= width || mass_[feature * width + feature] < double{kTiny}) return;
     alignas(64) std::array<double, kMaxJoint> row;  // NOLINT(*-member-init): filled up to width
     std::copy_n(&mass_[feature * width], width, row.data());
     const double factor = -variance / (1 + variance * row[feature]);

@@ -53,7 +53,7 @@ struct Observation {
     double error;     // of the forecast, times that
     double variance;  // of the forecast
 
-    // The same for one part of the forecast: doubt about the other parts counts as noise.
+    // The same for one part of the forecast: the variance of the other parts counts as noise.
     Observation of_part(double part_variance) const {
         const double share = 1 / (1 + weight * std::max(variance - part_variance, 0.0));
         return {share * weight, share * error, part_variance};
@@ -83,8 +83,6 @@ public:
     bool learn(const JointInputs& inputs, const JointPrior& prior, const Belief& forecast,
                const Observation& observation);
 
-    // How the forecast would move with each of the prior's means.
-    JointVector slopes_in_prior_means(const JointInputs& inputs, const JointPrior& prior) const;
     // The prior's means have moved, each by its pull times its variance.
     void shift(const JointVector& pulls, const JointPrior& prior);
 

@@ -62,11 +62,16 @@ void PriorFamily::expect(double variance) {
     const auto centre = static_cast<float>(std::log(variance));
     const Grid beyond = (log_variances() - centre - static_cast<float>(hyperprior_.above))
                             .max(centre - static_cast<float>(hyperprior_.below) - log_variances());
-    const Grid slab = chances_of(log_normal(centre, kFamilySpread) - 8 * beyond.max(0.0F));
+    const Grid slab = chances_of(log_normal(centre, kPriorSpread) - 8 * beyond.max(0.0F));
     Grid chances = static_cast<float>(1 - hyperprior_.spike) * slab;
     chances[0] += static_cast<float>(hyperprior_.spike);
     log_prior_ = chances.log();
-    tilts_ = (static_cast<float>(hyperprior_.tilt) * log_variances()).exp();
+    tilt(tilt_);
+}
+
+void PriorFamily::tilt(double power) {
+    tilt_ = static_cast<float>(power);
+    tilts_ = (tilt_ * log_variances()).exp();
     update();
 }
 
@@ -101,7 +106,7 @@ Belief PriorFamily::learn(const Evidence& evidence, double mean_variance, double
     const Belief prior = fit(evidence, mean_variance, likelihoods);
     const Grid news = kernel().transpose().lazyProduct(likelihoods.matrix()).array().log();
     if (!news.allFinite()) return prior;
-    const auto kept = static_cast<float>(1 - 1 / bounded(n_features, 1, kFamilyMemory));
+    const auto kept = static_cast<float>(1 - 1 / bounded(n_features, 1, kBriefTime));
     log_likelihoods_ = kept * log_likelihoods_ + news - news.maxCoeff();
     update();
     return prior;
@@ -113,6 +118,7 @@ void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
         std::array<double, 2> unused{};
         archive.values(unused);
     } else {
+        archive.value(tilt_, 0, 1);
         archive.values(log_likelihoods_);
         archive.require((log_likelihoods_.abs() < kHuge).all());
     }

@@ -44,13 +44,15 @@ public:
     // What is believed of the family's variance before any evidence.
     struct Hyperprior {
         double spike = 0;  // the chance that it is as good as zero
-        double tilt = 0;   // each variance counts for more by this power of itself
         // How far it may come to lie below or above the expected one, in the logarithm.
         double below = kMaxLogOdds;
         double above = kMaxLogOdds;
     };
 
     explicit PriorFamily(Hyperprior hyperprior) : hyperprior_(hyperprior) { expect(expected_); }
+
+    // Each variance is to count for more by this power of itself.
+    void tilt(double power);
 
     // The variance of a feature of this kind of which nothing is known.
     float typical() const { return typical_; }
@@ -74,6 +76,7 @@ private:
 
     Hyperprior hyperprior_;
     double expected_ = 0.1;
+    float tilt_ = 0;
     Grid log_likelihoods_ = Grid::Zero();  // of the family's variance, by the latest features
     float typical_ = 0;
 

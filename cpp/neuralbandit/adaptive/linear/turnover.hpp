@@ -1,5 +1,5 @@
-// How long candidates last, in evidence. Doubt about a candidate's own appeal is worth traffic only
-// as far as there is traffic enough to settle it while the candidate lasts.
+// How long candidates last. Exploring pays only as far as there is time to use what it finds, and
+// the rounds that each candidate has had so far stand for those that it has left.
 #pragma once
 
 #include "neuralbandit/adaptive/maths.hpp"
@@ -11,15 +11,21 @@ namespace adaptive {
 class Turnover {
 public:
     void add_round(double information) {
-        information_ += information - information_ / kLongMemory;
-        newcomers_ -= newcomers_ / kLongMemory;
+        information_ += information - information_ / kLongestTime;
+        newcomers_ -= newcomers_ / kLongestTime;
     }
     void add_newcomer() { ++newcomers_; }
 
-    // The share of such doubt that counts, from 0 to 1, where the prior has this variance.
+    // From 0 at the start, or where candidates come and go, to 1 after many rounds with the same.
+    double maturity(std::int64_t rounds) const {
+        const double recent = 1 / (1 / static_cast<double>(rounds + 1) + 1 / kLongestTime);
+        return recent / (recent + kMediumTime * newcomers_ + 1);
+    }
+
+    // The share of the variance of a candidate's own weight that its life gives evidence to settle.
     double settleable_share(double variance) const {
         const double each = square(variance * information_ / (newcomers_ + 1));
-        return each / (each + square(kSettlingInformation) + kTiny);
+        return (each + kTiny) / (each + square(kSettlingInformation) + kTiny);
     }
 
     void transfer(Archive& archive) {

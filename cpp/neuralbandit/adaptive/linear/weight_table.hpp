@@ -10,6 +10,9 @@
 NEURALBANDIT_BEGIN
 namespace adaptive {
 
+// Of each kind of weight, over all arms. No more are added after that.
+constexpr std::int64_t kMaxEntries = 1 << 22;
+
 struct LoneWeight {
     int key = -1;
     float relative = 1;  // its prior variance over its family's, if it has one of its own
@@ -30,20 +33,19 @@ struct LoneWeight {
         const double kept = 1 / (1 + wandered * data.mass);
         const double mass = part.weight * value * value;
         data = {
-            static_cast<float>(bounded(kept * data.mass + mass, 0, kMaxMass)),
+            static_cast<float>(bounded(kept * data.mass + mass, 0, kHuge)),
             static_cast<float>(bounded(kept * data.moment + part.error * value + mass * belief.mean,
-                                       -kMaxMass, kMaxMass))};
+                                       -kHuge, kHuge))};
         taught = round;
     }
 
     void transfer(Archive& archive) {
         archive.value(relative, 1e-9F, 1e9F);
-        archive.value(data.mass, 0, kMaxMass);
-        archive.value(data.moment, -kMaxMass, kMaxMass);
+        archive.value(data.mass, 0, kHuge);
+        archive.value(data.moment, -kHuge, kHuge);
         archive.count(taught);
     }
 
-    static constexpr float kMaxMass = 1e12F;
 };
 
 // Keys are small and dense, so each is its own hash, and a full table is a plain array.

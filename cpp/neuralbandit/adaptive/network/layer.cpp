@@ -12,11 +12,9 @@ namespace {
 
 constexpr int kSquaresMemory = 333;     // in steps
 constexpr float kMomentumBlend = 0.1F;  // Adam's usual 1 - β1
-constexpr float kTinySquare = 1e-14F;
 // A rare input's gradients are small, and dividing by them alone would let it memorise its few
 // examples. So this much of the typical row's squared gradient is added.
 constexpr double kTypicalShare = 0.5;
-constexpr float kTypicalBlend = 0.1F;
 
 // Eigen's psqrt starts from an estimate that differs between makers of x86 CPUs.
 Packet exact_sqrt(Packet values) {
@@ -97,7 +95,7 @@ void Layer::step(const SparseBatch& batch, const float* dense, StepSize size, Be
     });
     if (used > 0) {
         typical_square_ +=
-            kTypicalBlend * (total_square / static_cast<float>(used) - typical_square_);
+            kMomentumBlend * (total_square / static_cast<float>(used) - typical_square_);
     }
 }
 
@@ -111,7 +109,7 @@ void Layer::adam_step(int row, const float* gradient, float blend, StepSize size
                                      simd::pmul(broadcast(kMomentumBlend), g));
         const Packet v = simd::pmadd(broadcast(1 - blend), load(squares + j),
                                      simd::pmul(simd::pmul(broadcast(blend), g), g));
-        const Packet move = simd::pdiv(m, exact_sqrt(simd::padd(v, broadcast(kTinySquare))));
+        const Packet move = simd::pdiv(m, exact_sqrt(simd::padd(v, broadcast(kTiny))));
         store(momentum + j, m);
         store(squares + j, v);
         store(weights + j, simd::pmadd(broadcast(-size.rate), move,
@@ -126,7 +124,7 @@ void Layer::rms_step(int row, const float* gradient, float blend, StepSize size)
     squares_[row] += blend * (sum_of_squares / static_cast<float>(used_) - squares_[row]);
     const float rate =
         size.rate / std::sqrt(squares_[row] + static_cast<float>(kTypicalShare) * typical_square_ +
-                              kTinySquare);
+                              kTiny);
     float* weights = &weights_[start_of(row)];
     for (int j = 0, width = used_; j < width; j += kLanes) {
         store(weights + j, simd::pmadd(broadcast(-rate), load(gradient + j),

@@ -18,8 +18,7 @@ constexpr double kInputDeviation = 0.21;
 // A round costs in proportion to the units that are active, so they start shy.
 constexpr float kFirstBias = -0.3F;
 // The upper layers learn best a little faster than the first.
-constexpr float kSecondRateFactor = 1.5;
-constexpr float kHeadsRateFactor = 2;
+constexpr float kUpperRateFactor = 1.75;
 constexpr int kMaxHeadRows = 1 + kDescriptionWidth + 1 + Network::kMaxExclusiveArms;
 
 float sigmoid(float z) { return 1 / (1 + std::exp(-z)); }
@@ -276,27 +275,12 @@ void Network::backpropagate(const Batch& batch) {
 
 void Network::train(const Batch& batch, StepSize size) {
     backpropagate(batch);
-    layers_[kHeads].step(errors_, hidden_.data(), {size.rate * kHeadsRateFactor, size.decay});
+    layers_[kHeads].step(errors_, hidden_.data(), {size.rate * kUpperRateFactor, size.decay});
     layers_[kSecond].step(work_.active, second_deltas_.data(),
-                          {size.rate * kSecondRateFactor, size.decay},
+                          {size.rate * kUpperRateFactor, size.decay},
                           {first_deltas_.data(), kFirstWidth});
     layers_[kFirst].step(batch.contexts, first_deltas_.data(), size);
     layers_[kDescription].step(batch.descriptions, description_deltas_.data(), size);
-}
-
-std::vector<float> Network::gradient(const Batch& batch, LayerName name) {
-    backpropagate(batch);
-    layers_[kSecond].for_each_gradient(work_.active, second_deltas_.data(),
-                                       {first_deltas_.data(), kFirstWidth},
-                                       [](int /*row*/, const float* /*gradient*/) {});
-    const SparseBatch* sparse[] = {&batch.contexts, &work_.active, &errors_, &batch.descriptions};
-    const Floats* dense[] = {&first_deltas_, &second_deltas_, &hidden_, &description_deltas_};
-    const std::size_t width = layers_[name].width();
-    std::vector<float> whole(layers_[name].rows() * width);
-    layers_[name].for_each_gradient(
-        *sparse[name], dense[name]->data(), {},
-        [&](int row, const float* gradient) { std::copy_n(gradient, width, &whole[row * width]); });
-    return whole;
 }
 
 void Network::update_average(double share) {

@@ -100,12 +100,11 @@ public:
     float surprise(int example) const { return surprises_[example]; }
     void update_average(double share);
 
-    // For tests: a layer's whole gradient on a batch.
-    std::vector<float> gradient(const Batch& batch, LayerName name);
-
     void transfer(Archive& archive, int n_inputs, int n_description_inputs);
 
 private:
+    friend class NetworkProbe;  // the tests check its gradients
+
     // The heads' rows come in pairs, present and former. Pair 0 is the one that all arms share.
     static int unit_row(int unit, bool former) { return 2 * (1 + unit) + (former ? 1 : 0); }
     static int arm_row(int rank, bool exclusive, bool former) {

@@ -10,27 +10,22 @@ namespace {
 
 // Small batches react sooner; large ones cost less a replay.
 constexpr int kSmallBatch = 32;
-constexpr double kSmallBatchAge = 1500;
-constexpr double kMediumBatchAge = 30000;
 constexpr double kLeastEven = 3;  // in priority; it bounds the draws that a batch takes
 constexpr int kMaxDraws = 128;    // for each place in a batch
 
-constexpr double kMinRateShare = 0.1;  // keeps the network able to move
 constexpr double kWarmUpSteps = 10;
 constexpr double kMaxAveragedSteps = 500;
-constexpr std::int64_t kStepsKeptForNewcomer = 1000;
 
 std::uint8_t priority_of(double surprise) {
     return static_cast<std::uint8_t>(bounded(surprise, 0, 1) * Replay::kMaxPriority);
 }
 
 double replays_a_round(const TrainingSet& set, double age) {
-    // The network must keep up enough to show when it has something to say.
-    const double say = std::max({square(set.blend.network_share() / kFullWeight), kIdleReplays,
-                                 kIdleRounds / (kIdleRounds + age)});
-    const double news = std::max({set.scale.commonness(), set.blend.exclusive_share(), kLeastNews});
-    return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(say, 1.0) *
-           news;
+    // The network must keep up enough to show when it has something to add.
+    const double use = std::max({square(set.blend.network_share() / kFullWeight), kIdleShare,
+                                 kShortTime / (kShortTime + age)});
+    return bounded(kReplayScale / std::sqrt(age), kMinReplays, kMaxReplays) * std::min(use, 1.0) *
+           set.blend.richness(set.scale);
 }
 
 }  // namespace
@@ -43,7 +38,7 @@ void Eras::transfer(Archive& archive, std::int64_t rounds) {
 }
 
 void Trainer::unsettle(bool wholly) {
-    steady_steps_ = wholly ? 0 : std::min(steady_steps_, kStepsKeptForNewcomer);
+    steady_steps_ = wholly ? 0 : std::min<std::int64_t>(steady_steps_, kMaxAveragedSteps);
 }
 
 // Rounds since the last step may fill half of a batch. The rest is drawn at random, and at most
@@ -53,7 +48,7 @@ void Trainer::pick_rounds(const TrainingSet& set, int count) {
     const std::int64_t end = replay.end();
     const std::int64_t oldest = std::max(set.eras.former, replay.begin());
     const std::int64_t present = std::min(std::max(set.eras.present, oldest), end - 1);
-    const double even = std::max(kEvenReplay * mean_priority_, kLeastEven);
+    const double even = std::max(mean_priority_, kLeastEven);
     const auto is_short_of = [&](int size) { return static_cast<int>(picks_.size()) < size; };
     const auto consider = [&](std::int64_t round, double chance) {
         const double priority = replay.priority(round) + even;
@@ -119,18 +114,18 @@ void Trainer::fill_batch(const TrainingSet& set) {
             {round.arm, response, round.offset, weight * round.weight, number < set.eras.present});
     }
     batch_.exclusive_share = static_cast<float>(set.blend.exclusive_share());
-    // Without a say, the exclusive head only needs to stay in the race.
+    // Without weight, the exclusive head only needs to stay in the race.
     const int period = set.blend.has_given_up_on_exclusive() ? 16 : 4;
     batch_.trains_exclusive = batch_.exclusive_share > 0 || steps_ % period == 0;
 }
 
 StepSize Trainer::step_size(const TrainingSet& set) const {
     const auto seen = static_cast<double>(set.replay.end());
-    const double rise = (kFirstRate * kRiseRounds + kPeakRate * seen) / (kRiseRounds + seen);
-    const double fall = std::max<double>(kMinRateShare, 1 / std::sqrt(1 + seen / kFallRounds));
+    const double rise = (kFirstRate * kMediumTime + kPeakRate * seen) / (kMediumTime + seen);
+    const double fall = std::max<double>(kIdleShare, 1 / std::sqrt(1 + seen / kLongTime));
     const double rate = rise * fall * std::min(1.0, static_cast<double>(steps_) / kWarmUpSteps);
     const double overfitting = (1 - set.blend.network_share()) * std::min(set.scale.noise(), 0.25);
-    const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kDecayRounds);
+    const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kMediumTime);
     return {static_cast<float>(rate), static_cast<float>(rate * decay)};
 }
 
@@ -147,14 +142,14 @@ void Trainer::train(Network& network, const TrainingSet& set, std::int64_t round
     Replay& replay = set.replay;
     replay.priority(round) = priority_of(surprise);
     const auto age = static_cast<double>(replay.end() - set.eras.present);
-    const int count = kSmallBatch * (age < kSmallBatchAge ? 1 : age < kMediumBatchAge ? 2 : 4);
+    const int count = kSmallBatch * (age < kShortTime ? 1 : age < kLongTime ? 2 : 4);
     credit_ = std::min<double>(credit_ + replays_a_round(set, age), 2 * count);
     if (credit_ < count) return;
     credit_ -= count;
 
     const double commonness = set.scale.commonness();
     if (static_cast<double>(replay.end()) * commonness * square(commonness) > kNarrowRounds &&
-        set.blend.network_share() > kWideningWeight)
+        set.blend.network_share() > kFullWeight)
         network.widen();
     ++steps_;
     pick_rounds(set, count);

@@ -118,7 +118,7 @@ RewardScale::Stale RewardScale::fit_dense(std::vector<double>& rewards, bool are
 void RewardScale::observe(Response response, double forecast) {
     const double share = bounded(response.successes, 0, 1);
     const auto rounds = static_cast<double>(++rounds_);
-    const double blend = 1 / std::min(rounds + 1, kShortMemory);
+    const double blend = 1 / std::min(rounds + 1, kShortTime);
     // The first forecasts can be off by far more than the noise, so their errors fade faster.
     const double quick = std::max(blend, (1 - dispersion()) * 4 / (rounds + 4));
     mean_ = bounded(mean_ + blend * response.error(mean_), 0, 1);

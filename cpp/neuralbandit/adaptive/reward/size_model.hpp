@@ -14,9 +14,9 @@ public:
 
     // From the linear model's forecast to the size's.
     Belief size_of(const Belief& forecast) const {
-        if (has_losses_) return forecast;
-        const double size = std::exp(forecast.mean);
-        return {size, square(size) * forecast.variance};
+        const double change = kSizeEffects * forecast.mean;
+        const double size = has_losses_ ? 1 + change : std::exp(change);
+        return {size, square(kSizeEffects * (has_losses_ ? 1 : size)) * forecast.variance};
     }
 
     // The response holds the size in place of successes.
@@ -25,16 +25,13 @@ public:
         linear.learn(work, arm, description, [&](const Belief& forecast) {
             const double size = size_of(forecast).mean;
             const double residual = sizes.error(size) / (has_losses_ ? 1 : size);
-            // The first forecasts are poor, which is no noise of the sizes.
-            const double noise = std::min(square(residual), kMaxLogOdds * (noise_ + 1));
-            noise_ += (noise / (1 + forecast.variance / noise_) - noise_) /
-                      std::min(static_cast<double>(++count_) + 2, kShortMemory);
-            noise_ = std::max(noise_, 1e-3);
-            const double precision = weight * sizes.trials / noise_;
-            double error = weight * residual / noise_;
-            if (!has_losses_ && residual > 0)  // a step must not pass the size itself
-                error = std::min(error, std::log1p(residual) * (precision + 1 / forecast.variance));
-            return Observation{precision, error, forecast.variance};
+            // A forecast that is much too small gives a huge residual, so it counts for less.
+            const double trust = has_losses_ ? 1 : std::min(2 * size, 1.0);
+            noise_ += trust * (square(residual) - noise_) /
+                      std::min(static_cast<double>(++count_) + 8, kShortTime);
+            noise_ = bounded(noise_, 1e-3, kHuge);
+            const double slope = kSizeEffects * trust * weight / noise_;
+            return Observation{slope * kSizeEffects * sizes.trials, slope * residual, forecast.variance};
         });
     }
 

@@ -1,0 +1,89 @@
+"""Where AdaptiveBandit spends its traffic: in batches, on newcomers, and after a failure."""
+
+import numpy as np
+import pytest
+
+import neuralbandit as nb
+
+
+def play(policy, rates, rounds, rng):
+    means = np.tile(rates, (rounds, 1))
+    stream = nb.Stream.from_means(np.ones((rounds, 1)), means, seed=int(rng.integers(1 << 30)))
+    return nb.run(policy, stream, trace=True).trace.arms
+
+
+def test_a_first_batch_is_spread_evenly():
+    policy = nb.AdaptiveBandit(1, 4, seed=0)
+    counts = np.bincount([policy.choose([1]).arm for _ in range(4000)])
+    np.testing.assert_allclose(counts, 1000, rtol=0.12)
+
+
+def test_a_large_batch_spends_on_an_uncertain_arm_little_more_than_a_small_one():
+    policy = nb.AdaptiveBandit(1, 2, seed=0)
+    for number in range(4000):  # 5% of 4,000 against 4% of 100
+        policy.learn([1], nb.Decision(0, 0.5), float(number % 20 == 0))
+        if number % 40 == 0:
+            policy.learn([1], nb.Decision(1, 0.5), float(number % 1000 == 0))
+    assert policy.probabilities([1])[1] > 0.5
+    tried = np.cumsum([policy.choose([1]).arm for _ in range(60_000)])
+    assert tried[-1] < 5 * tried[6000]
+    assert policy.probabilities([1])[1] < 0.25
+
+
+def test_decisions_that_are_never_reported_stop_counting_as_pending():
+    policy, rng = nb.AdaptiveBandit(1, 2, seed=0), np.random.default_rng(0)
+    for _ in range(20_000):
+        policy.choose([1])
+    play(policy, [0.3, 0.2], 3000, rng)
+    policy.add_arm()
+    assert policy.probabilities([1])[2] > 0.5
+
+
+def test_the_first_batch_after_a_good_systems_log_is_nearly_as_good():
+    rates = np.array([[15, 9, 8, 7], [9, 14, 8, 7], [10, 8, 13, 7], [13, 9, 9, 8]]) / 500
+    rng, policy, X = np.random.default_rng(0), nb.AdaptiveBandit(4, 4, seed=0), np.eye(4)
+    segments = rng.integers(4, size=50_000)
+    best = rates.argmax(axis=1)[segments]
+    logged = np.where(rng.random(len(best)) < 0.02, rng.integers(4, size=len(best)), best)
+    clicks = rng.random(len(best)) < rates[segments, logged]
+    for segment, arm, usual, click in zip(segments, logged.tolist(), best, clicks, strict=True):
+        policy.learn(X[segment], nb.Decision(arm, 0.985 if arm == usual else 0.005), float(click))
+    earned = np.mean([rates[segment, policy.choose(X[segment]).arm] for segment in segments])
+    assert earned > (rates.mean() + rates.max(axis=1).mean()) / 2
+
+
+def test_twenty_poor_arms_added_at_once_take_little_traffic():
+    policy, rng = nb.AdaptiveBandit(1, 10, seed=0), np.random.default_rng(0)
+    rates = [0.12, 0.1] + [0.03] * 28
+    play(policy, rates[:10], 18_000, rng)
+    for _ in range(20):
+        policy.add_arm()
+    assert np.mean(play(policy, rates, 6000, rng) >= 10) < 0.4
+
+
+def test_new_arms_start_from_the_rate_that_their_predecessors_had():
+    policy, rng = nb.AdaptiveBandit(1, 3, seed=0), np.random.default_rng(0)
+    play(policy, [0.04, 0.05, 0.06], 8000, rng)
+    for arm in range(3):
+        policy.reset_arm(arm)
+    play(policy, [0.04, 0.05, 0.06], 5, rng)
+    assert 0.02 < policy.scores([1]).min() <= policy.scores([1]).max() < 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_arm_that_failed_suddenly_is_soon_back(seed):
+    policy, rng = nb.AdaptiveBandit(1, 3, seed=seed), np.random.default_rng(seed)
+    play(policy, [0.95, 0.85, 0.7], 5000, rng)
+    assert np.mean(play(policy, [0, 0.85, 0.7], 1000, rng)[300:] == 0) < 0.1
+    assert np.mean(play(policy, [0.95, 0.85, 0.7], 2000, rng)[1000:] == 0) > 0.5
+
+
+def test_useless_features_cost_little():
+    rates, regrets = np.array([0.04, 0.05, 0.06]), np.zeros(2)
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        X = np.column_stack([np.eye(8)[rng.integers(8, size=8000)], rng.normal(size=(8000, 3))])
+        for index, contexts in enumerate((0 * X, X)):
+            stream = nb.Stream.from_means(contexts, np.tile(rates, (8000, 1)), seed=seed)
+            regrets[index] += nb.run(nb.AdaptiveBandit(11, 3, seed=seed), stream).regret
+    assert regrets[1] < 1.7 * regrets[0]
