@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "bindings/agent.hpp"
+#include "bindings/fast_method.hpp"
 #include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
@@ -16,11 +17,19 @@ void require_distinct(const char* what, std::vector<Name> names) {
     if (repeated != names.end()) reject(what, " has a duplicate name, ", shown(*repeated));
 }
 
+// Python holds a Visit in a capsule, which takes a tenth as long to make as an instance does.
+Visit& visit_in(py::handle capsule) { return *capsule.cast<py::capsule>().get_pointer<Visit>(); }
+
 // An `n_slots` of 0 is choose(), which takes one name for a baseline.
-std::unique_ptr<Visit> read_visit(Reader& reader, py::handle context, py::handle available,
-                                  py::handle candidates, int n_slots, py::handle visitor,
-                                  py::handle baseline) {
-    auto visit = std::make_unique<Visit>();
+py::object read_visit(Reader& reader, PyObject* const* arguments) {
+    const auto [context, available, candidates, slots, visitor, baseline] =
+        std::array<py::handle, 6>{arguments[0], arguments[1], arguments[2],
+                                  arguments[3], arguments[4], arguments[5]};
+    const int n_slots = slots.cast<int>();
+    auto* visit = new Visit;  // NOLINT(*owning-memory): the capsule's
+    auto capsule = py::capsule(visit, nullptr, [](PyObject* owner) {
+        delete static_cast<Visit*>(PyCapsule_GetPointer(owner, nullptr));
+    });
     visit->n_slots = std::clamp(n_slots, 1, kMaxSlots);
     reader.read_context(context, visit->context);
     if (!candidates.is_none()) {
@@ -35,13 +44,13 @@ std::unique_ptr<Visit> read_visit(Reader& reader, py::handle context, py::handle
         require_distinct("available", visit->names);
     }
     if (!visitor.is_none()) visit->visitor = visitor.cast<std::string>();
-    if (baseline.is_none()) return visit;
+    if (baseline.is_none()) return std::move(capsule);
     visit->baseline =
         n_slots > 0 ? read_names("baseline", baseline) : std::vector{read_name(baseline)};
     if (visit->baseline.empty()) reject("baseline is empty; leave it out for a uniform choice");
     require_distinct("baseline", visit->baseline);
     visit->baseline.resize(std::min<std::size_t>(visit->baseline.size(), visit->n_slots));
-    return visit;
+    return std::move(capsule);
 }
 
 // A Session or a Worker as Python holds it.
@@ -126,12 +135,14 @@ py::object choice_of(const SessionEngine& self, const Record& record) {
     return choice;
 }
 
-py::object serve(SessionEngine& self, py::handle call, double time) {
+py::object serve(SessionEngine& self, PyObject* const* arguments) {
+    const py::handle call = arguments[0];
+    const auto time = py::handle(arguments[1]).cast<double>();
     const FlushDenormals flush;
     if (PyTuple_CheckExact(call.ptr()))
         return py::bool_(self.session->reward(read_report(self, call), time) == Verdict::kCounted);
     py::list choices;
-    for (const RecordPointer& record : self.session->choose(call.cast<const Visit&>(), time))
+    for (const RecordPointer& record : self.session->choose(visit_in(call), time))
         choices.append(choice_of(self, *record));
     return std::move(choices);
 }
@@ -156,10 +167,11 @@ py::tuple commit_batch(SessionEngine& self, double time) {
     return py::make_tuple(ids, names_in(names), arms, probabilities, held_out);
 }
 
-py::tuple forecast(SessionEngine& self, const Visit& visit, bool scores, bool probabilities,
+py::tuple forecast(SessionEngine& self, py::handle call, bool scores, bool probabilities,
                    bool intervals, double time) {
     const FlushDenormals flush;
     Chooser& chooser = self.session->chooser;
+    const Visit& visit = visit_in(call);
     chooser.resolve(visit);
     const auto room = [&](bool is_wanted) {
         return std::vector<double>(is_wanted ? chooser.n_offered() : 0);
@@ -201,9 +213,9 @@ void bind_worker(py::class_<SessionEngine>& session) {
                      for (const auto& one : all) self.worker().want(one, wanted);
                  };
                  for (const py::handle call : calls) {
-                     if (py::isinstance<Visit>(call)) {
-                         self.worker().want(call.cast<const Visit&>().visitor, wanted);
-                         n_slots += call.cast<const Visit&>().n_slots;
+                     if (py::isinstance<py::capsule>(call)) {
+                         self.worker().want(visit_in(call).visitor, wanted);
+                         n_slots += visit_in(call).n_slots;
                      } else if (py::isinstance<py::tuple>(call)) {
                          const auto [id, visitor] = std::pair(call[py::int_(0)], call[py::int_(4)]);
                          self.worker().want({IdText::read(id.cast<std::string>()),
@@ -265,11 +277,10 @@ void bind_worker(py::class_<SessionEngine>& session) {
 
 void bind_sessions(py::module_& module) {
     module.attr("ARMS_KEY") = Worker::kArmsKey;
-    const py::class_<Visit> visit(module, "Visit");
     const py::class_<ReportBatch> reports(module, "ReportBatch");
-    py::class_<Reader>(module, "Reader")
-        .def(py::init([](const NamedEngine& named) { return Reader(named.named.hasher()); }))
-        .def("visit", read_visit);
+    py::class_<Reader> reader(module, "Reader");
+    reader.def(py::init([](const NamedEngine& named) { return Reader(named.named.hasher()); }));
+    def_fast<read_visit, 6>(reader, "visit");
     py::class_<SessionEngine> session(module, "Session");
     session.def(py::init<const HashKey&, std::uint64_t, bool, py::type, py::function>())
         .def("attach",
@@ -278,7 +289,6 @@ void bind_sessions(py::module_& module) {
                  self.session->attach(self.engine->agent);
                  self.owner = engine;
              })
-        .def("serve", serve)
         .def("forecast", forecast)
         .def("arms",
              [](SessionEngine& self) {
@@ -288,12 +298,14 @@ void bind_sessions(py::module_& module) {
                  return names;
              })
         .def("begin_batch",
-             [](SessionEngine& self, const ContextBatch& rows, Visit& offer, double time) {
+             [](SessionEngine& self, const ContextBatch& rows, py::handle call, double time) {
+                 Visit& offer = visit_in(call);
                  self.engine->without_gil([&] { self.session->begin_batch(rows, offer, time); });
              })
         .def("draft_rows",
              [](SessionEngine& self, const ContextBatch& rows, std::size_t start, std::size_t stop,
-                Visit& offer, double time) {
+                py::handle call, double time) {
+                 Visit& offer = visit_in(call);
                  self.engine->without_gil(
                      [&] { self.session->draft_rows(rows, start, stop, offer, time); });
              })
@@ -327,6 +339,7 @@ void bind_sessions(py::module_& module) {
         .def("tick", [](SessionEngine& self, double time, bool is_flush) {
             self.session->emit(is_flush ? Fact(Flushed{}) : Fact(Tick{}), time);
         });
+    def_fast<serve, 2>(session, "serve");
     bind_worker(session);
 }
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from neuralbandit._base.files import PathLike
@@ -156,7 +157,11 @@ class Journalled(Inline):
             on_failure.pop_all()
         threading.Thread(target=self._beat, name="neuralbandit-heart", daemon=True).start()
 
-    serve = Driver.serve
+    def serve(self, call: Any) -> Any:
+        if self._is_durable:
+            return Driver.serve(self, call)
+        # A commit that does not wait for the disk is not worth sharing.
+        return self.enter(self._exclusively, partial(self.session.serve, call))
 
     def look(self, question: Callable[[], Result], *, is_forecast: bool = False) -> Result:
         def ask() -> Result:
@@ -246,8 +251,10 @@ class Journalled(Inline):
                 self._record_downtime(stopped, now)
 
         changes = opening.changed_settings(self.state, given)
+        settings = self.state.settings() | changes
+        self._is_durable = settings["sync"]
         for store in self.learner.store, self.learner.archive:
-            store.configure(self.state.settings() | changes)
+            store.configure(settings)
         self._pulse.beat(self.read_clock())
         self._exclusively(reopen)
 
@@ -261,17 +268,17 @@ class Journalled(Inline):
     def _beat(self) -> None:
         number, changed_at = 0, time.monotonic()
         while not self._closing.wait(_BEAT_SECONDS):
+            self._feel_pulse(self._pulse.reading)
+            if self.is_stale or not self._lock.acquire(timeout=_BEAT_SECONDS):
+                continue
             # A clock or a disk that fails will tell the next caller so.
-            with suppress(Exception):
-                self._feel_pulse(self.enter(self.read_clock))
-                if self.is_stale or not self._lock.acquire(timeout=_BEAT_SECONDS):
-                    continue
-                try:
-                    status = self.state.status()
-                    if status.number != number:
-                        number, changed_at = status.number, time.monotonic()
-                        self._maintain()
-                    elif status.has_open and time.monotonic() > changed_at + _TICK_SECONDS:
-                        self._exclusively(lambda now: self.session.tick(now, False))
-                finally:
-                    self._lock.release()
+            with ExitStack() as held, suppress(Exception):
+                held.callback(self._lock.release)
+                status, idleness = self.state.status(), time.monotonic() - changed_at
+                if status.number != number and self.refusal is None:
+                    number, changed_at = status.number, time.monotonic()
+                    self.learner.tidy_in_background(is_due=self.learner.maintain(status.time))
+                elif status.has_open and idleness > _TICK_SECONDS:
+                    self.enter(self._exclusively, lambda now: self.session.tick(now, False))
+                elif status.has_open and idleness > 2 * _BEAT_SECONDS:
+                    self._feel_pulse(self.enter(self.read_clock))
