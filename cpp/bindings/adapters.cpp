@@ -6,7 +6,7 @@
 #include "bindings/named.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -92,4 +92,4 @@ void bind_adapters(py::module_& module) {
     module.def("named_learn", learn);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 #include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -394,4 +394,4 @@ void bind_agent(py::module_& module) {
     bind_sessions(module);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/base/numbering.hpp"
 #include "neuralbandit/named/json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct AgentEngine {
     explicit AgentEngine(const py::object& owner)
@@ -74,4 +74,4 @@ Row row_of(py::handle values, bool has_json_names) {
 
 void bind_sessions(py::module_& module);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 #include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -343,4 +343,4 @@ void bind_sessions(py::module_& module) {
     bind_worker(session);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

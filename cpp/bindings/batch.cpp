@@ -7,7 +7,7 @@
 #include "neuralbandit/base/text.hpp"
 #include "neuralbandit/named/context_batch.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -71,4 +71,4 @@ void bind_batch(py::module_& module) {
         .def("add_visitors", add_visitors);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

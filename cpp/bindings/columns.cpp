@@ -5,7 +5,7 @@
 #include "bindings/reader.hpp"
 #include "neuralbandit/named/vocabulary.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -161,4 +161,4 @@ void bind_columns(py::module_& module) {
         .def("sparse", &EncodedColumns::sparse);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

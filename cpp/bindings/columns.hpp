@@ -7,7 +7,7 @@
 #include "neuralbandit/named/feature_columns.hpp"
 #include "neuralbandit/named/feature_table.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // The array takes over the vector's memory.
 template <typename T>
@@ -25,4 +25,4 @@ py::tuple moved(FeatureTable& table);
 // `parts` is from Columns.for_core(), and must outlive the result.
 FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

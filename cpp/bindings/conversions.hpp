@@ -12,7 +12,7 @@
 
 namespace py = pybind11;
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 template <typename T>
 using Array = py::array_t<T, py::array::c_style>;
@@ -97,4 +97,4 @@ inline Rows slice_of(Rows rows, std::int64_t first, std::int64_t count) {
     return rows;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 
 #include "neuralbandit/named/json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -248,4 +248,4 @@ std::string DictWalker::key() const {
     return key.append(values_.back().key);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "bindings/conversions.hpp"
 #include "neuralbandit/named/context_json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A Python string's bytes, for as long as this lives. Half of a surrogate pair passes through.
 class Utf8 {
@@ -64,4 +64,4 @@ private:
     std::size_t key_bytes_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/policies/candidate_table.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -305,4 +305,4 @@ void bind_engine(py::module_& module) {
         .def("read", read_policy);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/base/denormals.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A policy as Python holds it: one caller at a time. Long calls release the GIL; a single round
 // keeps it, since handing it over would take longer than the round.
@@ -64,4 +64,4 @@ private:
     int turns_ = 0;  // calls under way, one inside the other
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -3,7 +3,7 @@
 
 #include "bindings/conversions.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Binds `py::object function(Self&, PyObject* const* arguments)`, of `kCount` positional arguments.
 template <auto kFunction, Py_ssize_t kCount, typename Self>
@@ -25,4 +25,4 @@ void def_fast(py::class_<Self>& type, const char* name) {
         PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &method));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -80,4 +80,4 @@ bool Fingerprint::add_items(PyObject* object, int depth) {
            (add_array<double>('D', object) || add_array<float>('F', object));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

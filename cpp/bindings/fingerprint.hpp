@@ -8,7 +8,7 @@
 
 #include "bindings/conversions.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Fingerprint {
 public:
@@ -29,4 +29,4 @@ private:
     std::size_t size_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,9 +5,7 @@
 
 #include <exception>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Does `work` with the GIL released. `lock` is the one that the caller holds by the end of it.
 //
@@ -32,4 +30,4 @@ void with_gil_released(Lock& lock, const Work& work) {
     if (failure) std::rethrow_exception(failure);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

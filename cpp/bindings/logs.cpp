@@ -7,7 +7,7 @@
 #include "bindings/named.hpp"
 #include "neuralbandit/simulation/log_loop.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -79,4 +79,4 @@ void bind_logs(py::module_& module) {
         .def("score", &HeldLogLoop::score);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

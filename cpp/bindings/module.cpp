@@ -4,7 +4,7 @@
 #include "bindings/python_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -75,6 +75,6 @@ void bind_module(py::module_& module) {
 
 }  // namespace
 
-NEURALBANDIT_END
+}  // namespace neuralbandit
 
 PYBIND11_MODULE(core, module) { neuralbandit::bind_module(module); }

@@ -3,7 +3,7 @@
 
 #include "bindings/conversions.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 void bind_engine(py::module_& module);
 void bind_batch(py::module_& module);
@@ -15,4 +15,4 @@ void bind_logs(py::module_& module);
 void bind_simulation(py::module_& module);
 void bind_vw(py::module_& module);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

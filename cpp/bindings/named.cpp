@@ -2,7 +2,7 @@
 
 #include "bindings/module.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -103,4 +103,4 @@ void bind_named(py::module_& module) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include "bindings/reader.hpp"
 #include "neuralbandit/named/named_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A NamedPolicy as Python holds it. Use `named` only while holding the engine's turn.
 struct NamedEngine {
@@ -20,4 +20,4 @@ struct NamedEngine {
     Reader reader;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 #include "bindings/conversions.hpp"
 #include "neuralbandit/policies/arm_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Forwards the hooks to a policy written in Python, which so gets the same checks and the same
 // round loop as the others. The GIL stays held. `hooks` is a _policies.hooks.Hooks.
@@ -70,4 +70,4 @@ private:
     py::object hooks_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,7 +2,7 @@
 
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -144,4 +144,4 @@ void Reader::read_candidates(py::handle candidates, std::vector<Name>& names,
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

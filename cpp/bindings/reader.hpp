@@ -12,7 +12,7 @@
 #include "neuralbandit/named/names.hpp"
 #include "neuralbandit/named/recent.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 Name read_name(py::handle name);
 // None for a nameless candidate's.
@@ -51,4 +51,4 @@ private:
     Recent<Known> descriptions_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,7 +2,7 @@
 #include "bindings/module.hpp"
 #include "neuralbandit/simulation/round_loop.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -74,4 +74,4 @@ void bind_simulation(py::module_& module) {
         .def("totals", totals_of);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

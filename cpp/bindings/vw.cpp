@@ -3,7 +3,7 @@
 #include "bindings/module.hpp"
 #include "neuralbandit/vw/log_reader.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -32,4 +32,4 @@ void bind_vw(py::module_& module) {
         .def("finish", &finish);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 #include "neuralbandit/adaptive/forecaster.hpp"
 #include "probes.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 namespace adaptive {
 
 namespace {
@@ -101,13 +101,17 @@ public:
             n.work_.active, n.second_deltas_.data(),
             {n.first_deltas_.data(), n.layer(Network::kFirst).width()},
             [](int /*row*/, const float* /*gradient*/) {});
-        const SparseBatch* sparse[] = {&batch_.contexts, &n.work_.active, &n.errors_, &batch_.descriptions};
-        const Floats* dense[] = {&n.first_deltas_, &n.second_deltas_, &n.hidden_, &n.description_deltas_};
+        const SparseBatch* sparse[] = {&batch_.contexts, &n.work_.active, &n.errors_,
+                                       &batch_.descriptions};
+        const Floats* dense[] = {&n.first_deltas_, &n.second_deltas_, &n.hidden_,
+                                 &n.description_deltas_};
         Layer& found = n.layers_[name_of(layer)];
         const std::size_t width = found.width();
         Values whole(found.rows() * width);
         found.for_each_gradient(*sparse[layer], dense[layer]->data(), {},
-            [&](int row, const float* gradient) { std::copy_n(gradient, width, &whole[row * width]); });
+                                [&](int row, const float* gradient) {
+                                    std::copy_n(gradient, width, &whole[row * width]);
+                                });
         return matrix(layer, whole.data());
     }
     py::array_t<double> weights(int layer) const {
@@ -143,10 +147,12 @@ public:
         }
     }
 
-    void learn(const std::vector<double>& x, int arm, double reward, int position, double exposure, std::int64_t number) {
+    void learn(const std::vector<double>& x, int arm, double reward, int position, double exposure,
+               std::int64_t number) {
         check_index(arm, arms_.size());
         check_index(position, kMaxSlots);
-        forecaster_.learn(work_, {context_of(x), {}, arm, position, 1, {reward, exposure}, number, {}});
+        forecaster_.learn(work_,
+                          {context_of(x), {}, arm, position, 1, {reward, exposure}, number, {}});
     }
 
     std::pair<Values, Values> forecast(const std::vector<double>& x) {
@@ -160,7 +166,8 @@ public:
         Forecasts found;
         forecaster_.forecast(work_, {context_of(x), arms_}, found);
         std::vector<double> scores(found.size);
-        for (int arm = 0; arm < found.size; ++arm) scores[arm] = forecaster_.expected_reward(found, arm);
+        for (int arm = 0; arm < found.size; ++arm)
+            scores[arm] = forecaster_.expected_reward(found, arm);
         return scores;
     }
     py::bytes state_without(std::int64_t erased) {
@@ -322,4 +329,4 @@ void bind_parts(py::module_ parts) {
 
 void bind_adaptive(py::module_& module) { adaptive::bind_parts(module.def_submodule("adaptive")); }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

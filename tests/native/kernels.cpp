@@ -4,7 +4,7 @@
 #include "neuralbandit/nn/sigmoid.hpp"
 #include "probes.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -73,4 +73,4 @@ void bind_kernels(py::module_& module) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,7 +2,7 @@
 
 #include "bindings/engine.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -18,7 +18,7 @@ bool forget_feature(Engine& engine, bool of_descriptions, int index) {
 
 }  // namespace
 
-NEURALBANDIT_END
+}  // namespace neuralbandit
 
 PYBIND11_MODULE(core, module) {
     neuralbandit::bind_adaptive(module);

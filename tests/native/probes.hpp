@@ -3,9 +3,9 @@
 
 #include "bindings/conversions.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 void bind_adaptive(py::module_& module);
 void bind_kernels(py::module_& module);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

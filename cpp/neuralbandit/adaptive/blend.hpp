@@ -7,8 +7,7 @@
 #include "neuralbandit/adaptive/reward/reward_scale.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // One candidate's expected reward according to each, before the level and the slot.
 struct Predictions {
@@ -105,7 +104,7 @@ public:
 
 private:
     static constexpr double kFirstInformation = 4;  // so the first share is known to within a half
-    static constexpr double kSlack = 0.15;     // so that noise does not lift a share off its bound
+    static constexpr double kSlack = 0.15;  // so that noise does not lift a share off its bound
     static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back
     static constexpr double kEvidenceRate = 0.3;
     static constexpr double kMaxImportance = 20;
@@ -123,5 +122,4 @@ private:
     double exclusive_share_ = logistic(kFirstExclusiveOdds);
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

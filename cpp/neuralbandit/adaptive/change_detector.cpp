@@ -1,7 +1,6 @@
 #include "neuralbandit/adaptive/change_detector.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -10,8 +9,8 @@ constexpr std::int64_t kQuietRounds = 300;
 // No forecast is trusted beyond these log odds, nor below a share of the typical one.
 constexpr double kSurest = 4.5;
 constexpr double kMaxOddsOfNeglect = 0.01;
-constexpr double kMaxSuspicion = 5;      // in odds
-constexpr double kDemotion = 1.0 / 3;    // of its edge: exact for about four arms
+constexpr double kMaxSuspicion = 5;    // in odds
+constexpr double kDemotion = 1.0 / 3;  // of its edge: exact for about four arms
 
 double chance_of(double odds) { return odds / (1 + odds); }
 
@@ -166,5 +165,4 @@ void ChangeDetector::transfer(Archive& archive, std::uint32_t version) {
     archive.value(is_silent_, 0, 1);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

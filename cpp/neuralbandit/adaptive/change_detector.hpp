@@ -11,8 +11,7 @@
 
 #include "neuralbandit/adaptive/forecast.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class ChangeDetector {
 public:
@@ -63,5 +62,4 @@ private:
     double regret_ = 0;  // in nats
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

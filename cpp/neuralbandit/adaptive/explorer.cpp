@@ -2,8 +2,7 @@
 
 #include "neuralbandit/nn/sigmoid.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 using simd::padd, simd::pdiv, simd::pmadd, simd::pmax, simd::pmin, simd::pmul, simd::psqrt,
     simd::psub;
@@ -130,5 +129,4 @@ const double* Explorer::probabilities() {
     return probabilities_.data();
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -14,8 +14,7 @@
 
 #include "neuralbandit/adaptive/forecast.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // What the explorer needs besides the forecasts.
 struct Circumstances {
@@ -49,5 +48,4 @@ private:
     std::vector<double> probabilities_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

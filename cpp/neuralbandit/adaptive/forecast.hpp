@@ -8,8 +8,7 @@
 #include "neuralbandit/nn/packet.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 constexpr int kAllArms = -1;
 
@@ -87,7 +86,7 @@ struct Comparison {
     double level = 0;
     double level_drift = 0;
     std::optional<double> former_log_odds;  // by what was set aside at the last change
-    bool is_novel = false;  // the candidates are too new for a swap to be seen
+    bool is_novel = false;                  // the candidates are too new for a swap to be seen
     bool alarm_is_explained = false;        // by a feature whose unit has changed
 };
 
@@ -97,5 +96,4 @@ struct Alarm {
     double level = 0;             // if all arms have changed: the level, given that
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

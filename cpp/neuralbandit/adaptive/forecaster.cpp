@@ -3,8 +3,7 @@
 
 #include "neuralbandit/nn/sigmoid.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 Forecaster::Forecaster(int n_features, std::uint64_t seed)
     : contexts_(n_features, Random(seed, Purpose::kReplay).branch(1)),
@@ -84,16 +83,16 @@ void Forecaster::blend_offer(Workspace& work, Span<Candidate> candidates,
     apply_sigmoid(work.independent.data(), candidates.size());
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
-        const double blended = blend_.forecast(
-            predictions_of(work, arm, work.familiarities[i],
-                           blend_.exclusive_share() > 0, odds[i], work.independent[i]));
+        const double blended = blend_.forecast(predictions_of(work, arm, work.familiarities[i],
+                                                              blend_.exclusive_share() > 0, odds[i],
+                                                              work.independent[i]));
         odds[i] = static_cast<float>(blended / (1 - blended));
     }
     std::fill(odds.begin() + candidates.size(), odds.end(), 1.0F);
     // Only play tests the network's weight, so a candidate that it lowers gets the variance of
     // that.
-    const Packet uncertainty = broadcast(static_cast<float>(
-        blend_.share_variance() / square(blend_.network_share())));
+    const Packet uncertainty =
+        broadcast(static_cast<float>(blend_.share_variance() / square(blend_.network_share())));
     for (int i = 0; i < candidates.size(); i += kLanes) {
         const Packet blended = simd::plog(load(&odds[i]));
         const Packet fall =
@@ -115,7 +114,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     forecasts.dispersion = scale_.dispersion();
     forecasts.maturity = linear_.maturity();
     for (Floats* array : {&work.independent, &work.familiarities})
- array->resize(forecasts.log_odds.size());
+        array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
         const int arm = candidates[i].arm;
         const EncodedDescription description =
@@ -240,5 +239,4 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     if (!is_old) former.blend.transfer(archive, version);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -17,8 +17,7 @@
 #include "neuralbandit/adaptive/position_bias.hpp"
 #include "neuralbandit/adaptive/reward/size_model.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Scratch for one forecaster, and what it has worked out that the next call may use again.
 struct Workspace {
@@ -105,8 +104,8 @@ private:
     void set_context(Workspace& work, const Context& context) const;
     void set_network(Workspace& work, const Context& context) const;
     double familiarity(const EncodedDescription& description, double earned) const;
-    Predictions predictions_of(Workspace& work, int arm, double familiarity,
-                               bool with_exclusive, double linear, double independent) const;
+    Predictions predictions_of(Workspace& work, int arm, double familiarity, bool with_exclusive,
+                               double linear, double independent) const;
     Predictions ask_network(Workspace& work, int arm, const EncodedDescription& description,
                             double linear, double earned) const;
     void blend_offer(Workspace& work, Span<Candidate> candidates, Forecasts& forecasts) const;
@@ -145,5 +144,4 @@ private:
     std::optional<Former> former_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

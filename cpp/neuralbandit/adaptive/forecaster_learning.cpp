@@ -1,8 +1,7 @@
 // What outcomes, alarms and changes of arms do to the forecaster.
 #include "neuralbandit/adaptive/forecaster.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Also teaches the former level, which must be its own for the contest to be fair.
 double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
@@ -248,7 +247,9 @@ void Forecaster::react(Workspace& work, const Alarm& alarm) {
     // One alarm soon after another may be the first change going back.
     const bool keeps_former = former_ && former_->arm == kAllArms &&
                               end - eras_.present < eras_.present - former_->eras.present;
-    if (!keeps_former) former_ = {linear_, level_, eras_, alarm.arm, 0, end + std::llround(kLongestTime / 2), blend_};
+    if (!keeps_former)
+        former_ = {linear_, level_, eras_, alarm.arm, 0, end + std::llround(kLongestTime / 2),
+                   blend_};
     blend_.reopen();
     trainer_.unsettle(alarm.arm == kAllArms);
     work.has_context = false;
@@ -323,5 +324,4 @@ void Forecaster::forget_feature(Space space, int index) {
     for_each_linear([&](LinearModel& linear) { linear.forget_feature(space, place); });
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -7,8 +7,7 @@
 #include "neuralbandit/adaptive/change_detector.hpp"
 #include "neuralbandit/adaptive/forecaster.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 struct Knowledge {
     static constexpr int kChangesKept = 1000;
@@ -61,5 +60,4 @@ struct Knowledge {
     }
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -2,8 +2,7 @@
 
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -91,5 +90,4 @@ void Level::transfer(Archive& archive) {
     archive.value(missing_, 0, kMaxSum);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

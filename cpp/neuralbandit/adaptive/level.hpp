@@ -9,8 +9,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class Level {
 public:
@@ -46,5 +45,4 @@ private:
     double missing_ = 0;       // rewards that were due at that level, since the last one came
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -5,8 +5,7 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 constexpr double kMaxLogOdds = 15;
 // Guards for floats, whose squares must neither vanish nor overflow.
@@ -97,5 +96,4 @@ struct Belief {
     }
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -2,8 +2,7 @@
 
 #include "neuralbandit/adaptive/reward/reward_scale.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -17,8 +16,8 @@ bool OutcomeQueue::must_wait(std::int64_t turn) {
     lag_ += (static_cast<double>(turns_ - turn) - lag_) / kBriefTime;
     if (turn < awaited_) return false;
     const std::int64_t gap = turn - awaited_;
-    const bool harmless = held_.empty() && passed_ + gap <= kHarmlessDisorder &&
-                          turns_ - turn <= kHarmlessDisorder;
+    const bool harmless =
+        held_.empty() && passed_ + gap <= kHarmlessDisorder && turns_ - turn <= kHarmlessDisorder;
     if (gap > 0 && !harmless) return true;
     passed_ += gap;
     awaited_ = turn + 1;
@@ -31,8 +30,7 @@ void OutcomeQueue::hold(std::int64_t turn, const Outcome& outcome) {
                         {from.exact, from.exact + from.size}};
     };
     const Held& held =
-        held_
-            .emplace(turn, Held{outcome, copy(outcome.context), copy(outcome.description)})
+        held_.emplace(turn, Held{outcome, copy(outcome.context), copy(outcome.description)})
             ->second;
     held_values_ += held.size();
 }
@@ -100,5 +98,4 @@ void OutcomeQueue::transfer(Archive& archive, std::uint32_t version, int n_featu
     }
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

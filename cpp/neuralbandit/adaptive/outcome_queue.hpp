@@ -11,8 +11,7 @@
 
 #include "neuralbandit/adaptive/forecast.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class OutcomeQueue {
 public:
@@ -88,10 +87,9 @@ private:
     std::int64_t turns_ = 0;
     std::int64_t awaited_ = 1;  // the first turn that has been neither taught nor passed over
     std::int64_t passed_ = 0;   // turns passed over without waiting, since the last decision
-    double lag_ = 0;  // in decisions
+    double lag_ = 0;            // in decisions
     std::multimap<std::int64_t, Held> held_;  // by turn
     std::int64_t held_values_ = 0;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

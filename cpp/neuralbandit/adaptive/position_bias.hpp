@@ -11,8 +11,7 @@
 #include "neuralbandit/adaptive/tuning.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class PositionBias {
 public:
@@ -30,8 +29,8 @@ public:
         if (position >= static_cast<int>(slots_.size())) slots_.resize(position + 1);
         Slot& slot = slots_[position];
         slot.rounds += response.trials - slot.rounds / kLongestTime;
-        slot.rewards =
-            bounded(slot.rewards + response.successes - slot.rewards / kLongestTime, 0, slot.rounds);
+        slot.rewards = bounded(slot.rewards + response.successes - slot.rewards / kLongestTime, 0,
+                               slot.rounds);
         if (position == 0) return;
         slot.correction.variance = std::min(slot.correction.variance + kDrift, kFirstVariance);
         slot.correction.learn(response, expected);
@@ -58,5 +57,4 @@ private:
     std::vector<Slot> slots_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

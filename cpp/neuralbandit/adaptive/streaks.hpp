@@ -9,8 +9,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 using Streak = std::array<double, 2>;
 
@@ -98,5 +97,4 @@ private:
     Streak trusted_{};
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

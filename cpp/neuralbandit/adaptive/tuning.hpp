@@ -3,10 +3,7 @@
 // a neutral value here. Variances are of log odds, and times are in rounds.
 #pragma once
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // The scales of time, in rounds, that memories and schedules are chosen from.
 constexpr double kBriefTime = 100;    // a handful of clicks
@@ -25,15 +22,15 @@ constexpr double kStandardErrors = 2;
 
 // The level.
 constexpr double kLevelVariance = 0.05;  // where it is expected to be back at a former value
-constexpr double kLevelHazard = 1e-5;   // that it starts to move at another speed
-constexpr double kTrustedRise = 2;      // over the usual rate; a daily peak stays near it
-constexpr double kSilence = 30;         // rewards that fail to come before it is an outage
+constexpr double kLevelHazard = 1e-5;    // that it starts to move at another speed
+constexpr double kTrustedRise = 2;       // over the usual rate; a daily peak stays near it
+constexpr double kSilence = 30;          // rewards that fail to come before it is an outage
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
 constexpr double kInterceptVariance = 0.03;  // between arms
-constexpr double kFeatureVariance = 0.07;     // between arms; wide for clicks, narrow for labels
+constexpr double kFeatureVariance = 0.07;    // between arms; wide for clicks, narrow for labels
 constexpr double kSharedVariance = 1;        // of what features do to all arms alike
-constexpr double kNameVariance = 0.8;  // and of other features beyond the joint ones
+constexpr double kNameVariance = 0.8;        // and of other features beyond the joint ones
 constexpr double kCrossVariance = 0.5;
 constexpr double kCrossNarrowing = 1;        // the most, in its logarithm
 constexpr double kNameCrossVariance = 0.05;  // few such crosses matter
@@ -59,20 +56,20 @@ constexpr double kIdleShare = 0.125;
 constexpr double kIdleVariance = 0.15;
 
 // The wandering of its weights.
-constexpr double kLeastDrift = 2e-7;    // a round, as a share of a weight's prior variance
-constexpr double kDriftStep = 1.5;      // in its logarithm, for each standard error of evidence
+constexpr double kLeastDrift = 2e-7;  // a round, as a share of a weight's prior variance
+constexpr double kDriftStep = 1.5;    // in its logarithm, for each standard error of evidence
 
 // The network's replays, in a round.
-constexpr double kMaxReplays = 24;     // while data is scarce
-constexpr double kMinReplays = 2;      // what speed allows
-constexpr double kReplayScale = 800;   // between those, this over the root of the rounds
-constexpr double kFullWeight = 0.65;   // the share of the blend at which it gets all of them
+constexpr double kMaxReplays = 24;    // while data is scarce
+constexpr double kMinReplays = 2;     // what speed allows
+constexpr double kReplayScale = 800;  // between those, this over the root of the rounds
+constexpr double kFullWeight = 0.65;  // the share of the blend at which it gets all of them
 
 // Its steps.
-constexpr double kNarrowRounds = 500;  // for which half of its units do as well as all
-constexpr double kFirstRate = 0.002;  // low, which generalises best from a few rounds
-constexpr double kPeakRate = 0.006;   // approached after kMediumTime
-constexpr double kDecay = 0.04;        // of weights; it fades after kMediumTime
+constexpr double kNarrowRounds = 500;      // for which half of its units do as well as all
+constexpr double kFirstRate = 0.002;       // low, which generalises best from a few rounds
+constexpr double kPeakRate = 0.006;        // approached after kMediumTime
+constexpr double kDecay = 0.04;            // of weights; it fades after kMediumTime
 constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
 constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weights are averaged over
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
@@ -89,7 +86,7 @@ constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a f
 // The explorer.
 constexpr double kOptimism = 0.9;
 constexpr double kMatureOptimism = 0.6;  // in deviations; less locks in more often
-constexpr double kNeglect = 0.45;   // more, by the logarithm of a deviation over the least
+constexpr double kNeglect = 0.45;        // more, by the logarithm of a deviation over the least
 constexpr double kAlikeShare = 0.25;
 constexpr double kLeastNarrowing = 0.1;
 constexpr double kCaution = 3;
@@ -110,5 +107,4 @@ constexpr double kReturnProbes = 12;
 constexpr double kAlarmOdds = 3000;
 constexpr double kUndoEvidence = 12;  // in nats
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -125,5 +124,4 @@ void load_version1(Archive& archive, int n_features, int n_arms, Version1Widths 
     }
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

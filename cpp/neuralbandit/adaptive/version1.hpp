@@ -4,8 +4,7 @@
 
 #include "neuralbandit/adaptive/knowledge.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // The size of a memo in that format. Nothing in one is still of use.
 constexpr std::size_t kVersion1MemoSize = 7;
@@ -19,5 +18,4 @@ struct Version1Widths {
 void load_version1(Archive& archive, int n_features, int n_arms, Version1Widths widths,
                    Random& exploration, Knowledge& knowledge);
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -321,4 +321,4 @@ std::int64_t Agent::oldest_held() const {
     return std::min({oldest ? oldest->number : INT64_MAX, backlog.oldest(), progress.number + 1});
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -16,7 +16,7 @@
 #include "neuralbandit/agent/steady_clock.hpp"
 #include "neuralbandit/agent/teacher.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // The settings that the core acts on. _serving/settings.py checks them, and has their defaults.
 struct Rules {
@@ -142,4 +142,4 @@ private:
     std::deque<RecordPointer> restoring_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

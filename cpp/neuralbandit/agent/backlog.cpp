@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -85,4 +85,4 @@ std::int64_t Backlog::oldest() const {
     return oldest;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -12,7 +12,7 @@
 
 #include "neuralbandit/agent/record.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Tells which decisions have not been released, in far less room than a list of them.
 struct Unreleased {
@@ -78,4 +78,4 @@ private:
     std::map<std::int64_t, RecordPointer> due_;        // overtaken, and settled since
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -300,4 +300,4 @@ void Budgets::transfer(Archive& archive) {
     for (const std::string& name : names) by_name[name].transfer(archive);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -12,7 +12,7 @@
 #include "neuralbandit/agent/events.hpp"
 #include "neuralbandit/agent/traffic_forecast.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Of a total's current period, or of a mean's whole life.
 struct Spending {
@@ -115,4 +115,4 @@ private:
     double n_rewards_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 
 #include "neuralbandit/named/named_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class ChangeLog {
 public:
@@ -89,4 +89,4 @@ private:
     std::vector<Change> noted_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

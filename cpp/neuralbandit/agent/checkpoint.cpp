@@ -4,7 +4,7 @@
 
 #include "neuralbandit/agent/agent.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -146,4 +146,4 @@ void Agent::restore(const RecordPointer& record) {
     teacher.on_restored(*record);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

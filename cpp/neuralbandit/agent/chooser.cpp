@@ -9,7 +9,7 @@
 #include "neuralbandit/named/json.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -301,4 +301,4 @@ void Chooser::forecast(const Visit& visit, Forecast& forecast) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/agent/agent.hpp"
 #include "neuralbandit/named/recent.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // One request, as it was passed.
 struct Visit {
@@ -100,4 +100,4 @@ private:
     std::string memo_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

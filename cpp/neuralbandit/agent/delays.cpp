@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -148,4 +148,4 @@ void Delays::transfer(Archive& archive) {
     std::for_each(arms_.begin(), arms_.end(), transfer_table);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

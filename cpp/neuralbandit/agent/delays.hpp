@@ -7,7 +7,7 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Delays {
 public:
@@ -58,4 +58,4 @@ private:
     int last_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -3,7 +3,7 @@
 
 #include "neuralbandit/base/errors.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct UnknownArm : std::invalid_argument {
     using std::invalid_argument::invalid_argument;
@@ -21,4 +21,4 @@ struct ForeignId : std::invalid_argument {
     using std::invalid_argument::invalid_argument;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 
 #include "neuralbandit/agent/record.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // How far the agent had got. Closing windows and teaching need no events of their own, since each
 // event starts with this.
@@ -139,4 +139,4 @@ public:
     virtual void on_leave(const Record& /*record*/) {}
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

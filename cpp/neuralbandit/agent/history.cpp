@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -146,4 +146,4 @@ std::map<std::int64_t, std::pair<std::string_view, std::string>> History::texts(
     return texts;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/agent/backlog.hpp"
 #include "neuralbandit/agent/rows.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class History final : public Recorder {
 public:
@@ -59,4 +59,4 @@ private:
     std::size_t n_versions_kept_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/named/keyed_hash.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A worker cannot know the numbers that its decisions will get, so it counts from here.
 constexpr std::int64_t kFirstWorkerSerial = std::int64_t{1} << 46U;
@@ -61,4 +61,4 @@ private:
     std::array<char, kSize> digits_{};
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 
 #include "neuralbandit/agent/worker.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -121,4 +121,4 @@ void Intake::end_vacancy(double now) {
     vacancy_.reset();
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/agent/agent.hpp"
 #include "neuralbandit/agent/rows.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Intake {
 public:
@@ -53,4 +53,4 @@ private:
     std::optional<std::pair<double, double>> vacancy_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

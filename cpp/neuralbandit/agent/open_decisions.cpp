@@ -6,7 +6,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/named/json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -162,4 +162,4 @@ double add_part(Record& record, const std::string& part, double value) {
     return value;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

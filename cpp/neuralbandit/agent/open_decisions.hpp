@@ -12,7 +12,7 @@
 
 #include "neuralbandit/agent/events.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A reward, as it was reported.
 struct Report {
@@ -99,4 +99,4 @@ private:
 // Notes a part, and returns the decision's sum. An empty `part` is added to the sum, but not noted.
 double add_part(Record& record, const std::string& part, double value);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -14,7 +14,7 @@
 #include "neuralbandit/named/description.hpp"
 #include "neuralbandit/named/names.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
@@ -152,4 +152,4 @@ private:
     std::unique_ptr<Extras> extras_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 
 #include "neuralbandit/agent/transfer.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class ReportLag {
 public:
@@ -45,4 +45,4 @@ private:
     double pause_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -83,4 +83,4 @@ void Reservations::roll_back() {
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/agent/budgets.hpp"
 #include "neuralbandit/named/named_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Reservations {
 public:
@@ -50,4 +50,4 @@ private:
     std::map<std::string, double> unconfirmed_;  // by name: the purse before
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

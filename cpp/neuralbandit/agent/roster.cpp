@@ -6,7 +6,7 @@
 
 #include "neuralbandit/agent/transfer.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 ArmState* Roster::find(int arm, std::int64_t as_of) {
     return arm >= 0 && arms_[arm].since <= as_of ? &arms_[arm] : nullptr;
@@ -99,4 +99,4 @@ void Roster::transfer(Archive& archive, std::uint32_t version, int n_arms) {
     transfer_map(archive, ever_listed_);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/agent/events.hpp"
 #include "neuralbandit/named/named_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct Tally {
     std::int64_t decisions = 0;
@@ -64,4 +64,4 @@ private:
     std::int64_t edition_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 #include "neuralbandit/named/context_json.hpp"
 #include "neuralbandit/named/json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -320,4 +320,4 @@ void find_arm(Decided& decided, const NamedPolicy& named) {
         record.edit_extras().shown = std::move(shown);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

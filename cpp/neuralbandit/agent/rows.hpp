@@ -15,7 +15,7 @@
 #include "neuralbandit/named/named_policy.hpp"
 #include "neuralbandit/named/recent.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A string's column is text, unless it is tagged as one of these.
 struct AsBlob {};
@@ -202,4 +202,4 @@ private:
 // Finds what a decision that was read played, among the arms as they now are.
 void find_arm(Decided& decided, const NamedPolicy& named);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

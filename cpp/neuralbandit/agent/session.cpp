@@ -8,7 +8,7 @@
 #include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/named/context_json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -299,4 +299,4 @@ void Session::change_arm(ArmChanged change, double time) {
     emit(std::move(change), time);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

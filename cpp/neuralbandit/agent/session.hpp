@@ -10,7 +10,7 @@
 #include "neuralbandit/agent/chooser.hpp"
 #include "neuralbandit/named/context_batch.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct ReportBatch {
     std::vector<Report> reports;
@@ -84,4 +84,4 @@ private:
     std::uint64_t random_state_before_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class SteadyClock {
 public:
@@ -61,4 +61,4 @@ private:
     std::vector<Step> steps_back_;  // that have not been made up, latest last
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 #include "neuralbandit/named/context_json.hpp"
 #include "neuralbandit/policies/memo.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -284,4 +284,4 @@ void Teacher::transfer(Archive& archive, std::uint32_t version) {
     delays_.transfer(archive);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -17,7 +17,7 @@
 #include "neuralbandit/agent/delays.hpp"
 #include "neuralbandit/agent/record.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 enum class Silence : std::uint8_t { kUnstated, kStated, kSkipped };
 
@@ -117,4 +117,4 @@ private:
     Decision decision_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

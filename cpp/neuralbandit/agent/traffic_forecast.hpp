@@ -7,7 +7,7 @@
 
 #include "neuralbandit/agent/transfer.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A `phase` is the share of the period that has passed.
 class TrafficForecast {
@@ -63,4 +63,4 @@ private:
     double first_phase_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 inline void transfer_value(Archive& archive, std::string& text) { archive.text(text); }
 
@@ -48,4 +48,4 @@ void transfer_all(Archive& archive, Values&... values) {
     (transfer_value(archive, values), ...);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -229,4 +229,4 @@ void Worker::report_outage(double start, double end) {
     write({{0, end, 0, 0}, std::move(outage)});
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

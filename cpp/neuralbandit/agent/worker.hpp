@@ -15,7 +15,7 @@
 #include "neuralbandit/agent/rows.hpp"
 #include "neuralbandit/agent/session.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct Claim {
     std::int64_t key = 0;
@@ -116,4 +116,4 @@ private:
     std::vector<std::string> messages_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -17,7 +17,7 @@
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "saved state is little-endian");
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // No real count or sum comes near this, and arithmetic on it cannot overflow.
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 56U;
@@ -151,4 +151,4 @@ private:
     std::string saved_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,9 +2,7 @@
 
 #include <cstdint>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Holds a Unix time in microseconds, and leaves float32 room for a weight times a feature.
 constexpr double kMaxMagnitude = 1e16;
@@ -18,4 +16,4 @@ struct Context {
     const double* exact = nullptr;  // the values before rounding to float32
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 
 #include "neuralbandit/base/rows.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Copies of contexts, or of descriptions. What it hands out is valid until it is next changed.
 class ContextList {
@@ -39,4 +39,4 @@ private:
     std::vector<double> exact_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

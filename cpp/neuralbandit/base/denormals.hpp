@@ -6,9 +6,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Saturated sigmoids produce denormal numbers, which are very slow on some CPUs. This treats them
 // as zero within a scope, and gives the caller's floating-point mode back afterwards.
@@ -45,4 +43,4 @@ private:
     std::uint64_t callers_mode_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

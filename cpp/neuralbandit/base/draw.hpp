@@ -6,7 +6,7 @@
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/span.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A position below `count`, each with chance probability_of(position).
 template <typename Probability>
@@ -51,4 +51,4 @@ int best_arm(Arms available, const Score& score_of) {
                                    [&](int i) { return score_of(available[i]); })];
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

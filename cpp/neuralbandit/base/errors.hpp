@@ -5,9 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct MemoryLimit : std::runtime_error {
     using std::runtime_error::runtime_error;
@@ -27,4 +25,4 @@ template <typename... Parts>
     throw std::invalid_argument(message(parts...));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/text.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -152,4 +152,4 @@ void JsonParser::fail(const char* expected) const {
            at_ < line_.size() ? in_quotes(line_.substr(at_)) : "the end of the line");
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,9 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // True and false are the numbers 1 and 0. Keys may repeat, as Vowpal Wabbit lets them.
 struct JsonValue {
@@ -67,4 +65,4 @@ private:
     std::string unescaped_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,9 +7,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // NumPy arrays need not be aligned.
 template <typename T>
@@ -52,4 +50,4 @@ int find_nonzeros(const char* values, std::ptrdiff_t stride, int count, int* ind
     return static_cast<int>(found);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

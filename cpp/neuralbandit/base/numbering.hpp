@@ -8,9 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Numbering {
 public:
@@ -58,4 +56,4 @@ private:
     std::vector<Cell> cells_ = std::vector<Cell>(4);
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,9 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 inline std::uint64_t scramble(std::uint64_t bits) {
     bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9ULL;
@@ -57,4 +55,4 @@ private:
     std::uint64_t state_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/base/nonzeros.hpp"
 #include "neuralbandit/base/random.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 Context RowReader::read(const Rows& rows, std::int64_t row) {
     int size = 0;
@@ -110,4 +110,4 @@ void hash_rows(const Rows& rows, std::uint64_t* hashes) {
         hashes[row] = hash_of(reader.read(rows, row));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

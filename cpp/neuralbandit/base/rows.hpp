@@ -7,7 +7,7 @@
 
 #include "neuralbandit/base/context.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct Rows {
     enum class Layout : std::uint8_t { kFloat64, kFloat32, kUint8, kSparse };
@@ -50,4 +50,4 @@ private:
 std::uint64_t hash_of(const Context& context);
 void hash_rows(const Rows& rows, std::uint64_t* hashes);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

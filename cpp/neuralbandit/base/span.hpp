@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A read-only view of consecutive values.
 template <typename T>
@@ -27,4 +25,4 @@ private:
 // Arm indices: never empty, ascending, without repeats.
 using Arms = Span<int>;
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 #include <xlocale.h>  // where macOS declares strtod_l
 #endif
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -90,4 +90,4 @@ std::string in_quotes(std::string_view text) {
     return "'" + std::string(text.substr(0, size)) + (size < text.size() ? "...'" : "'");
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

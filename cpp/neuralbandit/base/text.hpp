@@ -5,9 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // The number that the whole word writes, whatever the process's locale.
 std::optional<double> number_in(std::string_view word);
@@ -18,4 +16,4 @@ std::optional<double> time_in(std::string_view text);
 // For a message: at most a short line of the text, cut between characters.
 std::string in_quotes(std::string_view text);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

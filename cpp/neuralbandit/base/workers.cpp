@@ -14,7 +14,7 @@
 
 #include "neuralbandit/base/denormals.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -138,4 +138,4 @@ void Workers::run(Call call, const void* closure) {
     crew_->run(call, closure);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

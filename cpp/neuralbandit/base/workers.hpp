@@ -2,9 +2,7 @@
 
 #include <memory>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Threads that share jobs as short as a few microseconds. Waking a thread takes longer than that,
 // so they spin for a moment after each job, and the caller does any part that is not picked up
@@ -36,4 +34,4 @@ private:
     std::unique_ptr<Crew> crew_;  // started by the first shared job
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 #include "neuralbandit/named/context_json.hpp"
 #include "neuralbandit/named/json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -51,4 +51,4 @@ void ContextBatch::add_contexts(const std::vector<BatchColumn>& columns, std::in
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

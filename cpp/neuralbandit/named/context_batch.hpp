@@ -6,9 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Views one column of a table. It holds numbers of one type, or else values written as JSON.
 struct BatchColumn {
@@ -28,4 +26,4 @@ struct ContextBatch {
     void add_contexts(const std::vector<BatchColumn>& columns, std::int64_t n_rows);
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

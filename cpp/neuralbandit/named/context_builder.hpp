@@ -7,7 +7,7 @@
 
 #include "neuralbandit/base/context.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class ContextBuilder {
 public:
@@ -56,4 +56,4 @@ private:
     std::vector<double> exact_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

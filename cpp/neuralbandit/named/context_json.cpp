@@ -7,7 +7,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/text.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -167,4 +167,4 @@ bool is_too_long(std::string_view json) {
                static_cast<std::ptrdiff_t>(kMaxContextLength);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

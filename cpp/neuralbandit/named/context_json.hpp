@@ -8,7 +8,7 @@
 #include "neuralbandit/named/description.hpp"
 #include "neuralbandit/named/packed_vector.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 constexpr std::size_t kMaxContextLength = 1000000;  // characters of JSON
 
@@ -46,4 +46,4 @@ DescriptionPointer parse_description(std::string_view json, const FeatureHasher&
 // Whether this has more than kMaxContextLength characters.
 bool is_too_long(std::string_view json);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 std::int64_t id_of(std::string_view json, const FeatureHasher& hasher) {
     return static_cast<std::int64_t>(hasher.hash(json) >> 1U | 1U);
@@ -41,4 +41,4 @@ DescriptionPointer with_name(const Description* description, const Feature& name
     return named;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

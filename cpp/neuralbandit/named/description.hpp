@@ -9,7 +9,7 @@
 #include "neuralbandit/named/context_builder.hpp"
 #include "neuralbandit/named/features.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A context, as the policy reads it and as it is stored.
 struct Parsed {
@@ -51,4 +51,4 @@ DescriptionPointer laid_over(const Description& top, const Description& base);
 // The features of `description`, if any, and the name as one more.
 DescriptionPointer with_name(const Description* description, const Feature& name);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -148,4 +148,4 @@ void Embeddings::transfer(Archive& archive) {
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/named/vocabulary.hpp"
 #include "neuralbandit/nn/projection.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Embeddings {
 public:
@@ -67,4 +67,4 @@ private:
     Features projected_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -5,7 +5,7 @@
 
 #include "neuralbandit/base/errors.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 FeatureColumns::FeatureColumns(std::int64_t n_rows, std::vector<FeatureColumn> columns)
     : n_rows_(n_rows) {
@@ -38,4 +38,4 @@ void FeatureColumns::read(std::int64_t row, Features& features) const {
         sparse_[cells_[i].column].read(cells_[i].index, *next++);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 
 #include "neuralbandit/named/features.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Views the values of one kind that one key takes.
 struct FeatureColumn {
@@ -46,4 +46,4 @@ private:
     std::vector<Cell> cells_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

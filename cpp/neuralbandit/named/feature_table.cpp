@@ -8,7 +8,7 @@
 #include "neuralbandit/base/text.hpp"
 #include "neuralbandit/named/context_json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -119,4 +119,4 @@ void FeatureTable::append(const JsonValue& context) {
     append(row);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

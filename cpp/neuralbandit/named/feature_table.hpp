@@ -8,7 +8,7 @@
 #include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/base/numbering.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class FeatureTable {
 public:
@@ -57,4 +57,4 @@ private:
     std::string marked_key_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

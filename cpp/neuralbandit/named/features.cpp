@@ -7,7 +7,7 @@
 
 #include "neuralbandit/base/random.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -118,4 +118,4 @@ std::uint32_t FeatureHasher::spread(std::uint64_t hash, std::string_view key,
     return crc * 0x9E3779B1U;  // a CRC is linear, so similar names would collide in patterns
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 #include "neuralbandit/base/span.hpp"
 #include "neuralbandit/named/keyed_hash.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 constexpr int kMinEmbeddingLength = 128;  // a shorter vector is just so many numbers
 
@@ -73,4 +73,4 @@ private:
     bool spreads_by_crc_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,9 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class HashIndex {
 public:
@@ -55,4 +53,4 @@ private:
     std::size_t size_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

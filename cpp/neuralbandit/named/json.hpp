@@ -11,7 +11,7 @@
 #include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/named/names.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 inline void append_json(std::string& json, std::int64_t number) {
     std::array<char, 24> digits{};
@@ -85,4 +85,4 @@ inline void append_json_name(std::string& json, const Name& name) {
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

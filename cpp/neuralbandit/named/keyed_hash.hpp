@@ -7,9 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 using HashKey = std::array<std::uint64_t, 2>;
 
@@ -45,4 +43,4 @@ inline std::uint64_t keyed_hash(const HashKey& key, std::string_view bytes) {
     return a ^ b ^ c ^ d;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 
 #include "neuralbandit/named/context_json.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -323,4 +323,4 @@ void NamedPolicy::transfer_arms(Archive& archive, std::uint32_t version) {
     archive.require(vacancies_.size() + indices_.size() == arms_.size());
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -13,7 +13,7 @@
 #include "neuralbandit/named/vocabulary.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct NamedArm {
     Name name;
@@ -129,4 +129,4 @@ private:
     std::vector<Candidate> candidates_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 
 #include "neuralbandit/base/text.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A tag, then UTF-8 or decimal digits. A nameless candidate's is empty.
 using Name = std::string;
@@ -27,4 +27,4 @@ inline std::string shown(const Name& name) {
     return is_integer(name) ? std::string(text_of(name)) : in_quotes(text_of(name));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,9 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 constexpr std::string_view kPackedTag = "float32_base64";
 constexpr float kMaxPacked = 1e6;  // a larger number, such as a time, needs all its digits
@@ -73,4 +71,4 @@ inline void unpack_vector(std::string_view text, std::vector<float>& values) {
     values.resize(count);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,9 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // T has an `id` and its `bytes()`. What has not been found for two generations is let go.
 template <typename T>
@@ -41,4 +39,4 @@ private:
     std::unordered_map<std::int64_t, Pointer> young_, old_, gone_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 
 #include "neuralbandit/base/random.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -71,4 +71,4 @@ void SightingCounter::transfer(Archive& archive) {
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 #include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/named/features.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class SightingCounter {
 public:
@@ -38,4 +38,4 @@ private:
     std::vector<std::uint32_t> droughts_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

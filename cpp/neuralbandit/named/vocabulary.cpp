@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cmath>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -358,4 +358,4 @@ void Vocabulary::transfer_entry(Archive& archive, Entry& entry, std::uint32_t ve
     archive.count(entry.uses);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

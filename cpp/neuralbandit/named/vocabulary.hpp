@@ -14,7 +14,7 @@
 #include "neuralbandit/named/hash_index.hpp"
 #include "neuralbandit/named/sighting_counter.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Vocabulary {
 public:
@@ -130,4 +130,4 @@ private:
     Features unknown_;  // scratch
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

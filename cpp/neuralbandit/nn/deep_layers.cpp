@@ -6,7 +6,7 @@
 #include "neuralbandit/nn/row_kernels.hpp"
 #include "neuralbandit/nn/sigmoid.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 DeepLayers::DeepLayers(const Model& model) : bias_(model.bias) {
     for (std::size_t depth = 1; depth < model.hidden.size(); ++depth) {
@@ -56,4 +56,4 @@ void DeepLayers::backpropagate(float delta, float* weights, const float* first, 
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

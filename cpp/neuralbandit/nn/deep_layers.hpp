@@ -6,7 +6,7 @@
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/nn/output_kernels.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // A model's hidden layers after the first, if it has any, and the output weights above them. It
 // holds only their shape. The weights, weight_count() floats an arm, come with each call, as does
@@ -56,4 +56,4 @@ private:
     bool bias_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,9 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // The shape and the step of one network per arm: sigmoid hidden layers and one sigmoid output.
 struct Model {
@@ -16,4 +14,4 @@ struct Model {
     std::optional<std::uint64_t> seed;  // without one, the weights follow the policy's seed
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

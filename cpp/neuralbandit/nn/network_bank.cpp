@@ -6,7 +6,7 @@
 #include "neuralbandit/nn/row_kernels.hpp"
 #include "neuralbandit/nn/sigmoid.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -210,4 +210,4 @@ void NetworkBank::backward(const Context& context, int arm, int slice, double re
     add_to_rows(context, weights, own.width, own.width, deltas);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -13,7 +13,7 @@
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // One network for each model and arm. network_bank.cpp has the single rounds, ..._batch.cpp the
 // matrices of contexts, and ..._weights.cpp the layout, drawing and saving.
@@ -178,4 +178,4 @@ private:
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

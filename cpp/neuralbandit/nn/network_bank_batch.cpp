@@ -7,7 +7,7 @@
 #include "neuralbandit/nn/row_kernels.hpp"
 #include "neuralbandit/nn/sigmoid.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -83,4 +83,4 @@ void NetworkBank::tile_logits(const Rows& rows, std::int64_t first, int count, A
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

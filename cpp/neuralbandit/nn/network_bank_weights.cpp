@@ -5,7 +5,7 @@
 #include "neuralbandit/nn/network_bank.hpp"
 #include "neuralbandit/nn/row_kernels.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 NetworkBank::NetworkBank(int n_features, std::vector<Model> models, std::uint64_t seed, int threads)
     : n_features_(n_features), models_(std::move(models)), seed_(seed), workers_(threads) {
@@ -143,4 +143,4 @@ void NetworkBank::transfer(Archive& archive) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

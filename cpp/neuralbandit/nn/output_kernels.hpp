@@ -4,7 +4,7 @@
 
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Consecutive columns, as the whole packets that cover them, with masks for those at either end.
 struct Columns {
@@ -57,4 +57,4 @@ inline void backpropagate_outputs(float* weights, const float* activations, int 
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,9 +6,7 @@
 #include <new>
 #include <vector>
 
-#include "neuralbandit/base/variant.hpp"
-
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace simd = Eigen::internal;
 
@@ -43,4 +41,4 @@ struct CacheLineAllocator {
 
 using Floats = std::vector<float, CacheLineAllocator<float>>;
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -219,4 +219,4 @@ void Projection::transfer(Archive& archive) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -12,7 +12,7 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Vectors are padded with zeros to this length.
 constexpr int padded_length(int length) { return (length + 63) / 64 * 64; }
@@ -83,4 +83,4 @@ private:
     std::vector<float> residual_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

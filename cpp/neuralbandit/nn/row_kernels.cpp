@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -130,4 +130,4 @@ void add_to_rows(const Context& input, float* rows, std::size_t stride, int widt
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

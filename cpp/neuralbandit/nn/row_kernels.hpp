@@ -7,7 +7,7 @@
 #include "neuralbandit/base/context.hpp"
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // sums[j] = bias[j] + Σ_i input[i] * rows[i * stride + j], for j < width. `bias` may be null.
 void sum_rows(const Context& input, const float* rows, std::size_t stride, int width,
@@ -42,4 +42,4 @@ void multiply(const float* inputs, int count, int n_inputs, const float* rows, i
 void add_to_rows(const Context& input, float* rows, std::size_t stride, int width,
                  const float* deltas);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -3,7 +3,7 @@
 
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // With exp(-z) = 2^n * 2^f, n whole and |f| <= 1/2, the ratio (f² + a + bf) / (f² + a - bf)
 // stands for 2^f. The sigmoid divides anyway, so the ratio costs no division of its own.
@@ -33,4 +33,4 @@ inline void apply_sigmoid(float* values, int size) {
     for (int i = 0; i < size; i += kLanes) store(values + i, sigmoid(load(values + i)));
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/base/draw.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 namespace adaptive {
 
 namespace {
@@ -169,7 +169,8 @@ private:
         if (!queue_.holds_any()) return {knowledge_, work_, queue_.pending()};
         if (!preview_) {
             Preview& preview = preview_.emplace(Preview{knowledge_, {}, queue_});
-            preview.queue.release([&](const Outcome& outcome) { preview.knowledge.learn(preview.work, outcome); });
+            preview.queue.release(
+                [&](const Outcome& outcome) { preview.knowledge.learn(preview.work, outcome); });
         }
         return {preview_->knowledge, preview_->work, preview_->queue.pending()};
     }
@@ -242,4 +243,4 @@ PolicyPointer make_adaptive_bandit(const Setup& setup, int first_width, int seco
         setup, adaptive::Version1Widths{first_width, second_width});
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -8,7 +8,7 @@
 
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 struct Request {
     Context context;
@@ -75,4 +75,4 @@ private:
     std::vector<int> unplaced_;  // scratch
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

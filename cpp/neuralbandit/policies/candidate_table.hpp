@@ -7,7 +7,7 @@
 #include "neuralbandit/base/context_list.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // The caller's matrix of descriptions, read once, however often its rows are then offered.
 class CandidateTable {
@@ -49,4 +49,4 @@ private:
     std::vector<std::uint64_t> editions_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 #include "neuralbandit/nn/model.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 using PolicyPointer = std::unique_ptr<Policy>;
 
@@ -38,4 +38,4 @@ PolicyPointer make_exp4(const Setup& setup, const std::vector<Model>& models, do
 PolicyPointer make_exp4_over_advice(const Setup& setup, int n_experts, double gamma);
 PolicyPointer make_epoch_greedy(const Setup& setup, const Model& model, double exploitation);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

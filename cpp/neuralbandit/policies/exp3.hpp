@@ -10,7 +10,7 @@
 #include "neuralbandit/base/random.hpp"
 #include "neuralbandit/base/span.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Exp3 {
 public:
@@ -130,4 +130,4 @@ private:
     double floor_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

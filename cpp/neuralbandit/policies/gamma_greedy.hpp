@@ -4,7 +4,7 @@
 
 #include "neuralbandit/base/draw.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Plays the greedy arm, or with chance gamma any available arm.
 struct GammaGreedy {
@@ -23,4 +23,4 @@ struct GammaGreedy {
     }
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -1,6 +1,6 @@
 #include "neuralbandit/policies/memo.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -30,4 +30,4 @@ void unpack_memo(std::string_view bytes, Decision& decision) {
     archive.values(decision.memo);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,11 +7,11 @@
 
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Overwrites `bytes`; passing the same string again saves allocating it.
 void pack_memo(const Decision& decision, std::string& bytes);
 // Sets the decision's identity, resets and memo.
 void unpack_memo(std::string_view bytes, Decision& decision);
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -1,7 +1,7 @@
 // NeuralBandit1: one network per arm, played γ-greedily.
 #include "neuralbandit/policies/neural_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -34,4 +34,4 @@ PolicyPointer make_neural_bandit1(const Setup& setup, const NeuralOptions& optio
     return std::make_unique<NeuralBandit1>(setup, options);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -3,7 +3,7 @@
 #include "neuralbandit/policies/exp3.hpp"
 #include "neuralbandit/policies/neural_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -74,4 +74,4 @@ PolicyPointer make_neural_bandit2(const Setup& setup, const NeuralOptions& optio
     return std::make_unique<NeuralBandit2>(setup, options, gamma_model);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

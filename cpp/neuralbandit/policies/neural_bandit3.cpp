@@ -5,7 +5,7 @@
 #include "neuralbandit/policies/exp3.hpp"
 #include "neuralbandit/policies/neural_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -141,4 +141,4 @@ PolicyPointer make_neural_bandit3(const Setup& setup, const NeuralOptions& optio
     return std::make_unique<NeuralBandit3>(setup, options, gamma_model);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -147,4 +147,4 @@ void NeuralPolicy::on_transfer(Archive& archive) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class NeuralPolicy : public ArmPolicy {
 public:
@@ -68,4 +68,4 @@ private:
     std::vector<double> probabilities_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

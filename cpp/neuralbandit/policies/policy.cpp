@@ -5,7 +5,7 @@
 #include <iomanip>
 #include <numeric>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -213,4 +213,4 @@ void Policy::reject_memo() {
     reject("the decision is damaged; pass what choose() returned, unchanged");
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/base/rows.hpp"
 #include "neuralbandit/base/span.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 constexpr int kMaxArms = 100000;
 constexpr int kMaxSlots = 100;                    // in one ranking
@@ -190,4 +190,4 @@ private:
     std::vector<std::uint64_t> last_reset_;  // per arm: the value of resets_ after its last reset
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

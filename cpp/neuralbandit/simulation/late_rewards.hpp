@@ -8,7 +8,7 @@
 #include "neuralbandit/base/context_list.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Rewards on their way to a policy. Each waits with copies of what it needs, since its block may be
 // gone by then. Those that are due together arrive in the order in which they were earned.
@@ -67,4 +67,4 @@ private:
     std::int64_t added_ = 0;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

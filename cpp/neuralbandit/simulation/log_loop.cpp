@@ -6,7 +6,7 @@
 
 #include "neuralbandit/base/draw.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -123,4 +123,4 @@ const Option& LogLoop::option_of(std::int64_t candidate) {
     return cached.option;
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

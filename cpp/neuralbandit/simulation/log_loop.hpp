@@ -7,7 +7,7 @@
 #include "neuralbandit/named/feature_columns.hpp"
 #include "neuralbandit/named/named_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // In place of a candidate's arm: the policy can neither play it nor learn from it.
 constexpr int kLeftOut = -2;
@@ -78,4 +78,4 @@ private:
     std::vector<double> option_chances_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

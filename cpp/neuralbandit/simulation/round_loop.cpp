@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -193,4 +193,4 @@ void RoundLoop::add_benchmarks(const Block& block, std::int64_t round, Span<int>
     totals_.random_reward += sum / columns.size();
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

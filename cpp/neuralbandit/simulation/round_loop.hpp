@@ -9,7 +9,7 @@
 #include "neuralbandit/policies/candidate_table.hpp"
 #include "neuralbandit/simulation/late_rewards.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Consecutive rounds. The tables have a row per round and a column per arm, or per candidate on
 // offer. The Python layer has checked their shapes and ranges.
@@ -91,4 +91,4 @@ private:
     std::vector<double> best_biases_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

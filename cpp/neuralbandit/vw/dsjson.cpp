@@ -6,8 +6,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/vw/words.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 namespace {
 
@@ -219,5 +218,4 @@ void read_event(const JsonValue& json, std::int64_t line, LogBuilder& builder) {
     builder.add_described(context, actions, played, *outcome);
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

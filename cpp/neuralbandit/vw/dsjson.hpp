@@ -4,10 +4,8 @@
 #include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/vw/log_builder.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 void read_event(const JsonValue& json, std::int64_t line, LogBuilder& builder);
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

@@ -6,8 +6,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/text.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 namespace {
 
@@ -102,5 +101,4 @@ void LogBuilder::add(bool are_numbered, const Features& context,
     log.times.push_back(outcome.time);
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

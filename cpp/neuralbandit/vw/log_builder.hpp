@@ -6,8 +6,7 @@
 
 #include "neuralbandit/named/feature_table.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 using Features = FeatureTable::Row;
 
@@ -75,5 +74,4 @@ private:
     std::string bytes_;
 };
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

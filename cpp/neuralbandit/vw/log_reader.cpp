@@ -5,8 +5,7 @@
 
 #include "neuralbandit/vw/dsjson.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 void LogReader::read(std::string_view lines) {
     while (!lines.empty()) {
@@ -50,5 +49,4 @@ void LogReader::read_line(std::string_view line, bool is_ended) {
     }
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

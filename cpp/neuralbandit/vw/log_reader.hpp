@@ -4,8 +4,7 @@
 #include "neuralbandit/base/json_parser.hpp"
 #include "neuralbandit/vw/text_reader.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 class LogReader {
 public:
@@ -27,5 +26,4 @@ private:
     JsonParser json_;
 };
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

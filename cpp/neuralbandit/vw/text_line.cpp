@@ -7,8 +7,7 @@
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/vw/words.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 namespace {
 
@@ -193,5 +192,4 @@ void parse_features(std::string_view namespaces, FeatureTable& table, Features& 
     }
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

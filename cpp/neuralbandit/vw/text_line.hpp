@@ -3,8 +3,7 @@
 
 #include "neuralbandit/vw/log_builder.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 // What stands before the first bar, and a view of the rest.
 struct TextLine {
@@ -24,5 +23,4 @@ void parse_line(std::string_view text, TextLine& line);
 // Adds the features of `namespaces`, under the keys that the same features have in a dict.
 void parse_features(std::string_view namespaces, FeatureTable& table, Features& features);
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

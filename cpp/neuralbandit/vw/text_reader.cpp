@@ -4,8 +4,7 @@
 
 #include "neuralbandit/base/errors.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 namespace {
 constexpr int labels_that_settle = 1000;
@@ -117,5 +116,4 @@ void TextReader::end_example() {
     played_.reset();
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

@@ -3,8 +3,7 @@
 
 #include "neuralbandit/vw/text_line.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 class TextReader {
 public:
@@ -45,5 +44,4 @@ private:
     Outcome outcome_;
 };
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

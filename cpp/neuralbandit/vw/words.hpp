@@ -5,8 +5,7 @@
 
 #include "neuralbandit/base/text.hpp"
 
-NEURALBANDIT_BEGIN
-namespace vw {
+namespace neuralbandit::vw {
 
 inline bool is_space(char letter) { return letter == ' ' || letter == '\t'; }
 
@@ -21,5 +20,4 @@ inline std::string_view take_word(std::string_view& text) {
     return word;
 }
 
-}  // namespace vw
-NEURALBANDIT_END
+}  // namespace neuralbandit::vw

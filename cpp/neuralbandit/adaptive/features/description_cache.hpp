@@ -9,8 +9,7 @@
 #include "neuralbandit/adaptive/features/scaler.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // An arm without features is plain. A candidate that is no arm has at least the constant.
 inline bool is_described(int arm, const Context& description) {
@@ -77,5 +76,4 @@ private:
     Scaler::Workspace work_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

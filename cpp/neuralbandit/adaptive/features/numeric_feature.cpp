@@ -5,14 +5,13 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/base/context.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
 constexpr double kDensePresence = 0.7;   // a feature set more often than this is centred
 constexpr double kSpreadQuantile = 0.7;  // for a normal law, about one standard deviation
-constexpr int kManyValues = 5;  // with fewer, knots add nothing
+constexpr int kManyValues = 5;           // with fewer, knots add nothing
 
 // A value is out of scale if it is this many spreads away, or this many times too small.
 constexpr double kFar = 4;
@@ -130,8 +129,7 @@ bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>
     if (!settled || wrong) scale = fitted;
     many_values_ |= static_cast<std::uint8_t>(distinct >= kManyValues);
     for (std::size_t i = 0; i < kKnots; ++i) {
-        knots_[i] =
-            static_cast<float>(bounded(scale.standardise(quantiles[i]), -kHuge, kHuge));
+        knots_[i] = static_cast<float>(bounded(scale.standardise(quantiles[i]), -kHuge, kHuge));
     }
     return wrong;
 }
@@ -157,5 +155,4 @@ void NumericFeature::transfer(Archive& archive) {
     archive.values(&previous_.number, 1);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -11,10 +11,9 @@
 
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
-constexpr int kKnots = 17;  // a power of two, plus one
+constexpr int kKnots = 17;         // a power of two, plus one
 constexpr int kSettledCount = 64;  // values, after which only a wrong scale is replaced
 constexpr int kLastFit = 4096;
 
@@ -116,5 +115,4 @@ private:
     Sampled previous_{};  // standardised
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

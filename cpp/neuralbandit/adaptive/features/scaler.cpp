@@ -5,8 +5,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -236,5 +235,4 @@ void Scaler::transfer(Archive& archive) {
     archive.require(n_inputs() == n_places() + n_knotted_ * kKnots && n_knotted_ <= kMaxKnotted);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -11,8 +11,7 @@
 #include "neuralbandit/adaptive/features/numeric_feature.hpp"
 #include "neuralbandit/adaptive/features/sparse_batch.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // The non-zero features of a context or description, by place and not yet scaled.
 struct RawFeatures {
@@ -128,5 +127,4 @@ private:
     std::vector<double> scratch_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

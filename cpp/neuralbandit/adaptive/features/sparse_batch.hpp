@@ -8,8 +8,7 @@
 #include "neuralbandit/base/context.hpp"
 #include "neuralbandit/base/span.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // As the row kernels take it: in any order, and without exact values.
 using SparseRow = Context;
@@ -107,5 +106,4 @@ private:
     std::vector<float> values_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

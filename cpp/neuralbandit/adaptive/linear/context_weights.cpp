@@ -1,10 +1,8 @@
 #include "neuralbandit/adaptive/linear/context_weights.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
-
 
 // Refits take on average at most this many multiplications a round.
 constexpr double kRefitWork = 3000;
@@ -84,7 +82,8 @@ double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drif
     }
     // The arm's forecast follows the prior's as far as its own data have not narrowed it.
     variance *= square(std::min(own.joint.forecast(inputs.joint, prior_).variance /
-                                    JointWeights().forecast(inputs.joint, prior_).variance, 1.0));
+                                    JointWeights().forecast(inputs.joint, prior_).variance,
+                                1.0));
     for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
         const float spread = feature.relative * lone_family_.typical();
@@ -288,5 +287,4 @@ void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_pla
     archive.values(sweep_.moment);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

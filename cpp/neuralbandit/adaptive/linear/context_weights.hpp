@@ -12,8 +12,7 @@
 #include "neuralbandit/adaptive/linear/turnover.hpp"
 #include "neuralbandit/adaptive/linear/weight_table.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class ContextWeights {
 public:
@@ -97,5 +96,4 @@ private:
     Square covariance_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

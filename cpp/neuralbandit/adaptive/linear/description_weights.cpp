@@ -2,11 +2,9 @@
 
 #include <cstring>
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
-
 
 // Counts the powers of the fourth root of 2, or nearly, that a positive number has passed.
 std::uint32_t size_class(float number) {
@@ -133,7 +131,9 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
                  observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
     const Evidence evidence(weight.data.less(prior_mean));
-    const Belief prior = &family == &lone_family_ || kOnPlay > 0 ? family.learn(evidence, 0, kBriefTime) : family.fit(evidence, 0);
+    const Belief prior = &family == &lone_family_ || kOnPlay > 0
+                             ? family.learn(evidence, 0, kBriefTime)
+                             : family.fit(evidence, 0);
     weight.relative = static_cast<float>(prior.variance) / family.typical();
 }
 
@@ -238,5 +238,4 @@ void DescriptionWeights::transfer(Archive& archive, std::uint32_t version, int n
     for (std::int64_t* count : {&rounds_, &next_refit_, &refitted_}) archive.count(*count);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

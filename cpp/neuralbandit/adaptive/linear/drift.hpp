@@ -7,8 +7,7 @@
 #include "neuralbandit/adaptive/linear/joint_weights.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class Drift {
 public:
@@ -51,5 +50,4 @@ private:
     float rate_ = static_cast<float>(kLeastDrift);
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -2,8 +2,7 @@
 
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -268,5 +267,4 @@ void JointWeights::transfer(Archive& archive, const JointPrior& prior) {
     }
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

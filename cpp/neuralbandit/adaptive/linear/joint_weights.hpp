@@ -11,8 +11,7 @@
 #include "neuralbandit/adaptive/linear/prior.hpp"
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 constexpr int kMaxJoint = 64;   // features; their matrices take 48 KB an arm
 constexpr int kJointStep = 16;  // they grow by this many, a whole number of packets
@@ -110,5 +109,4 @@ private:
     std::vector<double> moment_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -1,7 +1,6 @@
 #include "neuralbandit/adaptive/linear/linear_model.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 Observation observe_log_odds(const Belief& forecast, Response response) {
     double mode = forecast.mean;
@@ -89,5 +88,4 @@ void LinearModel::transfer(Archive& archive, std::uint32_t version, const Scaler
     descriptions_.transfer(archive, version, descriptions.n_places(), contexts.n_places());
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -7,8 +7,7 @@
 #include "neuralbandit/adaptive/linear/context_weights.hpp"
 #include "neuralbandit/adaptive/linear/description_weights.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Laplace's approximation: the likelihood is taken as normal around the mode of the posterior.
 Observation observe_log_odds(const Belief& forecast, Response response);
@@ -70,5 +69,4 @@ private:
     Drift drift_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -2,8 +2,7 @@
 
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -130,5 +129,4 @@ void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
     typical_ = typical;
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -9,8 +9,7 @@
 
 #include "neuralbandit/adaptive/maths.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // What the data say of one weight, apart from its prior: a precision, and that times the mean.
 struct Measurement {
@@ -86,5 +85,4 @@ private:
     Grid chances_;  // of a feature's variance
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

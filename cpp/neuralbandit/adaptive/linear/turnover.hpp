@@ -5,8 +5,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class Turnover {
 public:
@@ -37,5 +36,4 @@ private:
     double newcomers_ = 0;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

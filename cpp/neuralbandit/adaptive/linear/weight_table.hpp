@@ -7,8 +7,7 @@
 
 #include "neuralbandit/adaptive/linear/joint_weights.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Of each kind of weight, over all arms. No more are added after that.
 constexpr std::int64_t kMaxEntries = 1 << 22;
@@ -32,10 +31,9 @@ struct LoneWeight {
         const Observation part = whole.of_part(value * value * belief.variance);
         const double kept = 1 / (1 + wandered * data.mass);
         const double mass = part.weight * value * value;
-        data = {
-            static_cast<float>(bounded(kept * data.mass + mass, 0, kHuge)),
-            static_cast<float>(bounded(kept * data.moment + part.error * value + mass * belief.mean,
-                                       -kHuge, kHuge))};
+        data = {static_cast<float>(bounded(kept * data.mass + mass, 0, kHuge)),
+                static_cast<float>(bounded(
+                    kept * data.moment + part.error * value + mass * belief.mean, -kHuge, kHuge))};
         taught = round;
     }
 
@@ -45,7 +43,6 @@ struct LoneWeight {
         archive.value(data.moment, -kHuge, kHuge);
         archive.count(taught);
     }
-
 };
 
 // Keys are small and dense, so each is its own hash, and a full table is a plain array.
@@ -115,5 +112,4 @@ private:
     int size_ = 0;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -5,8 +5,7 @@
 
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -109,5 +108,4 @@ RowWriter list_positive(const float* values, int width, RowWriter list) {
     return list;
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

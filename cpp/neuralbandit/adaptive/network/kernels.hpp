@@ -5,8 +5,7 @@
 #include "neuralbandit/adaptive/features/sparse_batch.hpp"
 #include "neuralbandit/nn/row_kernels.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Every `width` below is a multiple of this.
 constexpr int kWidthStep = 32;
@@ -24,5 +23,4 @@ void sum_and_dot_rows(const SparseRow& rows, const float* matrix, int width, con
 // Lists the positive values, and returns the end of the list. Needs room for `width` entries.
 RowWriter list_positive(const float* values, int width, RowWriter list);
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -5,8 +5,7 @@
 
 #include "neuralbandit/adaptive/maths.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -123,8 +122,8 @@ void Layer::rms_step(int row, const float* gradient, float blend, StepSize size)
     dot_rows({&self, 1}, gradient, width_, used_, gradient, &sum_of_squares);
     squares_[row] += blend * (sum_of_squares / static_cast<float>(used_) - squares_[row]);
     const float rate =
-        size.rate / std::sqrt(squares_[row] + static_cast<float>(kTypicalShare) * typical_square_ +
-                              kTiny);
+        size.rate /
+        std::sqrt(squares_[row] + static_cast<float>(kTypicalShare) * typical_square_ + kTiny);
     float* weights = &weights_[start_of(row)];
     for (int j = 0, width = used_; j < width; j += kLanes) {
         store(weights + j, simd::pmadd(broadcast(-rate), load(gradient + j),
@@ -179,5 +178,4 @@ void Layer::transfer(Archive& archive, int rows) {
     }
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

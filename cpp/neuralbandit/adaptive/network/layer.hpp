@@ -10,8 +10,7 @@
 #include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/nn/packet.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 enum class Optimiser : std::uint8_t {
     kAdam,        // Kingma and Ba, 2015
@@ -110,5 +109,4 @@ void Layer::for_each_gradient(const SparseBatch& batch, const float* dense, Belo
     });
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -6,8 +6,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -303,5 +302,4 @@ void Network::transfer(Archive& archive, int n_inputs, int n_description_inputs)
     layers_[kDescription].transfer(archive, n_description_inputs);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

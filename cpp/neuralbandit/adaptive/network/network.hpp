@@ -18,8 +18,7 @@
 #include "neuralbandit/adaptive/maths.hpp"
 #include "neuralbandit/adaptive/network/layer.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 struct Target {
     int arm;
@@ -133,5 +132,4 @@ private:
     std::vector<float> surprises_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

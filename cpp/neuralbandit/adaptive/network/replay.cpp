@@ -5,8 +5,7 @@
 #include "neuralbandit/adaptive/reward/reward_scale.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -133,5 +132,4 @@ void Replay::transfer(Archive& archive, std::uint32_t version, int n_context_pla
     }
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -8,8 +8,7 @@
 #include "neuralbandit/adaptive/features/scaler.hpp"
 #include "neuralbandit/base/archive.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // What is kept of a round beside its features.
 struct Played {
@@ -114,5 +113,4 @@ private:
     int open_block_ = 0;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

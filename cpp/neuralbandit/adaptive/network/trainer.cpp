@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -167,5 +166,4 @@ void Trainer::transfer(Archive& archive) {
     archive.value(mean_priority_, 0, Replay::kMaxPriority);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

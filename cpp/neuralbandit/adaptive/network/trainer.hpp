@@ -10,8 +10,7 @@
 #include "neuralbandit/adaptive/network/network.hpp"
 #include "neuralbandit/adaptive/network/replay.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 // Which of the replay's rounds still hold.
 struct Eras {
@@ -69,5 +68,4 @@ private:
     Scaler::Workspace work_;
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -1,9 +1,10 @@
 #include "neuralbandit/adaptive/reward/reward_scale.hpp"
 
+#include <tuple>
+
 #include "neuralbandit/adaptive/tuning.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 namespace {
 
@@ -147,5 +148,4 @@ void RewardScale::transfer(Archive& archive, std::uint32_t version) {
     archive.require(unit_ > 0 && noise_ > 0);
 }
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

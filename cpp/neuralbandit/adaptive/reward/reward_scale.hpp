@@ -12,8 +12,7 @@
 
 #include "neuralbandit/adaptive/maths.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class RewardScale {
 public:
@@ -69,5 +68,4 @@ private:
     double interior_ = 0;  // the mean of r(1 - r)
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -5,8 +5,7 @@
 
 #include "neuralbandit/adaptive/linear/linear_model.hpp"
 
-NEURALBANDIT_BEGIN
-namespace adaptive {
+namespace neuralbandit::adaptive {
 
 class SizeModel {
 public:
@@ -31,7 +30,8 @@ public:
                       std::min(static_cast<double>(++count_) + 8, kShortTime);
             noise_ = bounded(noise_, 1e-3, kHuge);
             const double slope = kSizeEffects * trust * weight / noise_;
-            return Observation{slope * kSizeEffects * sizes.trials, slope * residual, forecast.variance};
+            return Observation{slope * kSizeEffects * sizes.trials, slope * residual,
+                               forecast.variance};
         });
     }
 
@@ -48,5 +48,4 @@ private:
     double noise_ = 1;  // the variance of a size; with the logarithm, over its mean's square
 };
 
-}  // namespace adaptive
-NEURALBANDIT_END
+}  // namespace neuralbandit::adaptive

@@ -7,7 +7,7 @@
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -117,4 +117,4 @@ PolicyPointer make_banditron(const Setup& setup, double gamma, bool bias) {
     return std::make_unique<Banditron>(setup, gamma, bias);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/policies/baselines/ridge_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -81,4 +81,4 @@ PolicyPointer make_contextual_thompson(const Setup& setup, double alpha, double 
     return std::make_unique<ContextualThompson>(setup, alpha, ridge, bias);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

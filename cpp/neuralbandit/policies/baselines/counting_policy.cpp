@@ -5,7 +5,7 @@
 
 #include "neuralbandit/base/draw.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 CountingPolicy::CountingPolicy(const Setup& setup, double alpha, double max_memory,
                                double index_bytes)
@@ -131,4 +131,4 @@ void CountingPolicy::on_transfer(Archive& archive) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -7,7 +7,7 @@
 
 #include "neuralbandit/policies/arm_policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class CountingPolicy : public ArmPolicy {
 protected:
@@ -54,4 +54,4 @@ private:
     std::size_t stride_;          // from cell to cell: the arms, and room for some more
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -9,7 +9,7 @@
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -99,4 +99,4 @@ PolicyPointer make_epoch_greedy(const Setup& setup, const Model& model, double e
     return std::make_unique<EpochGreedy>(setup, model, exploitation);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

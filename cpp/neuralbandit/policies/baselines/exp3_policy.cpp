@@ -4,7 +4,7 @@
 #include "neuralbandit/policies/catalogue.hpp"
 #include "neuralbandit/policies/exp3.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -57,4 +57,4 @@ PolicyPointer make_exp3(const Setup& setup, double gamma) {
     return std::make_unique<Exp3Policy>(setup, gamma);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

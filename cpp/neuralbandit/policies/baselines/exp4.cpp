@@ -10,7 +10,7 @@
 #include "neuralbandit/policies/exp3.hpp"
 #include "neuralbandit/policies/gamma_greedy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -217,4 +217,4 @@ PolicyPointer make_exp4_over_advice(const Setup& setup, int n_experts, double ga
     return std::make_unique<Exp4OverAdvice>(setup, n_experts, gamma);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -249,4 +249,4 @@ void HybridRidge::transfer(Archive& archive, int n_arms) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -15,7 +15,7 @@
 #include "neuralbandit/policies/baselines/ridge.hpp"
 #include "neuralbandit/policies/policy.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class HybridRidge {
 public:
@@ -90,4 +90,4 @@ private:
     Vector projection_;  // of the latest candidate
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

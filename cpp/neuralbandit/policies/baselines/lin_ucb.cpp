@@ -7,7 +7,7 @@
 #include "neuralbandit/policies/baselines/ridge_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -62,4 +62,4 @@ PolicyPointer make_lin_ucb(const Setup& setup, double alpha, double ridge, bool 
     return std::make_unique<LinUcb>(setup, alpha, ridge, bias);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 #include <limits>
 #include <numeric>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -109,4 +109,4 @@ void NormalRace::add_densities_at(double point, double weight) {
     }
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

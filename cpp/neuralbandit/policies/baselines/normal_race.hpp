@@ -4,7 +4,7 @@
 
 #include "neuralbandit/base/random.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 // Independent normal variables, of which the largest wins.
 class NormalRace {
@@ -34,4 +34,4 @@ private:
     std::vector<double> chances_;
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -95,4 +95,4 @@ void Ridge::transfer(Archive& archive) {
     });
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -11,7 +11,7 @@
 #include "neuralbandit/base/archive.hpp"
 #include "neuralbandit/base/context.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class Ridge {
 public:
@@ -43,4 +43,4 @@ private:
     Eigen::RowVectorXd projection_;  // Sᵀ x, for the latest context
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -6,7 +6,7 @@
 
 #include "neuralbandit/policies/baselines/hybrid_ridge.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 class RidgePolicy : public Policy {
 public:
@@ -79,4 +79,4 @@ private:
     std::vector<Ridge::Prediction> predictions_;  // scratch
 };
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

@@ -10,7 +10,7 @@
 #include "neuralbandit/policies/baselines/counting_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -94,4 +94,4 @@ PolicyPointer make_ucb(const Setup& setup, double alpha, double max_memory) {
     return std::make_unique<Ucb>(setup, alpha, max_memory);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

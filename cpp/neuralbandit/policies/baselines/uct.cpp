@@ -8,7 +8,7 @@
 #include "neuralbandit/policies/baselines/counting_policy.hpp"
 #include "neuralbandit/policies/catalogue.hpp"
 
-NEURALBANDIT_BEGIN
+namespace neuralbandit {
 
 namespace {
 
@@ -132,4 +132,4 @@ PolicyPointer make_uct(const Setup& setup, double alpha, double max_memory,
     return std::make_unique<Uct>(setup, alpha, split_after, max_memory);
 }
 
-NEURALBANDIT_END
+}  // namespace neuralbandit

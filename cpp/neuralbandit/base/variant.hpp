@@ -1,4 +1,0 @@
-#pragma once
-
-#define NEURALBANDIT_BEGIN namespace neuralbandit {
-#define NEURALBANDIT_END }
