@@ -1,4 +1,4 @@
-"""Reads the paper's policies' weights from their saved state, as docs/formats.md lays it out."""
+"""Reads the paper's policies' saved weights, as docs/reference/formats.md lays them out."""
 
 import io
 from itertools import pairwise

@@ -20,7 +20,7 @@ NOT_MEASURED = "(not measured)"
 def outdated() -> Iterator[tuple[Path, str]]:
     """The pages that disagree with the results, each with the text that it should have."""
     measurements = find()
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
         text = page.read_text(encoding="utf-8")
         if (filled := fill(text, measurements)) != text:
             yield page, filled

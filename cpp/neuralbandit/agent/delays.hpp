@@ -1,5 +1,5 @@
 // How long rewards take to be reported, as a life table over ages that grow by √2 a stage.
-// docs/late-rewards.md has the equations.
+// docs/methods/late-rewards.md has the equations.
 #pragma once
 
 #include <array>

@@ -3,7 +3,7 @@
 //
 // Most policies learn each decision when it is released. One that learns early hears of a reward
 // when it is reported, and of silence at an age that is drawn from the rewards' own delays, so it
-// sees the outcomes in their true proportions at one update each. See docs/late-rewards.md.
+// sees the outcomes in their true proportions at one update each. See docs/methods/late-rewards.md.
 #pragma once
 
 #include <array>

@@ -1,5 +1,5 @@
 // AdaptiveBandit. A forecaster gives each candidate a mean and an uncertainty, an explorer turns
-// them into probabilities, and a detector watches for change. docs/adaptive.md has the method.
+// them into probabilities, and a detector watches for change. See docs/methods/adaptive.md.
 #include <algorithm>
 #include <optional>
 

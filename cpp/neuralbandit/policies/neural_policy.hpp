@@ -1,5 +1,5 @@
 // What NeuralBandit1, 2 and 3 (Allesiardo, Féraud and Bouneffouf, 2014) share: their networks,
-// γ-greedy exploration and the weighted step. docs/algorithms.md lists the departures.
+// γ-greedy exploration and the weighted step. docs/methods/algorithms.md lists the departures.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-"""Limits of size. docs/limits.md states them for users."""
+"""Limits of size. docs/reference/limits.md states them for users."""
 
 import functools
 import os

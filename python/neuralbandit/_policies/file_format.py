@@ -1,4 +1,4 @@
-"""The envelope of a saved policy or comparison. docs/formats.md describes it."""
+"""The envelope of a saved policy or comparison. docs/reference/formats.md describes it."""
 
 import hashlib
 import json

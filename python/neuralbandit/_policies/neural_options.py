@@ -10,7 +10,7 @@ from neuralbandit._policies.model import Model, Models, checked_models, to_data
 
 GAMMA = 0.005
 GAMMA_MODEL = 0.1
-# Chosen from the table of caps in docs/algorithms.md.
+# Chosen from the table of caps in docs/methods/algorithms.md.
 MAX_WEIGHT = 2.0
 
 

@@ -29,7 +29,7 @@ class Serving(Protocol):
 
 
 def note_of(policy: Policy, log: Log) -> dict[str, Any]:
-    """The names that a warm start has given the policy, or else the log's. See docs/formats.md."""
+    """The names that a warm start has given the policy, or else the log's."""
     if not isinstance(policy, Policy):
         raise TypeError(f"expected a policy or an agent, got {policy!r:.80}")
     note: dict[str, Any] = policy._notes.get("log") or _first_note(policy, log)

@@ -1,4 +1,4 @@
-"""Runs in a file. docs/formats.md describes it."""
+"""Runs in a file. docs/reference/formats.md describes it."""
 
 import math
 import sys
