@@ -1,6 +1,6 @@
 import pytest
 
-from neuralbandit import _limits
+from neuralbandit._base import limits
 
 V1, V2, NO_LIMIT = "memory.limit_in_bytes", "memory.max", 2**63 - 4096
 
@@ -20,11 +20,11 @@ def test_the_tightest_control_group_sets_the_limit(tmp_path, monkeypatch, own_gr
     for name, content in {"own": own_groups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    monkeypatch.setattr(_limits, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(_limits, "_GROUPS", tmp_path)
-    assert _limits.memory_limit.__wrapped__() == 800
+    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
+    assert limits.memory_limit.__wrapped__() == 800
 
 
 def test_without_control_groups_the_machine_sets_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(_limits, "_OWN_GROUPS", tmp_path / "absent")
-    assert 1e8 < _limits.memory_limit.__wrapped__() < 1e14
+    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "absent")
+    assert 1e8 < limits.memory_limit.__wrapped__() < 1e14

@@ -71,7 +71,8 @@ def _times(table: Table, arguments: argparse.Namespace) -> NDArray[np.float64]:
     steps, step_of = np.unique(times // _ZONE_STEP * _ZONE_STEP, return_inverse=True)
     local = [datetime.fromtimestamp(step, timezone.utc) for step in steps]
     true = np.array([one.replace(tzinfo=arguments.time_zone).timestamp() for one in local])
-    return np.add(times, (true - steps)[step_of])
+    times += (true - steps)[step_of]
+    return times
 
 
 def _zone(name: str) -> ZoneInfo:

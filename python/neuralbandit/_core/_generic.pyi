@@ -216,7 +216,7 @@ class RoundLoop:
     def play(
         self,
         engine: Engine,
-        block: tuple[Any, ...],
+        block: object,
         begin: int,
         end: int,
         records: tuple[NDArray[Any], ...],

@@ -1,6 +1,9 @@
 """The routes."""
 
 import asyncio
+import gc
+import json
+import os
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -18,7 +21,14 @@ from neuralbandit._serving.explanation import Explanation
 from neuralbandit._serving.http import bodies, metrics, openapi
 from neuralbandit._serving.http.calls import Calls
 from neuralbandit._serving.http.route import Endpoint, problem
+from neuralbandit._serving.http.server import SETTINGS_VARIABLE
 from neuralbandit._serving.results import Stats
+
+
+def worker_app() -> Starlette:
+    place, token, root_path = json.loads(os.environ[SETTINGS_VARIABLE])
+    gc.set_threshold(20_000)  # the default has it scan the requests in flight again and again
+    return create_app(Agent(**place), token, root_path)
 
 
 def create_app(agent: Agent, token: str | None, root_path: str = "") -> Starlette:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import re
@@ -11,18 +10,15 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuralbandit._serving.agent import Agent
 from neuralbandit._serving.opening import NoAgentError
 
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
-
 TOKEN_VARIABLE = "NEURALBANDIT_TOKEN"
 DRAIN_SECONDS = 20  # leaves time to close the agent in the 30 that Kubernetes allows
 
-_SETTINGS_VARIABLE = "_NEURALBANDIT_WORKER"  # how uvicorn's fresh processes learn what to serve
+SETTINGS_VARIABLE = "_NEURALBANDIT_WORKER"  # how uvicorn's fresh processes learn what to serve
 _LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?")
 _PACKAGES = ("starlette", "uvicorn", "prometheus_client")
 
@@ -62,11 +58,11 @@ def serve(
     place = {key: options[key] for key in ("storage", "name") if key in options}
     with tempfile.TemporaryDirectory(prefix="neuralbandit-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when its client is imported
-        os.environ[_SETTINGS_VARIABLE] = json.dumps([place, token, root_path])
+        os.environ[SETTINGS_VARIABLE] = json.dumps([place, token, root_path])
         # A lone worker raises the signal again once it has drained, which would leave the folder.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         uvicorn.run(
-            f"{__name__}:worker_app",
+            f"{__package__}.app:worker_app",
             factory=True,
             host=host,
             port=port,
@@ -77,14 +73,6 @@ def serve(
             server_header=False,
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
-
-
-def worker_app() -> ASGIApp:
-    from neuralbandit._serving.http.app import create_app
-
-    place, token, root_path = json.loads(os.environ[_SETTINGS_VARIABLE])
-    gc.set_threshold(20_000)  # the default has it scan the requests in flight again and again
-    return create_app(Agent(**place), token, root_path)
 
 
 def _prepare_agent(options: dict[str, Any]) -> None:
