@@ -187,7 +187,7 @@ Memo Forecaster::memo(const Forecasts& forecasts, int candidate, int arm) const 
     memo.edge = bounded(forecasts.log_odds[candidate] - level_.value() -
                             logit(within_reach(total / forecasts.size)),
                         -kMaxLogOdds, kMaxLogOdds);
-    if (streaks_.count() && arm != kNoArm) memo.streak = streaks_.of(arm);
+    if (arm != kNoArm) memo.streak = streaks_.of(arm);
     return memo;
 }
 

@@ -98,8 +98,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     scale_.observe(response, expected);
     if (arm != kNoArm) {
         const double spillover = blend_.exclusive_share() / std::max(n_arms() - 1, 1);
-        if (exposure == 1)
-            streaks_.learn(arm, streak, blended + offset, response.successes, spillover);
+        streaks_.learn(arm, streak, blended + offset, response, spillover);
         earned_[arm] += weight * bounded(evidence.successes, 0, 1);
     }
 

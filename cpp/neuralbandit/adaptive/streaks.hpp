@@ -32,17 +32,19 @@ public:
 
     // `before` is the arm's streak when it was chosen, and `log_odds` are without it. Where arms
     // exclude each other, `spillover` is the share of one's good news that is bad for each other.
-    void learn(int arm, const Streak& before, double log_odds, double reward, double spillover) {
+    void learn(int arm, const Streak& before, double log_odds, Response response,
+               double spillover) {
         // Online Newton steps on the log loss, with a diagonal Hessian.
         const double shifted =
             logistic(log_odds + weights_[0] * before[0] + weights_[1] * before[1]);
-        const double error = reward - logistic(log_odds);
+        const double error = response.error(logistic(log_odds));
         Streak own = faded(arms_[arm]);
         for (std::size_t i = 0; i < before.size(); ++i) {
-            information_[i] +=
-                shifted * (1 - shifted) * square(before[i]) - (information_[i] - 1) / kMediumTime;
-            weights_[i] = bounded(weights_[i] + (reward - shifted) * before[i] / information_[i],
-                                  -kMaxStreak, kMaxStreak);
+            information_[i] += response.information(shifted) * square(before[i]) -
+                               (information_[i] - 1) / kMediumTime;
+            weights_[i] =
+                bounded(weights_[i] + response.error(shifted) * before[i] / information_[i],
+                        -kMaxStreak, kMaxStreak);
             own[i] = kKept[i] * own[i] + kGain[i] * (1 + spillover) * error;
             common_[i] = kKept[i] * common_[i] - kGain[i] * spillover * error;
         }
