@@ -122,7 +122,7 @@ def learnt(agent):
 
 
 def known_keys(agent):
-    return agent._copy_policy().engine.known_keys()
+    return agent._copy_policy().engine.vocabulary().keys()
 
 
 def select(place, statement, *values):

@@ -54,15 +54,20 @@ def test_a_late_reward_teaches_the_description_that_was_shown(path):
 
 
 def test_each_slots_probability_is_its_frequency_given_those_above():
-    agent = nb.Agent(range(4), seed=0)
-    for _ in range(60):
-        choice = agent.choose({})
-        agent.reward(choice.id, choice.arm / 10)
-    pages = [agent.rank({}, k=2) for _ in range(6000)]
-    chances = {(a.arm, b.arm): a.probability * b.probability for a, b in pages}
-    for pair, count in Counter((a.arm, b.arm) for a, b in pages).items():
+    """The chances move with what is pending, so each page is weighted by the inverse of its own."""
+    agent = nb.Agent(range(3), seed=0)
+    for number in range(60):
+        choice = agent.choose({}, [number % 3])
+        agent.reward(choice.id, number // 3 < 9 + choice.arm)
+    weights, counts = Counter(), Counter()
+    for a, b in (agent.rank({}, k=2) for _ in range(20_000)):
+        weights[a.arm, b.arm] += 1 / (a.probability * b.probability)
+        counts[a.arm, b.arm] += 1
+    usual = {pair: count for pair, count in counts.items() if count > 500}
+    assert len(usual) > 1
+    for pair, count in usual.items():
         assert pair[0] != pair[1]
-        assert count / 6000 == pytest.approx(chances[pair], abs=0.02)
+        assert weights[pair] / 20_000 == pytest.approx(1, abs=4 / count**0.5)
 
 
 def test_one_slot_is_the_same_as_choose():

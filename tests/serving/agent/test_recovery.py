@@ -80,7 +80,7 @@ def test_a_long_outage_teaches_neither_its_silence_nor_its_clicks(path, clock, s
     serve(agent, 100)
     choices = [agent.choose({}) for _ in range(50)]
     agent.reward(choices[10].id, 1)
-    before = agent.probabilities({})
+    before = agent.scores({})
     stop(agent)
     clock.now = 400
     agent = nb.Agent(path=path, clock=clock)
@@ -91,7 +91,7 @@ def test_a_long_outage_teaches_neither_its_silence_nor_its_clicks(path, clock, s
     with nb.Agent(path=path, clock=clock) as agent:
         stats = agent.stats()
         assert (stats.learnt, stats.dropped, stats.rewarded, stats.expired) == (100, 50, 102, 48)
-        assert agent.probabilities({}) == before
+        assert agent.scores({}) == before
         assert len(agent.log()) == 100
         serve(agent, 1)
         assert agent.stats().learnt == 101

@@ -76,7 +76,8 @@ private:
             owners_.resize(n_cells());
             for (std::size_t cell = 1; cell < n_cells(); ++cell) {
                 archive.values(&owners_[cell].hash, 1);
-                if (version >= 2) archive.value(owners_[cell].latest, kUnknown, INT64_MAX);
+                if (version >= 2 && !archive.is_snapshot())  // only a learner erases
+                    archive.value(owners_[cell].latest, kUnknown, INT64_MAX);
                 if (!archive.loading()) continue;
                 archive.require(cells_.emplace(owners_[cell].hash, cell).second,
                                 "it lists a context twice");
