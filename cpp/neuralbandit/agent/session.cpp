@@ -46,7 +46,10 @@ const std::vector<RecordPointer>& Session::choose(const Visit& visit, double tim
     chosen_.clear();
     take_budgets(time);
     draft(visit, time, 0);
-    return commit(time);
+    const bool is_new = !drafts_.empty();
+    commit(time);
+    if (is_new) agent_->teacher.keep_features(chosen_[0]->number, visit.context.features);
+    return chosen_;
 }
 
 void Session::take_budgets(double time) {

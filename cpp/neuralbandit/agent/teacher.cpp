@@ -240,8 +240,10 @@ bool Teacher::update(const Record& record, Feedback feedback) {
     const DescriptionPointer& shown = record.extras().shown;
     try {
         unpack_memo(record.memo(), decision_);
-        features_.clear();
-        parse_features(record.context(), named_->hasher(), features_);
+        if (std::exchange(features_of_, 0) != record.number) {
+            features_.clear();
+            parse_features(record.context(), named_->hasher(), features_);
+        }
         named_->learn(features_, shown ? &shown->features : nullptr, decision_, feedback);
     } catch (const std::exception& error) {
         // A full table of counts, say. The caller of the moment did nothing wrong.

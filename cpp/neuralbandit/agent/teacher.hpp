@@ -26,12 +26,20 @@ class Teacher {
 public:
     explicit Teacher(NamedPolicy& named) : changes(named.policy()), named_(&named) {}
 
-    void replace_policy(NamedPolicy& named) { named_ = &named; }
+    void replace_policy(NamedPolicy& named) {
+        named_ = &named;
+        features_of_ = 0;
+    }
     void set_silence(Silence silence) { silence_ = silence; }
 
     // `lag` is how long after they happen rewards have lately been reported.
     void on_decision(Record& record, bool may_teach, double lag);
     void on_restored(Record& record);
+    // Saves parsing the context again, if this decision is the next to teach.
+    void keep_features(std::int64_t number, const Features& features) {
+        features_of_ = number;
+        features_ = features;
+    }
     // It happened `lag` seconds ago.
     void on_reward(Record& record, double value, bool is_final, double now, double lag);
     // All the rewards so far are in.
@@ -114,6 +122,7 @@ private:
     // Scratch.
     std::vector<Record*> aged_;
     Features features_;
+    std::int64_t features_of_ = 0;  // a decision's number
     Decision decision_;
 };
 
