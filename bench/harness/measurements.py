@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import neuralbandit as nb
 from bench.harness import results
 from bench.harness.charts import Scatter
 from bench.harness.machine import machine
@@ -60,6 +61,7 @@ class Measurement:
         arguments = {**self.defaults, **arguments}
         return {
             "machine": machine(),
+            "release": nb.__version__,
             "method": " ".join((self.function.__doc__ or "").split()),
             "arguments": arguments,
             "code": self.digest(),

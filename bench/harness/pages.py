@@ -2,13 +2,15 @@
 
 A page marks the place of a figure with `<!-- bench NAME -->` and `<!-- end -->`. NAME is that of a
 measurement, or `module.function.key` if it returns a dict. A table gets a caption with its command
-and its machine. A chart goes to docs/figures/SUITE.svg.
+and its machine, and any figure from an earlier release says so. A chart goes to
+docs/figures/SUITE.svg.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import neuralbandit as nb
 from bench.harness.charts import Scatter
 from bench.harness.measurements import Measurement, Table, find
 from bench.harness.results import ROOT
@@ -43,9 +45,12 @@ def fill(text: str, measurements: Mapping[str, Measurement]) -> str:
         starts_a_line = text[: place.start()][-1:] in ("", "\n")
         if value and isinstance(value, str) and starts_a_line:
             raise ValueError(f"{opening} starts a line, which Markdown would then take for HTML")
+        age = " (earlier release)" if entry and entry.get("release") != nb.__version__ else ""
         if isinstance(value, list):
             where = f", on {entry['machine']}" if entry else ""
-            value = f"\n{markdown(value)}\n\n*`scripts/bench {name}`{where}.*\n"
+            value = f"\n{markdown(value)}\n\n*`scripts/bench {name}`{where}{age}.*\n"
+        elif value:
+            value += age
         return (
             opening
             + (value or (f"\n{NOT_MEASURED}\n" if starts_a_line else NOT_MEASURED))

@@ -27,13 +27,17 @@ def test_a_page_gets_the_stored_figures_in_place_of_its_own(results):
     from bench.harness import measurements, pages
 
     figures = {"rounds": [{"": "Ours", "µs": 3}, {"": "Theirs"}], "ratio": "2.5"}
-    results.store("agent", "speed", {"machine": "an abacus", "result": figures})
+    entry = {"machine": "an abacus", "release": nb.__version__, "result": figures}
+    results.store("agent", "speed", entry)
     page = "It is <!-- bench agent.speed.ratio -->9<!-- end -->×.\n\n"
     page += "<!-- bench agent.speed.rounds -->\nstale\n<!-- end -->\n"
     filled = pages.fill(page, measurements.find(["agent"]))
     assert filled.startswith("It is <!-- bench agent.speed.ratio -->2.5<!-- end -->×.")
     assert "|  | µs |\n|---|---|\n| Ours | 3 |\n| Theirs | – |\n" in filled
-    assert "stale" not in filled and "an abacus" in filled
+    assert "stale" not in filled and "an abacus" in filled and "earlier" not in filled
+
+    results.store("agent", "speed", entry | {"release": "0.0.1"})
+    assert pages.fill(page, measurements.find(["agent"])).count("(earlier release)") == 2
 
 
 def test_tuning_judges_by_all_seeds_and_never_plays_a_run_twice():

@@ -12,7 +12,7 @@ import pytest
 from neuralbandit._cli import build_parser
 from support import ROOT, run_python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- long -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:scripts/)?neuralbandit (.*)", re.MULTILINE)
 RUN_COMMAND = "__import__('subprocess').check_call([__import__('sys').executable, *{!r}])\n"
@@ -63,5 +63,5 @@ def test_the_links_lead_somewhere(page):
 def test_the_index_lists_every_page():
     manual = ROOT / "docs"
     index = prose(manual / "README.md")
-    paths = [page.relative_to(manual) for page in PAGES if page.name != "README.md"]
+    paths = [page.relative_to(manual) for page in manual.rglob("*.md") if page.name != "README.md"]
     assert [path for path in paths if f"({path})" not in index] == []

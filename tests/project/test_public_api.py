@@ -91,8 +91,9 @@ def undocumented(lines, page):
 
 
 def test_the_reference_documents_all_that_is_public():
-    (page,) = (LISTED.parents[2] / "docs").rglob("api.md")
-    assert list(undocumented(public_api(), page.read_text("utf-8"))) == []
+    folder = LISTED.parents[2] / "docs" / "reference"
+    pages = "".join((folder / name).read_text("utf-8") for name in ("api.md", "command-line.md"))
+    assert list(undocumented(public_api(), pages)) == []
 
 
 @pytest.mark.parametrize(
