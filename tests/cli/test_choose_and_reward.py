@@ -160,3 +160,48 @@ def test_rewards_for_a_mistyped_place_make_no_agent(folder, capsys, place):
     (folder / "orders.csv").write_text(f"order_id,customer_id,total,at\n1,8,30,{hours_ago(1)}\n")
     assert main([*REWARD, *place]) == 2
     assert "no agent" in capsys.readouterr().err and not (folder / "typo.db").exists()
+
+
+def test_ids_come_back_without_the_marks_that_kept_them_text(folder, capsys):
+    (folder / "customers.csv").write_text("customer_id,age\n+33612,3\n007,4\n008,5\n'Ali,6\n")
+    assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0
+    phone, *_, quoted = (row["visitor"] for row in rows_of(folder / "tonight.csv"))
+    assert (phone, quoted) == ("'+33612", "'Ali")
+    ids = phone, "'007", '"=""008"""', quoted
+    orders = "".join(f"{at},{who},5,{time.time()}\n" for at, who in enumerate(ids))
+    (folder / "orders.csv").write_text(f"order_id,customer_id,total,at\n{orders}")
+    assert main([*REWARD, *JOURNAL]) == 0
+    assert "4 rows: 4 counted" in capsys.readouterr().out
+
+
+def test_amounts_that_a_spreadsheet_turned_into_dates_are_refused(folder, capsys):
+    choose_hours_ago(5)
+    orders = f"order_id,customer_id,total,at\n1,8,2026-05-19,{hours_ago(1)}\n"
+    (folder / "orders.csv").write_text(orders)
+    assert main([*REWARD, *JOURNAL]) == 2
+    assert "'total' must hold rewards, but holds dates" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [(["45794", "45800"], "serial dates"), (["31 y", "45 y", "27"], "mostly holds numbers")],
+)
+def test_choose_says_how_it_read_the_file_and_what_was_unclear(folder, capsys, cells, note):
+    rows = "".join(f"u{at},{cell}\n" for at, cell in enumerate(cells))
+    (folder / "customers.csv").write_text(f"customer_id,since\n{rows}")
+    assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0
+    how, said = capsys.readouterr().err.splitlines()
+    assert how.startswith(f"Read customers.csv: {len(cells)} rows") and "feature columns: 1" in how
+    assert said.startswith("Note: column 'since'") and note in said
+
+
+def test_a_column_that_changed_its_name_overnight_is_noted(folder, capsys):
+    (folder / "customers.csv").write_text(CUSTOMERS + "u,FR,30\n" * 50)
+    choose_hours_ago(5, window=60)
+    with nb.Agent(path="mail.db") as agent:
+        agent.flush()
+    assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0
+    assert "Note" not in capsys.readouterr().err
+    (folder / "customers.csv").write_text(CUSTOMERS.replace("country", "Country"))
+    assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0
+    assert "only the file has 'Country (category)'" in capsys.readouterr().err

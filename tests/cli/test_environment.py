@@ -17,6 +17,7 @@ def test_an_unknown_instruction_set_is_one_line(tmp_path, as_module):
 
 
 def test_an_ascii_locale_gets_ascii():
-    done = run_python("-m", "neuralbandit", "run", "--rounds", "100", **ASCII_LOCALE)
+    command = "compare", "--policy", "exp3", "--rounds", "100", "--seeds", "2", "--jobs", "1"
+    done = run_python("-m", "neuralbandit", *command, **ASCII_LOCALE)
     assert done.returncode == 0, done.stderr
-    assert " us" in done.stdout
+    assert "95% interval" in done.stdout and done.stdout.isascii()

@@ -76,7 +76,11 @@ def test_a_policy_without_intervals_has_none():
 
 
 def test_it_prints_as_a_short_table_of_text(agent):
-    assert "What moves the edge of bags over" in str(agent.explain(VISITOR))
+    lines = str(agent.explain(VISITOR | {"unseen": None})).splitlines()
+    effects = [line.split() for line in lines[lines.index("") + 2 :]]
+    assert lines[lines.index("") + 1].startswith("bags leads ") and effects[0][0] == "user.country"
+    assert all(float(effect) for _, effect in effects)
+    assert len({len(effect) for _, effect in effects}) == 1
     many = dict.fromkeys(f"\x1b[{number}J" for number in range(50))
     lines = str(agent.explain(dict.fromkeys(many, 1), candidates=many)).splitlines()
     assert len(lines) < 30 and "and 40 more" in lines and "".join(lines).isprintable()

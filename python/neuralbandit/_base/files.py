@@ -1,11 +1,15 @@
-"""Writing files so that a crash leaves the old contents or the new, never a mixture."""
+"""Writing files. A crash leaves the old contents or the new, never a mixture."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+FORMULA_STARTS = "=+-@＝＋－＠"
 
 
 def replace_file(path: PathLike, parts: Iterable[bytes]) -> None:
@@ -25,3 +29,19 @@ def replace_file(path: PathLike, parts: Iterable[bytes]) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    """In which text stays text, when a spreadsheet opens it."""
+    text = io.StringIO()
+    # Text is always quoted, in case a spreadsheet splits at semicolons.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    writer.writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _inert(cell: Any) -> Any:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and (cell.lstrip() or " ")[0] in FORMULA_STARTS
+    return f"'{cell}" if is_formula else cell

@@ -1,14 +1,17 @@
 """The command line. Each command is a module with `add_arguments` and `execute`."""
 
 import argparse
-import codecs
 import io
+import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
+from neuralbandit._base.messages import reading_logger
 from neuralbandit._base.version import __version__
 from neuralbandit._cli import (
     choose,
@@ -37,7 +40,6 @@ _COMMANDS = {
     "info": info,
 }
 _USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
-_IN_ASCII = str.maketrans({"µ": "u", "±": "+/-", "×": "x", "–": "-", "−": "-"})
 
 
 class _Parser(argparse.ArgumentParser):
@@ -58,23 +60,30 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _spell_in_ascii(error: UnicodeError) -> tuple[bytes, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    text = error.object[error.start : error.end].translate(_IN_ASCII)
-    return text.encode("ascii", "backslashreplace"), error.end
+@contextmanager
+def _telling_how_files_are_read() -> Iterator[None]:
+    reading_logger.setLevel(logging.INFO)
+    reading_logger.addHandler(handler := logging.StreamHandler())
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda note, *_, **__: print(f"Note: {note}.", file=sys.stderr)
+            yield
+    finally:
+        reading_logger.removeHandler(handler)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # for what the locale's encoding lacks
-        codecs.register_error("neuralbandit", _spell_in_ascii)
-        sys.stdout.reconfigure(errors="neuralbandit")
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.print_help()
         return 0
     try:
-        _COMMANDS[arguments.command].execute(arguments)
+        with _telling_how_files_are_read():
+            _COMMANDS[arguments.command].execute(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes again at exit, and would complain.

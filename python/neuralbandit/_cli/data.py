@@ -10,7 +10,6 @@ from neuralbandit import datasets
 from neuralbandit._base import checks
 from neuralbandit._base.limits import MAX_ROUNDS
 from neuralbandit._cli import tables
-from neuralbandit._data.tables.labelled import read_labelled
 from neuralbandit._simulation.streams import Stream
 from neuralbandit.drift import Rotate
 
@@ -52,7 +51,7 @@ def _load(arguments: argparse.Namespace) -> MakeStream:
     name, options = arguments.data, tables.options(arguments)
     is_built_in = name.lower() in _BUILT_IN
     if is_built_in and arguments.label is None:
-        if arguments.in_order or arguments.features or options:
+        if arguments.in_order or options:
             raise ValueError(f"{name} is built in, so the options for reading a file do not apply")
         return _BUILT_IN[name.lower()]()
     if not Path(name).expanduser().exists():
@@ -64,10 +63,8 @@ def _load(arguments: argparse.Namespace) -> MakeStream:
             f"say which column of {name} holds the right answer: --label NAME, or a position "
             "(--label 0 is the first, --label -1 the last)"
         )
-    table = read_labelled(name, arguments.label, arguments.features, True, options)
-    tables.report(name, table.description, table.notes)
-    shuffle = not arguments.in_order
-    return functools.partial(Stream.from_labels, table.contexts, table.labels, shuffle=shuffle)
+    table = datasets.read_table(name, label=arguments.label, **options)
+    return functools.partial(Stream.from_labels, *table, shuffle=not arguments.in_order)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,13 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from neuralbandit._base import checks
-from neuralbandit._base.messages import counted
 from neuralbandit._cli import tables
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._data.logs.estimates import METHODS
 from neuralbandit._data.logs.log import Log
-from neuralbandit._data.logs.readers.table import Roles, read_log
-from neuralbandit._data.logs.readers.vw import looks_like_vw, read_vw
+from neuralbandit._data.logs.readers.table import Roles
+from neuralbandit._data.logs.readers.vw import looks_like_vw
 from neuralbandit._data.logs.scoreboard import Contender, compare_on_log, format_report
 from neuralbandit._policies.native import load
 
@@ -72,25 +71,19 @@ def execute(arguments: argparse.Namespace) -> None:
 
 
 def _read(arguments: argparse.Namespace) -> Log:
-    path, options = arguments.log, tables.options(arguments)
-    roles = Roles(*(getattr(arguments, role) for role in Roles._fields))
-    others = {name: getattr(arguments, name) for name in ("features", "items", "item_key")}
+    path = arguments.log
+    named = {name: getattr(arguments, name) for name in (*Roles._fields, "items", "item_key")}
+    options = named | tables.options(arguments)
     # A pipe can be read only once.
     if arguments.format == "vw" or (
         not arguments.format and Path(path).expanduser().is_file() and looks_like_vw(path)
     ):
-        given = {**roles._asdict(), **others, **options}
-        if flags := [name for name, value in given.items() if value not in (None, name)]:
+        if flags := [name for name, value in options.items() if value not in (None, name)]:
             raise ValueError(
                 f"--{flags[0].replace('_', '-')} is for tables, but {path} is read as a Vowpal "
                 "Wabbit log; leave it out, or pass --format table"
             )
-        decisions, description, notes = read_vw(path)
-    else:
-        if re.fullmatch(r"\d*\.\d+", arguments.probability):
-            roles = roles._replace(probability=float(arguments.probability))
-        decisions, description, notes = read_log(path, roles, options, **others)
-    log = Log._of(decisions)
-    description += f"; encoded as {counted(log.n_features, 'feature')}"
-    tables.report(path, description + f"; {log.n_arms} arms" * bool(log.n_arms), notes)
-    return log
+        return Log.from_vw(path)
+    if re.fullmatch(r"\d*\.\d+", arguments.probability):
+        options["probability"] = float(arguments.probability)
+    return Log.from_table(path, **options)

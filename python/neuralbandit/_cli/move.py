@@ -2,13 +2,14 @@
 
 import argparse
 
+from neuralbandit._cli import agents
 from neuralbandit._serving.cluster.registry import move
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("journal", help="the file that was an agent's path=; stop the agent first")
-    parser.add_argument("storage", help="sqlite:///FILE or postgresql://HOST/DATABASE")
-    parser.add_argument("--name", default="default", help="the agent's name in the store")
+    parser.add_argument("storage", help=agents.STORAGE_HELP)
+    agents.add_name(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:

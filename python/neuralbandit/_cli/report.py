@@ -6,13 +6,14 @@ import re
 from datetime import datetime, timezone
 from pathlib import Path
 
+from neuralbandit._cli import agents
 from neuralbandit._serving.reporting import report_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("journal", metavar="JOURNAL_OR_URL", help="an agent's path, or its storage")
-    add("--name", default="default", help="which of the store's agents (default: default)")
+    agents.add_name(parser)
     add("--since", type=_time, metavar="DATE", help="such as 2026-03-01; UTC unless it says")
     add("--html", metavar="FILE", help="also write the report as a page")
 

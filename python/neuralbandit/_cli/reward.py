@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import sys
 from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
@@ -11,9 +10,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._base.messages import counted
+from neuralbandit._base.messages import counted, report_reading
 from neuralbandit._cli import agents, tables
 from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
+from neuralbandit._serving.agent import Agent
 
 _VERDICTS = "counted", "repeated", "late", "matched nobody", "repeated or late"
 _NAMES_ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[+-]\d\d:?(\d\d)?)$")
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="when each happened")
     add("--time-zone", type=_zone, metavar="ZONE", help="of times that name none (default: UTC)")
     add("--part", metavar="COLUMN", help="what tells rewards apart, such as an order's number")
-    agents.add_arguments(parser)
+    agents.add_place(parser)
     tables.add_arguments(parser, has_features=False)
 
 
@@ -46,13 +46,11 @@ def execute(arguments: argparse.Namespace) -> None:
         suppress(EmptyTableError),
         open_table(arguments.rewards, tables.options(arguments), wanted) as table,
     ):
-        values = table.numbers(at := table.find(arguments.value))
-        table.require(np.isfinite(values), values, at, "numbers")
+        values = table.rewards(table.find(arguments.value))
         texts = [name and table.cells.texts(table.find(name)) for name in labels]
         columns = [values, *texts, arguments.time and _times(table, arguments)]
-        for note in table.notes:
-            print(f"Note: {note}.", file=sys.stderr)
-    with agents.open_agent(arguments) as agent:
+        report_reading(arguments.rewards, table.describe(), table.notes)
+    with Agent(**agents.options(arguments)) as agent:
         counts = np.bincount(agent._reward_many(*columns), minlength=len(_VERDICTS) - 1)
     verdicts = [f"{count:,} {verdict}" for count, verdict in zip(counts, _VERDICTS, strict=False)]
     print(f"{counted(len(columns[0]), 'row')}: {', '.join(verdicts)}.")

@@ -4,6 +4,7 @@ import argparse
 import json
 
 from neuralbandit._base import checks
+from neuralbandit._base.messages import aligned
 from neuralbandit._cli import data
 from neuralbandit._cli.policies import DEFAULT_POLICY, POLICIES, policy_named
 from neuralbandit._core import simd
@@ -62,18 +63,17 @@ def _report(name: str, result: Result) -> str:
         (name, result.total_reward, result.regret),
         ("Oracle", result.oracle_reward, 0.0),
     ]
+    rows = [("", "reward a round", "total reward", "regret")]
+    for player, reward, regret in players:
+        rows.append((player, f"{reward / result.rounds:.4f}", f"{reward:,.0f}", f"{regret:,.0f}"))
     last = last_rounds(result)
     lately, pace = result.mean_reward(last=last), 1e6 * result.seconds / result.rounds
     return "\n".join(
         [
-            f"{'':20}{'reward a round':>16}{'total reward':>16}{'regret':>14}",
-            *(
-                f"{player:20}{reward / result.rounds:16.4f}{reward:16,.0f}{regret:14,.0f}"
-                for player, reward, regret in players
-            ),
+            *aligned(rows),
             "",
             "The oracle knows the best arm for each context. Regret is the reward lost against it.",
             f"In the last {last:,} rounds {name} earned {lately:.4f} a round.",
-            f"It took {result.seconds:.1f} s: {pace:.2f} µs a round ({simd()}).",
+            f"It took {result.seconds:.1f} s: {pace:.2f} microseconds a round ({simd()}).",
         ]
     )

@@ -1,8 +1,6 @@
 """The options that say how to read a file, shared by the commands."""
 
 import argparse
-import sys
-from pathlib import Path
 from typing import Any
 
 from neuralbandit._data.tables.options import ReadOptions
@@ -25,11 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, has_features: bool = True)
 
 
 def options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in ReadOptions.__annotations__}
+    given = {
+        name: getattr(arguments, name, None) for name in (*ReadOptions.__annotations__, "features")
+    }
     return {name: value for name, value in given.items() if value is not None}
-
-
-def report(path: str, description: str, notes: list[str]) -> None:
-    print(f"Read {Path(path).name}: {description}.", file=sys.stderr)
-    for note in notes:
-        print(f"Note: {note}.", file=sys.stderr)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import repeat
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from neuralbandit._base.messages import listed
+from neuralbandit._base.messages import listed, report_reading
 from neuralbandit._core import core
 from neuralbandit._data.tables.options import find_column
 from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
@@ -21,8 +20,10 @@ from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
 MAX_ROWS = 10_000_000
 
 
-def read_people(people: Any, visitor: str | None, **options: Any) -> core.ContextBatch:
-    """Each row's context and visitor. `options` are those of `read_table`, for a file."""
+def read_people(
+    people: Any, visitor: str | None, features: Any = None, **options: Any
+) -> core.ContextBatch:
+    """Each row's context and visitor. The other arguments are those of `read_table`, for a file."""
     if isinstance(people, core.ContextBatch):
         return people
     batch = core.ContextBatch()
@@ -31,9 +32,8 @@ def read_people(people: Any, visitor: str | None, **options: Any) -> core.Contex
             suppress(EmptyTableError),
             open_table(people, options, [visitor] if visitor else []) as table,
         ):
-            _add_file(batch, table, visitor)
-            for note in table.notes:
-                warnings.warn(note, stacklevel=3)
+            _add_file(batch, table, visitor, features)
+            report_reading(people, table.describe(), table.notes, stacklevel=3)
     elif hasattr(people, "columns"):
         _add_frame(batch, people, visitor)
     elif isinstance(people, Sequence):
@@ -111,27 +111,30 @@ def _values(column: Any) -> Any:
     return values.tolist()
 
 
-def _add_file(batch: core.ContextBatch, table: Table, visitor: str | None) -> None:
+def _add_file(batch: core.ContextBatch, table: Table, visitor: str | None, features: Any) -> None:
     n_rows = _checked(table.cells.count())
-    used = [at for at in range(len(table.names)) if table.kind(at) not in ("ignored", "empty")]
+    wanted = range(len(table.names)) if features is None else map(table.find, features)
+    used = [at for at in dict.fromkeys(wanted) if table.kind(at) not in ("ignored", "empty")]
     if visitor is not None:
         ids = table.find(visitor)
         batch.add_visitors(table.cells.texts(ids).tolist(), table.names[ids])
         used = [at for at in used if at != ids]
-    batch.add_columns({table.names[at]: _file_cells(table, at) for at in used}, n_rows)
+    cells = {table.names[at]: _file_cells(table, at, features is not None) for at in used}
+    batch.add_columns(cells, n_rows)
 
 
-def _file_cells(table: Table, at: int) -> Any:
-    kind = table.kind(at)
+def _file_cells(table: Table, at: int, is_chosen: bool) -> Any:
     if table.holds_vectors(at):
         lengths, values = table.cells.vectors(at)
         return np.split(values, np.cumsum(lengths)[:-1]), None
-    if kind == "list":
+    if table.kind(at) == "list":
         return table.tags(at), None
-    if kind == "dict":
+    if table.kind(at) == "dict":
         return table.cells.stored(at), None
-    if kind in ("category", "literal"):
-        levels, codes = table.categories(at)
-        return levels, codes.astype(np.int64)
-    numbers = table.numbers(at)
-    return (np.round(numbers * 1e6).astype("M8[us]").tolist(), None) if kind == "date" else numbers
+    if len((column := table.column(at)).values):
+        table.accept(at, column, is_chosen=is_chosen)
+    cells = np.full(table.cells.count(), -1 if column.kind == "category" else np.nan)
+    cells[column.row_numbers()] = column.values
+    if column.kind == "date":
+        return np.round(cells * 1e6).astype("M8[us]").tolist(), None
+    return (column.levels, cells) if column.kind == "category" else cells

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from neuralbandit._serving.report.wording import number, plain
+from neuralbandit._base.messages import aligned
+from neuralbandit._serving.report.wording import plain
 
 MAX_WORK = 200_000  # keys times arms, with each 100 characters of the context counted as an arm
 PRINTED = 10  # arms, and reasons
@@ -34,19 +35,20 @@ class Explanation:
     """Each feature, and how much smaller that edge would be without it. The largest come first."""
 
     def __str__(self) -> str:
-        names = [plain(name) for name in self.arms][:PRINTED]
-        width = max(3, *map(len, names))
-        lines = [f"{'Arm':{width}}  {'Expected':>10}  {'Probability':>11}  95% interval"]
-        for name, arm in zip(names, self.arms.values(), strict=False):
-            interval = " to ".join(map(number, arm.interval or ())) or "unknown"
-            figures = f"{number(arm.expected):>10}  {arm.probability:11.1%}  {interval}"
-            lines.append(f"{name:{width}}  {figures}")
-        if len(self.arms) > PRINTED:
-            lines.append(f"and {len(self.arms) - PRINTED:,} more")
-        if self.reasons:
-            lines += ["", f"What moves the edge of {names[0]} over {names[1]}:"]
-            for feature, effect in self.reasons[:PRINTED]:
-                lines.append(f"{'+' * (effect > 0) + number(effect):>12}  {plain(feature)}")
+        names, arms = [plain(name) for name in self.arms], list(self.arms.values())
+        size = max(abs(arm.expected) for arm in arms)
+        digits = max(2 - math.floor(math.log10(size)), 0) if size else 0
+        form = f",.{digits}f" if 1e-6 < size < 1e12 else ".3g"
+        rows = [("Arm", "Expected reward", "95% interval", "Chance of being chosen")]
+        for name, arm in zip(names[:PRINTED], arms, strict=False):
+            interval = " to ".join(f"{end:{form}}" for end in arm.interval or ()) or "unknown"
+            rows.append((name, f"{arm.expected:{form}}", interval, f"{arm.probability:.1%}"))
+        lines = aligned(rows) + [f"and {len(arms) - PRINTED:,} more"] * (len(arms) > PRINTED)
+        effects = [(plain(feature), f"{effect:+{form}}") for feature, effect in self.reasons]
+        if shown := [row for row in effects if row[1].strip("+-0.")][:PRINTED]:
+            edge = f"{arms[0].expected - arms[1].expected:{form}}"
+            lines += ["", f"{names[0]} leads {names[1]} by {edge}. What each feature adds to that:"]
+            lines += aligned(shown)
         return "\n".join(lines)
 
 

@@ -120,9 +120,18 @@ def test_names_cannot_steer_a_terminal_or_break_the_file(report_on, tmp_path):
 
 def test_budgets_show_their_limit_and_what_was_spent(report_on):
     budgets = {
-        "<spend>": SimpleNamespace(total=50, every=DAY, mean=None, spent=31.5, price=0.25),
-        "coupons": SimpleNamespace(total=None, every=None, mean=0.1, spent=1200, price=0),
+        "<spend>": SimpleNamespace(
+            total=50, every=DAY, mean=None, spent=51.5, exempt=2, price=0.25
+        ),
+        "coupons": SimpleNamespace(total=None, every=None, mean=0.1, spent=1200, exempt=0, price=0),
     }
     report = report_on([0, 1], budgets=budgets)
-    assert "Budget <spend> (50 every day): spent 31.5, at a price of 0.250" in str(report)
+    assert str(report).endswith(
+        "Budget <spend> (50 every day)\n"
+        "  Spent: 51.5 so far in this period, of which 2.00 could not be refused\n"
+        "  Scarce now: yes, at a price of 0.25\n"
+        "Budget coupons (0.1 a decision, on average)\n"
+        "  Spent: 1,200 since it was set\n"
+        "  Scarce now: no"
+    )
     assert all(fact in report.to_html() for fact in ["&lt;spend&gt;", "0.1 a decision", "1,200"])

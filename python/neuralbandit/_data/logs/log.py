@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import reprlib
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -16,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuralbandit._base.checks import check_reward_range
 from neuralbandit._base.exports import exported
-from neuralbandit._base.messages import listed
+from neuralbandit._base.messages import counted, listed, report_reading
 from neuralbandit._data.encoding import Columns, Context, Encoder
 from neuralbandit._data.logs.decisions import Decisions, Served
 from neuralbandit._data.logs.leaks import Screening, screen
@@ -79,20 +78,17 @@ class Log:
         through as they are unless `scale` is true. The other options are those of
         `datasets.read_table`.
         """
-        reward_range = None if reward_range is None else check_reward_range(reward_range)
-        decisions, _, notes = read_log(
+        reading = read_log(
             source,
             Roles(action, reward, probability, available, time, position, context),
             dict(options),
             features=features,
             arms=arms,
-            reward_range=reward_range,
+            reward_range=None if reward_range is None else check_reward_range(reward_range),
             items=items,
             item_key=item_key,
         )
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return cls._of(decisions, scale=scale)
+        return cls._as_read(source, *reading, scale=scale)
 
     @classmethod
     def from_vw(
@@ -109,10 +105,14 @@ class Log:
         counts them. `arms` names the numbered actions of a single-line log, in order.
         """
         reward_range = None if reward_range is None else check_reward_range(reward_range)
-        decisions, _, notes = read_vw(path, arms, reward_range)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return cls._of(decisions, scale=scale)
+        return cls._as_read(path, *read_vw(path, arms, reward_range), scale=scale)
+
+    @classmethod
+    def _as_read(cls, source: Any, rows: Decisions, how: str, notes: list[str], scale: bool) -> Log:
+        log = cls._of(rows, scale=scale)
+        how += f"; encoded as {counted(log.n_features, 'feature')}"
+        report_reading(source, how + f"; {log.n_arms} arms" * bool(log.n_arms), notes, 3)
+        return log
 
     @classmethod
     def _from_served(

@@ -82,22 +82,31 @@ def match(
             "and cannot use candidates or their features; AdaptiveBandit, LinUCB and "
             "ContextualThompson can"
         )
+    problems = []
     if not is_agent:
         note = owner._notes.get("log", {})
-        for part, columns in (
-            ("encoder", log._decisions.columns),
-            ("descriptions", candidates.descriptions),
-        ):
-            if part in note:
-                _check_features(Encoder(note[part]).vocabulary, columns, note[part])
+        parts = {"encoder": log._decisions.columns, "descriptions": candidates.descriptions}
+        problems = [
+            unmatched_features(Encoder(note[part]).vocabulary, columns, note[part])
+            for part, columns in parts.items()
+            if part in note
+        ]
     elif not is_own:
-        _check_features(named.engine.vocabulary(), log._decisions.columns, None)
+        problems = [unmatched_features(named.engine.vocabulary(), log._decisions.columns, None)]
+    for problem in filter(None, problems):
+        raise ValueError(
+            f"{problem}; rename the columns, or pass features= or categorical= to Log.from_table"
+        )
     return Match(indices, list(map(as_name, log.arms)) if is_agent and has_others else [])
 
 
-def _check_features(vocabulary: core.Vocabulary, columns: Columns, encoder: Any) -> None:
-    """A policy has an `encoder`, whose keys must be the log's. An agent takes new and missing
-    keys, but both at once is a renaming or another type."""
+def unmatched_features(
+    vocabulary: core.Vocabulary, columns: Columns, encoder: Any, source: str = "log"
+) -> str:
+    """What is wrong, if anything. A policy has an `encoder`, whose keys must be those of `columns`.
+
+    An agent takes new and missing keys, but both at once is a renaming or another type.
+    """
     who, absent, new = "policy" if encoder else "agent", set(vocabulary.keys()), []
     for column in columns.columns:
         keys: set[int] = set()
@@ -114,9 +123,7 @@ def _check_features(vocabulary: core.Vocabulary, columns: Columns, encoder: Any)
         texts = [key for key in encoder["categories"] if vocabulary.key_of(key, "") in absent]
         lacking = listed(numbers + texts)
     only = [f"only the {who} has {lacking}"] * bool(absent)
-    only += [f"only the log has {listed(new)}"] * bool(new)
-    if len(only) > (0 if encoder else 1):
-        raise ValueError(
-            f"the log's features are not this {who}'s: {' and '.join(only)}; rename the columns, "
-            "or pass features= or categorical= to Log.from_table"
-        )
+    only += [f"only the {source} has {listed(new)}"] * bool(new)
+    if len(only) <= (0 if encoder else 1):
+        return ""
+    return f"the {source}'s features are not this {who}'s: {' and '.join(only)}"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from neuralbandit._base.limits import MAX_ARMS
+from neuralbandit._base.messages import aligned
 from neuralbandit._data.logs.estimates import METHODS, Estimate, Evidence, estimate
 from neuralbandit._data.logs.evaluation import check_scorable, score
 from neuralbandit._data.logs.log import Log
@@ -40,14 +41,12 @@ def compare_on_log(contenders: dict[str, Contender], log: Log, seed: int) -> Res
 
 def format_report(results: Results, method: str) -> str:
     shown = {name: estimates[method] for name, estimates in results.items()}
-    width = max(map(len, shown)) + 2
-    lines = [f"{'':{width}}{'reward a round':>14}{'95% interval':>26}{'effective rows':>16}"]
+    rows = [("", "reward a round", "95% interval", "effective rows")]
     for name, one in shown.items():
         interval = "{:.4g} to {:.4g}".format(*one.interval)
-        lines.append(
-            f"{name:{width}}{one.value:14.4g}{interval:>26}{one.effective_sample_size:16,.0f}"
-        )
-    lines += [
+        rows.append((name, f"{one.value:.4g}", interval, f"{one.effective_sample_size:,.0f}"))
+    lines = [
+        *aligned(rows),
         "",
         f"The first line is what the log earned; the others are {_METHOD_NAMES[method]} estimates.",
         "A policy given by name starts untrained, and learns each row after being scored on it.",

@@ -29,6 +29,7 @@ class Cells:
             "vector" if re.match(r"(FLOAT|DOUBLE)\[", str(kind)) else str(kind.id) for kind in types
         ]
         self._fetched: dict[int, NDArray[np.float64]] = {}
+        self._count: int | None = None
         self.decimal = options.get("decimal")
         markers = [str(marker).strip().lower() for marker in options["missing"]]
         self._no_value = {*spellings.NO_VALUE, *markers}
@@ -59,7 +60,7 @@ class Cells:
 
     def drop_rows(self, rows: NDArray[Any]) -> None:
         ids = self._fetch("rowid")[rows].tolist()
-        self._fetched.clear()
+        self._fetched, self._count = {}, None
         self._database.execute("DELETE FROM cells WHERE rowid IN (SELECT unnest(?))", [ids])
 
     def ends_in_totals(self) -> bool:
@@ -85,7 +86,8 @@ class Cells:
         return sum(bool(self._one(query)[0]) for query in queries) >= len(numeric) / 2
 
     def count(self) -> int:
-        return int(self._one("SELECT count(*) FROM cells")[0])
+        self._count = self._count or int(self._one("SELECT count(*) FROM cells")[0])
+        return self._count
 
     def row_number(self, row: int) -> int:
         """Counted from 1 below the header, rows that have been dropped included."""
@@ -227,8 +229,8 @@ class Cells:
         return levels, codes[self._fetch(f"enum_code(coalesce(c{at}::VARCHAR, '')::levels)")]
 
     def texts(self, at: int) -> NDArray[Any]:
-        """Each row's id as text, or "". A whole number that was saved as a float loses its ".0"."""
-        cell = f"""regexp_replace(stripped(c{at}), '^"(.*)"$|^(-?\\d+)\\.0$', '\\1\\2')"""
+        """Each row's id as text, or "", without the marks that saving it may have added."""
+        cell = f"regexp_replace(stripped(c{at}), $${spellings.MARKED_ID}$$, '\\1\\2\\3')"
         is_known = f"NOT list_contains($no_value, lower({cell}))"
         rounded = self._fetch(f"coalesce({cell} SIMILAR TO '\\d[.,]\\d+[eE]\\+\\d+', false)")
         if rounded.any():

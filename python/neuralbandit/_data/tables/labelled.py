@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._base.messages import brief, counted, listed
+from neuralbandit._base.messages import brief, counted, listed, report_reading
 from neuralbandit._data.encoding import Encoder
 from neuralbandit._data.tables.options import ReadOptions, Reference, as_list, option
 from neuralbandit._data.tables.table import MIN_ID_ROWS, Table, open_table
@@ -20,14 +18,6 @@ if TYPE_CHECKING:
 
 MAX_LABELS = 1000
 MAX_DENSE_VALUES = 1 << 28  # a gibibyte of float32; above it, a mostly empty matrix is sparse
-
-
-@dataclass(frozen=True)
-class Labelled:
-    contexts: Any
-    labels: NDArray[Any]
-    description: str
-    notes: list[str]
 
 
 def read_table(
@@ -48,20 +38,7 @@ def read_table(
     names the option to pass: `encoding`, `separator`, `header`, `skip_lines`, `decimal`,
     `date_format`, `missing`, `categorical` or `ignore`.
     """
-    table = read_labelled(source, label, features, scale, dict(options))
-    for note in table.notes:
-        warnings.warn(note, stacklevel=2)
-    return table.contexts, table.labels
-
-
-def read_labelled(
-    source: Any,
-    label: Reference,
-    features: Sequence[Reference] | None,
-    scale: bool,
-    options: dict[str, Any],
-) -> Labelled:
-    with open_table(source, options, [label]) as table:
+    with open_table(source, dict(options), [label]) as table:
         at = table.find(label)
         labels, n_labels = _labels(table, at)
         columns = table.features(None if features is None else as_list(features), [at])
@@ -84,7 +61,8 @@ def read_labelled(
         f"; encoded as {counted(encoder.n_features, 'feature')}; "
         f"label {table.names[at]!r} has {n_labels} values"
     )
-    return Labelled(contexts, labels, description, table.notes)
+    report_reading(source, description, table.notes)
+    return contexts, labels
 
 
 def _labels(table: Table, at: int) -> tuple[NDArray[Any], int]:

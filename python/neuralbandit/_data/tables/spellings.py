@@ -1,6 +1,8 @@
-"""How people write numbers, dates and absence. The patterns suit Python and DuckDB."""
+"""How people write numbers, dates and absence. The patterns are for Python and DuckDB."""
 
 import re
+
+from neuralbandit._base.files import FORMULA_STARTS
 
 # In lower case. A word like "none" can be a real category, so it is missing only among numbers.
 NO_VALUE = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
@@ -9,6 +11,8 @@ NO_NUMBER = (*NO_VALUE, "none", "nat", "-", "--", "\u2013", "\u2014", ".")
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 THOUSANDS = re.compile(r"[-+]?(0|[1-9]\d{0,2}([.,]\d{3})?)")  # reads either way, or as an integer
 CODE = r"0\d+|\d{17,}"  # as a number, it would lose its leading zeros or its last digits
+# In quotes or as ="007"; a whole number saved as a float; or kept as text by an apostrophe.
+MARKED_ID = rf"""^(?:=?"(.*)"|(-?\d+)\.0|'(\d+|[{re.escape(FORMULA_STARTS)}].*))\z"""
 TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum)[\s:]*")
 STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
 NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"

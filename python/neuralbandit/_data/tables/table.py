@@ -131,6 +131,13 @@ class Table:
         words = self._kind_of[at] in ("truth", "category")
         return self.cells.numbers(at, words=words, point_is_usual=self._layout.separator != ";")
 
+    def rewards(self, at: int) -> NDArray[np.float64]:
+        if self._kind_of[at] == "date":
+            raise ValueError(f"column {self.names[at]!r} must hold rewards, but holds dates")
+        values = self.numbers(at)
+        self.require(np.isfinite(values), values, at, "a reward (0 for no click)")
+        return values
+
     def times(self, at: int) -> NDArray[np.float64]:
         """Unix seconds. Numbers that are recent dates in another unit are converted."""
         values = self.numbers(at)
@@ -181,20 +188,12 @@ class Table:
         columns, ids, empty = [], [], []
         vectors = list(filter(self.holds_vectors, positions))
         for at in (at for at in positions if at not in vectors):
-            column = self._column(at)
+            column = self.column(at)
             if chosen is None and at not in self._categorical and self._is_id(at, column, n_rows):
                 ids.append(column.key)
             elif len(column.values):
-                self._check_size(column, column.key)
-                self._check_levels(at, column)
-                if chosen is None and self._could_count(at, column.values, SERIAL):
-                    self.notes.append(
-                        f"column {column.key!r} is read as numbers, but could be {SERIAL}; format "
-                        "it as dates or, to confirm, name it in features= (--features)"
-                    )
+                self.accept(at, column, is_chosen=chosen is not None)
                 columns.append(column)
-                self._kinds[column.kind] += 1
-                self._kinds["missing"] += max(n_rows - len(column.values), 0)
             elif self._layout.names[at].strip():  # a trailing separator makes an unnamed one
                 empty.append(column.key)
         if empty:
@@ -205,6 +204,18 @@ class Table:
                 "(to keep it, name it in features= or --features)"
             )
         return Columns(n_rows, columns + [one for at in vectors for one in self._elements(at)])
+
+    def accept(self, at: int, column: Column, *, is_chosen: bool) -> None:
+        """Checks a column that has values and is to be a feature, and counts it for `describe`."""
+        self._check_size(column, column.key)
+        self._check_levels(at, column)
+        if not is_chosen and self._could_count(at, column.values, SERIAL):
+            self.notes.append(
+                f"column {column.key!r} is read as numbers, but could be {SERIAL}; format it as "
+                "dates or, to confirm, name it in features= (--features)"
+            )
+        self._kinds[column.kind] += 1
+        self._kinds["missing"] += max(self.cells.count() - len(column.values), 0)
 
     def _elements(self, at: int) -> Iterator[Column]:
         lengths, values = self.cells.vectors(at)
@@ -231,7 +242,7 @@ class Table:
                 + (f"; {counted(others, 'later row')} too" if others else "")
             )
 
-    def _column(self, at: int) -> Column:
+    def column(self, at: int) -> Column:
         key, kind = self.names[at], self._kind_of[at]
         if kind == "list":
             found = Columns.from_contexts([{key: items} for items in self.tags(at)]).columns
@@ -294,7 +305,7 @@ class Table:
             )
 
     def _check_levels(self, at: int, column: Column) -> None:
-        """Doubts about categories that the user did not ask for."""
+        """Notes on categories that the user did not ask for."""
         if at in self._categorical or not self.cells.is_text(at):
             return
         levels, key = column.levels, column.key
@@ -314,7 +325,7 @@ class Table:
             )
 
     def describe(self) -> str:
-        """How the table was read, once `features` has been called."""
+        """How the table was read, and what its features hold once they have been taken."""
         how = self._layout.description + (", decimal commas" if self.cells.decimal == "," else "")
         plurals = {
             "number": "numbers",
@@ -325,8 +336,8 @@ class Table:
         kinds = [f"{self._kinds[kind]} of {plurals[kind]}" for kind in plurals if self._kinds[kind]]
         if self._kinds["missing"]:
             kinds.append(counted(self._kinds["missing"], "missing cell"))
-        rows = counted(self.cells.count(), "row")
-        return f"{rows} ({how}); feature columns: {', '.join(kinds) or 'none'}"
+        features = f"; feature columns: {', '.join(kinds)}" if kinds else ""
+        return f"{counted(self.cells.count(), 'row')} ({how}){features}"
 
 
 def _items(text: str) -> list[str]:

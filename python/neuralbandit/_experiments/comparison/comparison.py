@@ -5,7 +5,7 @@ from typing import Any
 
 from neuralbandit._base import checks
 from neuralbandit._base.exports import exported
-from neuralbandit._base.files import PathLike
+from neuralbandit._base.files import PathLike, as_csv, replace_file
 from neuralbandit._base.limits import MAX_ARMS
 from neuralbandit._experiments.comparison import curves, plots, storage, tables
 from neuralbandit._experiments.comparison.intervals import Mean
@@ -46,7 +46,7 @@ class Comparison(Mapping[str, list[Result]]):
 
     def to_csv(self, path: PathLike, *, curves: bool = False) -> None:
         """Writes the rows of `to_frame`, such that no name opens as a spreadsheet formula."""
-        tables.write_csv(path, *tables.as_rows(self._runs, checks.flag("curves", curves)))
+        replace_file(path, [as_csv(*tables.as_rows(self._runs, checks.flag("curves", curves)))])
 
     def save(self, path: PathLike) -> None:
         """Writes every run to one file, atomically, for `Comparison.load`."""

@@ -1,14 +1,12 @@
 """A comparison as text, as columns and as CSV."""
 
-import csv
-import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from neuralbandit._base.files import PathLike, replace_file
+from neuralbandit._base.messages import aligned
 from neuralbandit._experiments.comparison.intervals import Mean, mean_over_seeds
 from neuralbandit._experiments.comparison.storage import Runs
 from neuralbandit._simulation.results import Result, last_rounds
@@ -18,7 +16,6 @@ _RUN_COLUMNS = (
     *("oracle_reward", "random_reward", "seconds", "rounds_per_second"),
 )
 _CURVE_COLUMNS = ("policy", "seed", "rounds", "reward", "regret", "cumulative_regret")
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def summary(results: Sequence[Result], last: int) -> dict[str, Mean]:
@@ -55,18 +52,13 @@ def as_text(results: Mapping[str, Sequence[Result]]) -> str:
         )
         cells = [mean.text(spec) for mean, spec in means]
         rows.append([name, str(len(of_policy)), *cells, f"{pace(of_policy):,.0f}"])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-        for name, *cells in rows
-    ]
     streams = max(results.values(), key=len)
     rounds = sum(each.rounds for each in streams)
     oracle = sum(each.oracle_reward for each in streams) / rounds
     random = sum(each.random_reward for each in streams) / rounds
     return "\n".join(
         [
-            *lines,
+            *aligned(rows),
             "",
             f"Over {rounds / len(streams):,.0f} rounds, the oracle earns {oracle:{rate}} a round "
             f"and a random player {random:{rate}}.",
@@ -99,18 +91,3 @@ def _curve_rows(result: Result) -> Iterable[Sequence[Any]]:
     curve = result.curve
     columns = (curve.rounds, curve.reward, curve.regret, curve.regret.cumsum())
     return zip(*(column.tolist() for column in columns), strict=True)
-
-
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    # Text is always quoted, in case a spreadsheet splits at semicolons.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(header)
-    writer.writerows(map(_inert, row) for row in rows)
-    replace_file(path, [text.getvalue().encode()])
-
-
-def _inert(cell: Any) -> Any:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuralbandit._experiments.comparison import curves, plots, tables
+from neuralbandit._base.files import as_csv, replace_file
+from neuralbandit._experiments.comparison import curves, plots
 from neuralbandit._experiments.comparison.comparison import Comparison
 from neuralbandit._experiments.paper.experiments import (
     OTHER_BASELINES,
@@ -50,7 +51,7 @@ def write(number: int, experiment: Experiment, comparison: Comparison, folder: P
         for at, value, margin in zip(rounds, *mean, strict=True)
     )
     header = ("policy", "rounds", quantity, "margin_95")
-    tables.write_csv(folder / f"figure{number}.csv", header, rows)
+    replace_file(folder / f"figure{number}.csv", [as_csv(header, rows)])
 
 
 def _panels(experiment: Experiment) -> Panels:

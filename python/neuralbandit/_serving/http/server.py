@@ -55,7 +55,7 @@ def serve(
     import uvicorn
 
     _prepare_agent(options)
-    place = {key: options[key] for key in ("storage", "name") if key in options}
+    place = {key: options[key] for key in ("storage", "name")}
     with tempfile.TemporaryDirectory(prefix="neuralbandit-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when its client is imported
         os.environ[SETTINGS_VARIABLE] = json.dumps([place, token, root_path])

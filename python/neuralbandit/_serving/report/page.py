@@ -16,7 +16,10 @@ _HOLDOUT = (
     "The hold-out is a share of visitors, drawn by lot, who get the old system's choice or a "
     "random one instead of the agent's. A decision is one thing shown to one visitor."
 )
-_PRICE = "The price is the extra reward that a unit of cost must bring to be worth spending now."
+_BUDGETS = (
+    "A scarce budget is spent only where each unit brings at least its price in extra reward. "
+    "Spending cannot be refused in the hold-out, or when nothing on offer is affordable."
+)
 
 
 def render(summary: Summary) -> str:
@@ -49,8 +52,8 @@ def _sections(summary: Summary) -> Iterator[Element]:
             yield _section("What the agent showed", *_arms(summary, timeline))
         yield _section("Changes noticed", *_changes(summary))
     if budgets := wording.budgets(summary):
-        table = _figures(["Budget", "Limit", "Spent", "Price"], budgets)
-        yield _section("Budgets", table, tag("p", _PRICE, class_="aside"))
+        table = _figures(["Budget", "Limit", "Spent", "Scarce now?"], budgets, "budgets")
+        yield _section("Budgets", table, tag("p", _BUDGETS, class_="aside"))
     if decisions := wording.decisions(summary):
         yield _section("Decisions", _counts(decisions))
     yield _section("Late or lost rewards", _counts(wording.mishaps(summary)))
@@ -77,7 +80,7 @@ def _segments(summary: Summary) -> Iterator[Element]:
         for segment in summary.segments
     ]
     if rows:
-        yield _figures(["Visitors", "Share lately", "What they get", "How often"], rows)
+        yield _figures(["Who", "Share of recent traffic", "What they get", "How often"], rows)
 
 
 def _rewards(summary: Summary, timeline: Timeline) -> Iterator[Element]:
@@ -131,8 +134,10 @@ def _counts(rows: list[tuple[str, int, str]]) -> Element:
     return _table(([title, f"{count:,}", meaning] for title, count, meaning in rows), "counts")
 
 
-def _figures(titles: list[str], rows: Iterable[Iterable[Element | str]]) -> Element:
-    return _table([[tag("b", title) for title in titles], *rows], "figures")
+def _figures(
+    titles: list[str], rows: Iterable[Iterable[Element | str]], kind: str = "figures"
+) -> Element:
+    return _table([[tag("b", title) for title in titles], *rows], kind)
 
 
 def _table(rows: Iterable[Iterable[Element | str]], kind: str) -> Element:

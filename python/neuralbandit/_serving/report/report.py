@@ -65,7 +65,7 @@ class Report:
             + wording.plain(each.arm)
             for each in summary.segments
         ]
-        spending = "Budget {} ({}): spent {}, at a price of {}"
+        spending = "Budget {} ({})\n  Spent: {}\n  Scarce now: {}"
         paragraphs = [
             f"{wording.headline(summary)}\n{textwrap.fill(wording.explanation(summary), 88)}",
             wording.period(summary),

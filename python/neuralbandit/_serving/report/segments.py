@@ -53,7 +53,7 @@ def find_segments(
     leaves, gains = tree.grow({}, np.arange(len(tree.arms)), MAX_DEPTH)
     segments = [
         Segment(
-            " and ".join(tree.columns[at].condition(bins) for at, bins in leaf.rule.items()),
+            _all_of([tree.columns[at].condition(bins) for at, bins in leaf.rule.items()]),
             float(leaf.counts.sum() / tree.is_latest.sum()),
             outcomes.arm_names[tree.favourites[leaf.arm]],
             float(leaf.counts[leaf.arm] / leaf.counts.sum()),
@@ -62,6 +62,11 @@ def find_segments(
         if leaf.rule
     ]
     return segments, {key: gain / sum(gains.values()) for key, gain in gains.most_common()}
+
+
+def _all_of(conditions: list[str]) -> str:
+    """A comma shows where a list of alternatives ends."""
+    return (", and " if any(" or " in each for each in conditions) else " and ").join(conditions)
 
 
 class _Tree:

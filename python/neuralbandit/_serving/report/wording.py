@@ -96,19 +96,24 @@ def explanation(summary: Summary) -> str:
 def differences(summary: Summary) -> str:
     if not summary.segments:
         return "The results do not show that any group of visitors needs a different option."
-    keys = ", ".join(f"{plain(key)} ({share:.0%})" for key, share in summary.features.items())
-    return f"Different visitors do best with different options. What tells them apart: {keys}."
+    keys = ", then ".join(map(plain, summary.features))
+    return f"Different visitors do best with different options. What tells them apart is {keys}."
 
 
 def budgets(summary: Summary) -> list[tuple[str, str, str, str]]:
-    """Each one's name, limit, spending and price."""
+    """Each one's name, limit and spending, and whether it is holding the agent back."""
     rows = []
     for name, budget in summary.budgets.items():
+        spent = f"{number(budget.spent)} since it was set"
         if budget.total is None:
-            limit = f"{budget.mean:,.10g} a decision"
+            limit = f"{budget.mean:,.10g} a decision, on average"
         else:
             limit = f"{budget.total:,.10g} every {duration(budget.every)}"
-        rows.append((plain(name), limit, number(budget.spent), number(budget.price)))
+            spent = f"{number(budget.spent)} so far in this period"
+        if budget.exempt:
+            spent += f", of which {number(budget.exempt)} could not be refused"
+        price = f"yes, at a price of {number(budget.price, 2)}" if budget.price else "no"
+        rows.append((plain(name), limit, spent, price))
     return rows
 
 

@@ -145,8 +145,7 @@ def _probabilities(table: Table, at: int | None, constant: float | None) -> NDAr
 
 
 def _rewards(table: Table, at: int, limits: tuple[float, float] | None) -> NDArray[Any]:
-    rewards = table.numbers(at)
-    table.require(np.isfinite(rewards), rewards, at, "a reward (0 for no click)")
+    rewards = table.rewards(at)
     if limits:
         within = (rewards >= limits[0]) & (rewards <= limits[1])
         table.require(within, rewards, at, f"a reward within {limits}")
