@@ -305,7 +305,7 @@ void Agent::exclude(Span<std::int64_t> numbers, Flag flag) {
     for (const std::int64_t number : numbers) recorder_->on_mark(number, flag);
     each_held([&](const RecordPointer& record) {
         if (!std::binary_search(numbers.begin(), numbers.end(), record->number)) return;
-        teacher.on_abandoned(*record);
+        if (restoring_.empty()) teacher.on_abandoned(*record);  // or else restore() does
         record->flags |= flag;
         if (flag != kErased) return;
         open.anonymise(*record);

@@ -144,6 +144,7 @@ void Agent::restore(const RecordPointer& record) {
     restoring_.pop_front();
     hold(record);
     teacher.on_restored(*record);
+    if (record->has(kErased)) teacher.on_abandoned(*record);
 }
 
 }  // namespace neuralbandit

@@ -110,3 +110,26 @@ def test_keep_deletes_old_history_by_itself(anywhere, clock):
         kept = all_stored_bytes(anywhere)
         assert b"day-3" in kept
         assert [one for one in (b"day-0", b"day-1", struct.pack("d", secret)) if one in kept] == []
+
+
+def test_erased_decisions_are_not_awaited_by_an_older_checkpoint(tmp_path, clock):
+    """Exploration would allow for their rewards for ever, once `forget` had gone back to it."""
+
+    def chances(n_erased):
+        clock.now = 0
+        options = {"clock": clock, "path": tmp_path / f"{n_erased}.db", "sync": False}
+        terms = {"reward_window": 30 * DAY, "expire_while_down": True}
+        with nb.Agent(["a", "b"], seed=0, **terms, **options) as agent:
+            for number in range(20):
+                agent.reward(agent.choose({}, ["ab"[number % 2]]).id, number % 4 < 2)
+            for _ in range(n_erased):
+                agent.choose({}, ["a"], visitor="ada")
+            clock.now = 2 * DAY
+            agent.choose({}, ["b"])
+        clock.now = 3 * DAY
+        with nb.Agent(**options) as agent:
+            agent.choose({})
+            assert (agent.erase("ada"), agent.forget(3 * DAY, 4 * DAY)) == (n_erased, 1)
+            return agent.probabilities({})
+
+    assert chances(10) == pytest.approx(chances(0))
