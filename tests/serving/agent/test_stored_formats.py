@@ -21,6 +21,7 @@ def test_version_2_opens(kind, path):
         counts = [stats.decisions, stats.rewarded, stats.expired, stats.learnt, stats.held_out]
         assert (counts, len(agent.log())) == (expected["counts"], expected["logged"])
         assert agent.scores({"u": {"n": 1}}) == pytest.approx(expected["scores"])
+        assert agent.config["sync"]
         assert not agent.reward(expected["pending"], 1, part="click")
         assert agent.reward(expected["pending"], 0.5)
         assert agent.stats().total_reward == stats.total_reward + 0.75
