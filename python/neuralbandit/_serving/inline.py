@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -75,8 +76,7 @@ class Inline(Driver):
 
     def flush(self) -> None:
         self._exclusively(self.learner.end_batches)
-        while self._exclusively(self.learner.step):
-            time.sleep(_TURN_SECONDS)
+        self._teach_all()
         with self.learner.slow:
             if self._exclusively(self.learner.maintain):
                 self.learner.tidy()
@@ -119,16 +119,17 @@ class Inline(Driver):
 
     def _catch_up(self) -> None:
         with suppress(StoreError):  # looking works on a full disk, but then no window closes
-            while self._exclusively(self.learner.step):
-                time.sleep(_TURN_SECONDS)
+            self._teach_all()
             self._maintain()
 
+    def _teach_all(self) -> None:
+        while self._exclusively(self.learner.step):
+            time.sleep(_TURN_SECONDS)
+
     def _maintain(self) -> None:
-        if self.learner.slow.acquire(blocking=False):
-            with ExitStack() as held, suppress(RuntimeError):  # another thread may have closed it
-                held.callback(self.learner.slow.release)
-                if self._exclusively(self.learner.maintain):
-                    self.learner.tidy()
+        with suppress(RuntimeError):  # another thread may have closed it
+            is_due = self._exclusively(self.learner.maintain)
+            self.learner.housekeep(is_due=is_due, in_background=self.learner.store.has_checkpoints)
 
 
 class Journalled(Inline):
@@ -145,7 +146,7 @@ class Journalled(Inline):
         self._journal = journal = journals.Journal(path, lambda: opening.new_state(given, now))
         self.place = f"at {journal.path}"
         self.is_stale = False
-        self._down_since: float | None = None  # rewards may have been refused from then on
+        self._down_since = math.inf  # rewards may have been refused from then on
         self._pulse = Pulse(now)
         self._closing = threading.Event()
         with ExitStack() as on_failure:
@@ -188,6 +189,9 @@ class Journalled(Inline):
                     self.learner.archive.close()
                     self._journal.close()
 
+    def health(self) -> str:
+        return "degraded" if self.is_stale and self._down_since < math.inf else super().health()
+
     def after_fork_in_child(self) -> None:
         super().after_fork_in_child()
         self._journal.disown(self.learner.archive)
@@ -198,7 +202,7 @@ class Journalled(Inline):
                 raise RuntimeError(self.refusal)
             now = self.read_clock()
             try:
-                if self.is_stale or self._down_since is not None or self._pulse.has_stopped():
+                if self.is_stale or self._down_since < math.inf or self._pulse.has_stopped():
                     self._resume(now)
                 result = work(now)
                 self.is_stale = True
@@ -206,7 +210,7 @@ class Journalled(Inline):
                 self.is_stale = False
             except StoreError:
                 self.is_stale = True
-                self._note_down(now)
+                self._down_since = min(self._down_since, now)
                 raise
             return result
 
@@ -217,26 +221,22 @@ class Journalled(Inline):
 
     def _resume(self, now: float) -> None:
         """Before any window closes, since the rewards of the meantime were refused."""
-        if self.is_stale and self._down_since is not None:
+        if self.is_stale and self._down_since < math.inf:
             self._journal.store.probe()  # so that a disk that is still full costs no recovery
         self._refresh()
         self._feel_pulse(now)
-        since, self._down_since = self._down_since, None
-        if since is not None:
-            self._record_downtime(max(since, self.state.status().time), now)
+        since, self._down_since = self._down_since, math.inf
+        self._record_downtime(max(since, self.state.status().time), now)
 
     def _record_downtime(self, start: float, end: float) -> None:
-        n_dropped = self.state.stats().dropped
         if end > start:
+            n_dropped = self.state.stats().dropped
             self.session.interrupt(start, end, 0, 0)
-        warn_of_dropping(self.state.stats().dropped - n_dropped, end - start)
-
-    def _note_down(self, since: float) -> None:
-        self._down_since = since if self._down_since is None else min(self._down_since, since)
+            warn_of_dropping(self.state.stats().dropped - n_dropped, end - start)
 
     def _feel_pulse(self, now: float) -> None:
         if self._pulse.has_stopped():
-            self._note_down(self._pulse.reading)
+            self._down_since = min(self._down_since, self._pulse.reading)
         self._pulse.beat(now)
 
     def _reopen(self, given: opening.Arguments, *, is_new: bool) -> None:
@@ -262,23 +262,21 @@ class Journalled(Inline):
         self.learner.maintain(now, is_forced=True)
         self.session.tick(now, False)  # from which downtime runs
 
-    def _maintain(self) -> None:
-        self.learner.tidy_in_background(is_due=self._exclusively(self.learner.maintain))
-
     def _beat(self) -> None:
         number, changed_at = 0, time.monotonic()
         while not self._closing.wait(_BEAT_SECONDS):
             self._feel_pulse(self._pulse.reading)
-            if self.is_stale or not self._lock.acquire(timeout=_BEAT_SECONDS):
+            if not self._lock.acquire(timeout=_BEAT_SECONDS):
                 continue
             # A clock or a disk that fails will tell the next caller so.
             with ExitStack() as held, suppress(Exception):
                 held.callback(self._lock.release)
                 status, idleness = self.state.status(), time.monotonic() - changed_at
-                if status.number != number and self.refusal is None:
+                if status.number != number and not self.is_stale and self.refusal is None:
                     number, changed_at = status.number, time.monotonic()
-                    self.learner.tidy_in_background(is_due=self.learner.maintain(status.time))
-                elif status.has_open and idleness > _TICK_SECONDS:
+                    self.learner.housekeep(is_due=self.learner.maintain(status.time))
+                elif (status.has_open or self.is_stale) and idleness > _TICK_SECONDS:
+                    changed_at = time.monotonic()  # a tick also finds out that a disk has room
                     self.enter(self._exclusively, lambda now: self.session.tick(now, False))
                 elif status.has_open and idleness > 2 * _BEAT_SECONDS:
                     self._feel_pulse(self.enter(self.read_clock))

@@ -88,8 +88,8 @@ class Learner:
         is_long = status.number - number >= settings["checkpoint_every"]
         return horizon > self._swept or (self.store.has_checkpoints and (is_old or is_long))
 
-    def tidy_in_background(self, *, is_due: bool) -> None:
-        """Does nothing if slow work is under way."""
+    def housekeep(self, *, is_due: bool, in_background: bool = True) -> None:
+        """Tidies if that is due, or folds a long log. Does nothing if slow work is under way."""
 
         def work() -> None:
             try:
@@ -98,12 +98,14 @@ class Learner:
             finally:
                 self.slow.release()
 
-        if (is_due or self.archive.has_long_log()) and self.slow.acquire(blocking=False):
-            job = threading.Thread(target=work, name="neuralbandit-housekeeper", daemon=True)
-            try:
-                job.start()
-            except RuntimeError:  # no thread can start, as when Python is exiting
-                self.slow.release()
+        if not (is_due or self.archive.has_long_log()) or not self.slow.acquire(blocking=False):
+            return
+        if not in_background:
+            return work()
+        try:
+            threading.Thread(target=work, name="neuralbandit-housekeeper", daemon=True).start()
+        except RuntimeError:  # no thread can start, as when Python is exiting
+            self.slow.release()
 
     def tidy(self) -> None:
         """Writes a checkpoint, which only shortens recovery, and deletes what `keep` has let go."""

@@ -79,7 +79,8 @@ def test_a_message_that_commits_late_is_not_missed(postgres_url):
         with closing(registry.connect(postgres_url, "default")) as database, database.transaction():
             database.write("SET LOCAL idle_in_transaction_session_timeout = 0")
             session, call = agent._driver.session, (slow.id, 1.0, "", None, "", None)
-            session.begin_post(mailbox.read_claims(database, *session.wanted([call])), 0)
+            wanted = session.wanted([call], time.time())
+            session.begin_post(mailbox.read_claims(database, *wanted), 0)
             assert session.serve(call, time.time())
             mailbox.send(database, mailbox.Post(*session.finish_post()))
             serve(agent, 3)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 import neuralbandit as nb
-from agents import ARMS, crash, has_recovered, is_learning, select, until
+from agents import ARMS, crash, full_disk, has_recovered, is_learning, select, until
 from loopback_proxy import Proxy
 from neuralbandit._serving import inline
 
@@ -94,3 +94,16 @@ def test_a_learner_hands_over_to_a_worker_whose_clock_differs(start, clock, skew
     clock.now = 610
     stats = second.stats()
     assert (stats.learnt, stats.dropped) == (10, 0)
+
+
+def test_a_full_disk_is_downtime_only_until_there_is_room_again(path, clock, monkeypatch):
+    monkeypatch.setattr(inline, "_TICK_SECONDS", 0.1)
+    with nb.Agent(ARMS, reward_window=DAY, clock=clock, path=path) as agent:
+        choice = agent.choose({})
+        with full_disk():
+            with pytest.raises(OSError):
+                agent.reward(choice.id, 1)
+            assert agent._health() == "degraded"
+        until(lambda: agent._health() == "ok")
+        clock.now = 2 * DAY
+        assert (agent.stats().dropped, agent.stats().learnt) == (0, 1)

@@ -80,7 +80,9 @@ def test_the_policy_its_seed_and_its_width_conflict(path, other):
 
 
 @pytest.mark.parametrize("policy", [nb.AdaptiveBandit, nb.baselines.LinUCB])
-def test_another_reward_range_loses_nothing(stored, policy):
+def test_another_reward_range_loses_nothing(stored, policy, clock):
+    stored |= {"clock": clock}  # which stands still, or the pending decisions would begin to teach
+
     def held_out(agent):
         return [agent.choose({}, visitor=visitor).held_out for visitor in range(20)]
 

@@ -105,3 +105,24 @@ def test_a_lock_that_outlasts_the_timeout_refuses_a_reward_but_not_a_choice(shar
             agent.reward(choice.id, 1)
     with nb.Agent(timeout=60, **shared) as agent:
         assert agent.reward(choice.id, 1)
+
+
+def test_any_call_in_an_outage_says_that_the_store_is_down(shared):
+    with nb.Agent(ARMS, timeout=0.2, reward_window=60, **shared) as agent, locked(shared):
+        choice = agent.choose({})
+        for call in (
+            lambda: agent.set_budget("coupons", {"hats": 1}, mean=0.1),
+            lambda: agent.reward_many([1], [choice.id]),
+            lambda: agent.choose_many([{}]),
+            lambda: agent.add_arm("socks"),
+        ):
+            with pytest.raises(OSError, match="try again"):
+                call()
+
+
+def test_another_program_takes_from_no_worker_the_durability_that_it_asked_for(start):
+    site, unstated = start(sync=True, timeout=30), start()
+    start(sync=False, timeout=40).close()
+    for worker, expected in (site, (True, 30)), (unstated, (False, 40)):
+        worker.flush()
+        assert (worker._driver._database.sync, worker._driver._database.timeout) == expected

@@ -151,13 +151,7 @@ class Feeder:
         self._pace(time.monotonic() - began)
         self._commit()
         self._publish(is_asked=bool(requests), is_flush=is_flush)
-        if is_flush and is_untidy and learner.slow.acquire(blocking=False):
-            try:
-                learner.tidy()
-            finally:
-                learner.slow.release()
-        else:
-            learner.tidy_in_background(is_due=is_untidy)
+        learner.housekeep(is_due=is_untidy, in_background=not is_flush)
         if requests and self._may_close():
             with self._store.transaction():
                 database.write(

@@ -36,12 +36,13 @@ class Worker(Driver):
     ) -> None:
         super().__init__(clock)
         self._database = database = registry.connect(url, name)
-        database.timeout = given.settings.get("timeout", database.timeout)
+        self._stated = given.settings
+        database.timeout = self._stated.get("timeout", database.timeout)
         self.place = f"{name!r:.80} in {database.label}"
         self._time, self._own_arms = SharedClock(self.read_clock), given.arms
         self._running: Follower | None = None
         self._is_inherited = False
-        self._refused_since: float | None = None  # rewards, in an outage
+        self._refused_since = math.inf  # rewards, in an outage
         # Versions: of the arms' claim as last read, as the session knows it, and of the last post.
         self._arms_version = self._arms_seen = self._version = 0
         self._arms_request = 0  # for a snapshot with its own changes of arms
@@ -77,7 +78,7 @@ class Worker(Driver):
                     self._arms_seen, self._arms_request = self._version, self._follower.ask()
                     return
             if not self._catch_up_with_arms() and self._arms_version != self._arms_seen:
-                raise self._unavailable("the learner has not answered")
+                raise self._unavailable()
 
     def change_budget(
         self, name: str, costs: dict[Name, float], limit: float, every: float
@@ -85,8 +86,7 @@ class Worker(Driver):
         if not costs:
             self._sync(self._database.timeout)  # another worker may just have set it
         super().change_budget(name, costs, limit, every)
-        if not self._sync(OPENING_SECONDS):
-            raise self._unavailable("the learner has not answered")
+        self._await_learner(OPENING_SECONDS)
 
     def look(self, question: Callable[[], Result], *, is_forecast: bool = False) -> Result:
         def ask() -> Result:
@@ -96,7 +96,7 @@ class Worker(Driver):
         return self._with_current_arms(ask)
 
     def flush(self) -> None:
-        self._require(self._sync(FLUSH_SECONDS, is_flush=True))
+        self._await_learner(is_flush=True)
 
     def stats(self) -> Stats:
         began, follower = time.monotonic(), self._follower
@@ -113,7 +113,7 @@ class Worker(Driver):
         )
 
     def past(self, since: float) -> Past:
-        self._require(self._sync(FLUSH_SECONDS))
+        self._await_learner()
         with self.locked():
             past = Past(self.state, self._time(), since)
         return past.read(Tables(self._database))
@@ -121,7 +121,8 @@ class Worker(Driver):
     @contextmanager
     def as_learner(self, erasing: str = "") -> Iterator[Learner]:
         """Takes over the learning, since only the learner has the whole state."""
-        self._require(True)
+        if self._follower.outage is not None:
+            raise self._unavailable()
         with self._follower.seizing() as feeder:
             learner = feeder.catch_up()
             with learner.slow:
@@ -134,7 +135,7 @@ class Worker(Driver):
         self._sync(OPENING_SECONDS)
 
     def copy_policy(self) -> NamedPolicy:
-        self._require(self._sync(FLUSH_SECONDS))
+        self._await_learner()
         with closing(Tables(self._database.sibling())) as store:
             return store.recover().named
 
@@ -208,7 +209,8 @@ class Worker(Driver):
             self.session.declare(self._own_arms, 0)  # the post that it begins is never sent
 
     def _use(self, snapshot: publisher.Snapshot) -> None:
-        state, settings = snapshot.state, snapshot.state.settings()
+        # How this program's calls wait is up to it, whatever a later one has asked for.
+        state, settings = snapshot.state, snapshot.state.settings() | self._stated
         if state.named is not getattr(self, "state", state).named:
             with suppress(ValueError):  # encodes the arms' descriptions, so that no visitor waits
                 visit = core.Reader(state.named.engine).visit({}, None, None, 0, None, None)
@@ -227,8 +229,6 @@ class Worker(Driver):
             return is_news or bool(changes)
 
         # Before the follower starts, so that they apply to the downtime that it accounts for.
-        self._database.sync = bool(changes.get("sync", self._database.sync))
-        self._database.timeout = changes.get("timeout", self._database.timeout)
         is_news = self._commit([core.ARMS_KEY], announce)
         opening.announce(self.state, changes)
         self._follower.check_clock(self._database.timeout)
@@ -241,12 +241,12 @@ class Worker(Driver):
         follower = self._follower
         return follower.wait(follower.ask(is_flush=is_flush), seconds)
 
-    def _require(self, has_answered: bool) -> None:
-        if self._follower.outage is not None or not has_answered:
-            raise self._unavailable(f"the learner has not answered in {FLUSH_SECONDS:.0f} s")
+    def _await_learner(self, seconds: float = FLUSH_SECONDS, *, is_flush: bool = False) -> None:
+        if not self._sync(seconds, is_flush=is_flush):
+            raise self._unavailable()
 
-    def _unavailable(self, otherwise: str) -> StoreError:
-        cause = self._follower.outage or otherwise
+    def _unavailable(self) -> StoreError:
+        cause = self._follower.outage or "the learner has not answered in time"
         return StoreError(f"{cause}; try again, since a retry counts only once")
 
     def _with_current_arms(self, work: Callable[[], Result]) -> Result:
@@ -278,25 +278,15 @@ class Worker(Driver):
     def _serve_group(self, calls: list[Any]) -> list[Any]:
         try:
             return super()._serve_group(calls)
-        except RefusedError:
-            if len(calls) == 1:
-                raise
-            return [self._serve_alone(call) for call in calls]
+        except RefusedError as error:  # of one of them, so each is tried alone
+            return [self._serve_group([one])[0] for one in calls] if len(calls) > 1 else [error]
         except StoreError as error:
             visits = [call for call in calls if type(call) is not tuple]
             with self.locked():
-                if len(visits) < len(calls) and self._refused_since is None:
-                    self._refused_since = self._time()
                 self.session.begin_post([], 0)
                 self.session.set_outage(True)
                 choices = iter(self._serve_each(visits, self._time()))
             return [error if type(call) is tuple else next(choices) for call in calls]
-
-    def _serve_alone(self, call: Any) -> Any:
-        try:
-            return self._serve_group([call])[0]
-        except RefusedError as error:
-            return error
 
     def _transact(self, about: list[Any], work: Callable[[float], Result]) -> Result:
         follower = self._follower
@@ -310,9 +300,9 @@ class Worker(Driver):
                     with self._lock:
                         self.session.set_outage(True)
                     follower.note_outage(error)
-            if isinstance(about[0], core.ReportBatch) and self._refused_since is None:
-                self._refused_since = self._time()
-            raise self._unavailable("the store was down")
+            if any(isinstance(call, (tuple, core.ReportBatch)) for call in about):
+                self._refused_since = min(self._refused_since, self._time())
+            raise self._unavailable()
 
     def _commit(self, about: list[Any], work: Callable[[float], Result]) -> Result:
         database, deadline = self._database, math.inf
@@ -344,10 +334,10 @@ class Worker(Driver):
         """In the follower's thread, once the store answers again."""
         with self._commits.turn:
             self._database.close()
+            self.session.resend_texts()  # a crash may have taken commits that did not wait
             since = self._refused_since
-            if self.session.n_unrecorded() or since is not None:
-                start = math.inf if since is None else since
-                self._commit([], lambda now: self.session.report_outage(min(start, now), now))
+            if self.session.n_unrecorded() or since < math.inf:
+                self._commit([], lambda now: self.session.report_outage(min(since, now), now))
             with self._lock:
                 self.session.set_outage(False)
-                self._follower.outage = self._refused_since = None
+                self._follower.outage, self._refused_since = None, math.inf
