@@ -17,7 +17,10 @@ namespace {
 constexpr double kPausesAwaited = 2;
 constexpr std::int64_t kDecisionsBetweenSweeps = 16;
 constexpr double kPausesRemembered = 3;
-constexpr double kUploadSeconds = 10;  // an upload is over after so long without a report
+// An upload is over after so long without a report, or this share of the window. Orders that
+// trickle in after a batch then wait for its silence, which falls due in lumps.
+constexpr double kUploadSeconds = 10;
+constexpr double kUploadShare = 1.0 / 60;
 // Where rewards come by visitor, hardly any happen after the visitor's next decision.
 constexpr std::int64_t kResponsesPerOutlier = 50;
 // A hang is worse than the slowest answer, and one freak answer is forgotten in time.
@@ -183,7 +186,8 @@ void Teacher::make_due(Record& record) {
 }
 
 bool Teacher::has_due(double now) const {
-    return !due_.empty() || (!heard_.empty() && now > last_report_ + kUploadSeconds);
+    const double pause = std::max(kUploadSeconds, kUploadShare * window_);
+    return !due_.empty() || (!heard_.empty() && now > last_report_ + pause);
 }
 
 void Teacher::teach_due(double lag) { due_.empty() ? on_flush(lag) : teach(*due_.begin()->second); }
