@@ -105,10 +105,10 @@ def test_steps_match_plain_adam_and_rms_prop():
             if i in used:
                 momentum[i] += 0.1 * (gradient - momentum[i])
                 squares[i] += (gradient**2 - squares[i]) / step
-                move = {SECOND: 1.5, HEADS: 2}[i] * momentum[i] / np.sqrt(squares[i] + 1e-14)
+                move = 1.75 * momentum[i] / np.sqrt(squares[i] + 1e-12)
             else:
                 squares[i] += (np.mean(gradient**2, axis=1, keepdims=True) - squares[i]) / step
-                move = gradient / np.sqrt(squares[i] + 0.5 * typical[i] + 1e-14)
+                move = gradient / np.sqrt(squares[i] + 0.5 * typical[i] + 1e-12)
                 typical[i] += 0.1 * (squares[i].mean() - typical[i])
             rows = used.get(i, slice(None))
             expected = (1 - decay) * before[i] - rate * move

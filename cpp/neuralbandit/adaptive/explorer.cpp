@@ -44,8 +44,8 @@ void Explorer::find_bounds() {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and
         // Bubeck, 2009), or a few unlucky plays would bury it.
         const Packet deviation = load(&forecasts.deviations[i]);
-        const Packet optimism =
-            pmadd(packet_of(kNeglect), simd::plog(pdiv(deviation, least)), least_optimism);
+        const Packet optimism = pmadd(
+            packet_of(kNeglect), simd::plog(pmax(pdiv(deviation, least), one)), least_optimism);
         std::array<float, std::size_t{2} * kLanes> chances;  // NOLINT(*-member-init)
         store(&chances[0], load(&forecasts.log_odds[i]));
         store(&chances[kLanes], pmadd(optimism, deviation, load(&forecasts.log_odds[i])));

@@ -134,10 +134,9 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     }
     if (asks_network) blend_offer(work, candidates, forecasts);
     for (int i = 0; i < candidates.size(); ++i) {
-        const int arm = candidates[i].arm;
-        const bool has_streak = streaks_.count() && arm != kNoArm;
-        forecasts.log_odds[i] += static_cast<float>(
-            level_.value() + (has_streak ? streaks_.shift(streaks_.of(arm)) : 0));
+        const auto streak = streaks_.count() ? streak_of(candidates[i].arm) : std::nullopt;
+        forecasts.log_odds[i] +=
+            static_cast<float>(level_.value() + (streak ? streaks_.shift(*streak) : 0));
     }
 }
 
@@ -187,7 +186,7 @@ Memo Forecaster::memo(const Forecasts& forecasts, int candidate, int arm) const 
     memo.edge = bounded(forecasts.log_odds[candidate] - level_.value() -
                             logit(within_reach(total / forecasts.size)),
                         -kMaxLogOdds, kMaxLogOdds);
-    if (arm != kNoArm) memo.streak = streaks_.of(arm);
+    memo.streak = streak_of(arm);
     return memo;
 }
 

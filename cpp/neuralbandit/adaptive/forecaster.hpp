@@ -92,6 +92,11 @@ private:
 
     int n_arms() const { return static_cast<int>(earned_.size()); }
     double earned_by(int arm) const { return arm == kNoArm ? 0 : earned_[arm]; }
+    // Where responses are rare, an arm's last few rounds say nothing.
+    std::optional<Streak> streak_of(int arm) const {
+        if (arm == kNoArm || scale_.commonness() < 1) return std::nullopt;
+        return streaks_.of(arm);
+    }
     // Calls visit(model) for each linear model that there is.
     template <typename Visit>
     void for_each_linear(const Visit& visit) {

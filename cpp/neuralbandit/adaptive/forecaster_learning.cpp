@@ -57,8 +57,9 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     const Predictions predictions = asks_network ? ask() : Predictions{};
     const double blended = asks_network ? logit(blend_.forecast(predictions)) : linear.mean;
     // The streak is as it was, so that it is trusted only as far as it survives the delay.
-    const Streak streak = arm == kNoArm ? Streak{} : outcome.memo.streak.value_or(streaks_.of(arm));
-    const double shift = slot + streaks_.shift(streak);
+    std::optional<Streak> streak = streak_of(arm);
+    if (streak && outcome.memo.streak) streak = outcome.memo.streak;
+    const double shift = slot + (streak ? streaks_.shift(*streak) : 0);
     const double log_odds = blended + shift + level_.value();
     const double expected = logistic(log_odds);
     const double surprise = std::abs(response.error(expected));
@@ -96,11 +97,11 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     }
     position_bias_.learn(outcome.position, evidence * weight, expected);
     scale_.observe(response, expected);
-    if (arm != kNoArm) {
+    if (streak) {
         const double spillover = blend_.exclusive_share() / std::max(n_arms() - 1, 1);
-        streaks_.learn(arm, streak, blended + offset, response, spillover);
-        earned_[arm] += weight * bounded(evidence.successes, 0, 1);
+        streaks_.learn(arm, *streak, blended + offset, response, spillover);
     }
+    if (arm != kNoArm) earned_[arm] += weight * bounded(evidence.successes, 0, 1);
 
     work.has_context = false;
     const std::int64_t version = contexts_.version() + descriptions_.version();

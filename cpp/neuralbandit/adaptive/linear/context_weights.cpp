@@ -144,8 +144,10 @@ void ContextWeights::sweep(const Drift& drift) {
     const auto age = static_cast<double>(drift.round() - restarted_);
     const double period = bounded(kRefitGrowth * age, 1, kShortTime / 2);
     const double work = 2 * square(prior_.size) * prior_.width() + 300 * prior_.size;
-    visits_due_ +=
-        std::min({static_cast<double>(taught_.size()) / period, kRefitWork / work, kMaxVisits});
+    const auto n_arms = static_cast<double>(taught_.size());
+    // What the arms share is learnt only here, so a young model cannot wait for the budget.
+    const double affordable = std::max(kRefitWork / work, 4 * n_arms / (age + 1));
+    visits_due_ += std::min({n_arms / period, affordable, kMaxVisits});
     for (; visits_due_ >= 1; --visits_due_) {
         if (visited_ < static_cast<int>(taught_.size())) visit(arms_[taught_[visited_++]], drift);
         if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior(drift);

@@ -3,21 +3,9 @@
 namespace neuralbandit::adaptive {
 
 Observation observe_log_odds(const Belief& forecast, Response response) {
-    double mode = forecast.mean;
-    Observation observation{0, 0, forecast.variance};
-    // A late success turns an earlier failure, whose curvature has been counted, into a success.
-    const double unmatched = std::max(response.successes - response.trials, 0.0);
-    for (int step = 0; step < 6; ++step) {
-        const double chance = logistic(mode);
-        observation.weight = response.information(chance);
-        observation.error = response.error(chance) + observation.weight * (mode - forecast.mean);
-        const double move =
-            forecast.mean - mode +
-            forecast.variance * observation.error / (1 + observation.weight * forecast.variance);
-        if (std::abs(move) < 0.1 || unmatched > 0) break;
-        mode += bounded(move, -2, 2);
-    }
-    return observation;
+    const double chance = logistic(forecast.mean);
+    const double curvature = (response.trials * chance + response.successes * (1 - 2 * chance)) / 2;
+    return {std::max(curvature, 0.0), response.error(chance), forecast.variance};
 }
 
 void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {

@@ -9,7 +9,9 @@
 
 namespace neuralbandit::adaptive {
 
-// Laplace's approximation: the likelihood is taken as normal around the mode of the posterior.
+// The likelihood is taken as normal, with the mean of its curvatures at the forecast and at the
+// response. The first alone would let one rare click say that the log odds are 50 higher. This is
+// linear in the response, so a late one adds up with the silence before it.
 Observation observe_log_odds(const Belief& forecast, Response response);
 
 class LinearModel {
