@@ -80,22 +80,21 @@ def test_the_policy_its_seed_and_its_width_conflict(path, other):
 
 
 @pytest.mark.parametrize("policy", [nb.AdaptiveBandit, nb.baselines.LinUCB])
-def test_another_reward_range_loses_nothing(stored, policy, clock):
-    stored |= {"clock": clock}  # which stands still, or the pending decisions would begin to teach
-
+def test_another_reward_range_loses_nothing(stored, policy):
     def held_out(agent):
         return [agent.choose({}, visitor=visitor).held_out for visitor in range(20)]
 
     with nb.Agent(ARMS, policy=policy, reward_range=(0, 1), holdout=0.3, **stored) as agent:
         serve(agent, 40)
-        agent.flush()
-        pending, before = agent.choose({}), (agent.scores({"country": "FR"}), held_out(agent))
+        pending, were_held_out = agent.choose({}), held_out(agent)
+        agent.flush()  # after those choices, since their silence teaches too
+        before = agent.scores({"country": "FR"})
     with nb.Agent(ARMS, reward_range=(-5, 500), **stored) as agent:
         # A policy that needs a range has learnt where in it the rewards lie.
         low, width = (0, 1) if policy is nb.AdaptiveBandit else (-5, 505)
-        expected = {arm: low + width * score for arm, score in before[0].items()}
+        expected = {arm: low + width * score for arm, score in before.items()}
         assert agent.scores({"country": "FR"}) == pytest.approx(expected)
-        assert held_out(agent) == before[1]
+        assert held_out(agent) == were_held_out
         assert agent.reward(pending.id, 300)
         with pytest.raises(ValueError, match="reward_range"):
             agent.reward(agent.choose({}).id, 501)
