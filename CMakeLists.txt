@@ -46,7 +46,7 @@ file(GLOB probe_sources CONFIGURE_DEPENDS tests/native/*.cpp)
 set(numeric_sources ${core_sources})
 list(FILTER numeric_sources INCLUDE REGEX "cpp/neuralbandit/(nn|adaptive|policies)/")
 list(FILTER numeric_sources EXCLUDE REGEX
-  "/policies/(policy|memo|baselines/(counting_policy|ucb|uct|exp3_policy))\\.cpp$")
+  "/policies/(policy|baselines/(counting_policy|ucb|uct|exp3_policy))\\.cpp$")
 set(portable_sources ${core_sources})
 list(REMOVE_ITEM portable_sources ${numeric_sources})
 

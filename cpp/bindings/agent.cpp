@@ -1,8 +1,7 @@
-// An agent's state, its rows and its history. _core/core.pyi says what each method is for.
+// An agent's state, its rows and its history. The stub in _core says what each method is for.
 #include "bindings/agent.hpp"
 
 #include "bindings/module.hpp"
-#include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
 namespace neuralbandit {
@@ -15,7 +14,7 @@ using Numbers = std::vector<std::int64_t>;
 constexpr std::size_t kRowsAtOnce = 4000;
 
 template <typename Row>
-py::list columns_of() {
+py::list column_names() {
     py::list names;
     Row().each([&](const char* name, auto&&... /*rest*/) { names.append(name); });
     return names;
@@ -54,12 +53,12 @@ void each_of_table(const std::string& table, const py::list& rows, bool json, co
     if (table == "decisions") each_stored<DecisionRow>(rows, name, json, visit);
     if (table == "events") each_stored<EventRow>(rows, name, json, visit);
     if (table == "marks") each_stored<MarkRow>(rows, name, json, visit);
-    if (table == "versions") each_stored<VersionRow>(rows, name, json, visit);
+    if (table == "versions") each_stored<ArmVersion>(rows, name, json, visit);
     if (table == "texts") each_stored<TextRow>(rows, name, json, visit);
 }
 
 py::list take_rows(AgentEngine& self, bool has_json_names) {
-    self.agent.record_progress();
+    self.record_progress();
     Outbox& outbox = self.outbox;
     py::list tables;
     const auto take = [&](const char* table, auto& rows, const auto& row_in) {
@@ -78,8 +77,7 @@ py::list take_rows(AgentEngine& self, bool has_json_names) {
     return tables;
 }
 
-py::dict status(AgentEngine& self) {
-    const Agent& agent = self.agent;
+py::dict status(const AgentEngine& agent) {
     return py::dict(
         "number"_a = agent.progress.number, "time"_a = agent.progress.time,
         "updates"_a = agent.progress.updates, "oldest_held"_a = agent.oldest_held(),
@@ -111,8 +109,7 @@ py::dict stats_of(Budgets budgets, std::optional<double> time) {
     return all;
 }
 
-py::dict stats(AgentEngine& self, std::optional<double> time) {
-    const Agent& agent = self.agent;
+py::dict stats(const AgentEngine& agent, std::optional<double> time) {
     const NamedPolicy& named = agent.named();
     py::dict arms;
     for (const NamedArm* arm : named.arms()) {
@@ -150,19 +147,19 @@ py::tuple capture(AgentEngine& self, const py::object& buffer, bool snapshot, bo
     std::string& bytes = buffer.cast<Buffer&>().bytes;
     std::array<std::size_t, 2> ends{};
     self.without_gil([&] {
-        Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
+        Archive archive = Archive::for_saving(snapshot);
         archive.bytes().swap(bytes);
         archive.bytes().clear();
-        if (with_policy) self.agent.named().policy().transfer(archive);
+        if (with_policy) self.named().policy().transfer(archive);
         ends[0] = archive.bytes().size();
-        if (with_policy) self.agent.named().transfer(archive);
+        if (with_policy) self.named().transfer(archive);
         ends[1] = archive.bytes().size();
-        self.agent.transfer(archive);
+        self.transfer(archive);
         archive.bytes().swap(bytes);
     });
     const Array<std::uint8_t> view(static_cast<py::ssize_t>(bytes.size()),
                                    reinterpret_cast<const std::uint8_t*>(bytes.data()), buffer);
-    return py::make_tuple(self.agent.named().policy().n_arms(), view, ends[0], ends[1]);
+    return py::make_tuple(self.named().policy().n_arms(), view, ends[0], ends[1]);
 }
 
 void bind_state(py::module_& module) {
@@ -172,10 +169,8 @@ void bind_state(py::module_& module) {
         .def(py::init<const py::object&>())
         .def("load",
              [](AgentEngine& self, std::string_view bytes, bool snapshot) {
-                 Archive archive =
-                     Archive::for_loading(bytes, snapshot ? Extent::kSnapshot : Extent::kWhole);
-                 self.agent.transfer(archive);
-                 archive.require_end();
+                 self.owner.cast<NamedEngine&>().engine.load(self,
+                                                             Archive::for_loading(bytes, snapshot));
              })
         .def("adopt_header",
              [](AgentEngine& self, const Settings& settings, const py::dict& listed,
@@ -183,15 +178,14 @@ void bind_state(py::module_& module) {
                  std::map<Name, std::int64_t> names;
                  for (const auto& [name, id] : listed)
                      names[read_name(name)] = id.cast<std::int64_t>();
-                 self.agent.roster.set_ever_listed(std::move(names));
-                 self.agent.configure(settings);
-                 self.agent.former_holdouts = std::move(former_holdouts);
+                 self.roster.set_ever_listed(std::move(names));
+                 self.configure(settings);
+                 self.former_holdouts = std::move(former_holdouts);
              })
         .def("capture", capture)
         .def("replace_policy",
              [](AgentEngine& self, const py::object& named) {
-                 self.named = named.cast<NamedEngine*>();
-                 self.agent.replace_policy(self.named->named);
+                 self.replace_policy(named.cast<NamedEngine&>().named);
                  self.owner = named;
              })
         .def("record_to",
@@ -199,66 +193,48 @@ void bind_state(py::module_& module) {
                  self.history = history;
                  self.outbox.key = key;
                  self.outbox.has_claims = has_claims;
-                 if (history.is_none()) return self.agent.record_to(self.outbox);
-                 self.agent.record_to(history.cast<History&>());
+                 if (history.is_none()) return self.record_to(self.outbox);
+                 self.record_to(history.cast<History&>());
              })
         .def("take_rows", take_rows)
         .def("take_spent_claims",
              [](AgentEngine& self) { return std::exchange(self.outbox.spent_claims, {}); })
         .def("status", status)
         .def("stats", stats)
-        .def("settings", [](AgentEngine& self) { return self.agent.settings; })
-        .def("former_holdouts", [](AgentEngine& self) { return self.agent.former_holdouts; })
-        .def("unreleased",
-             [](AgentEngine& self) {
-                 const Agent& agent = self.agent;
-                 return agent.is_snapshot ? agent.published_unreleased : agent.backlog.unreleased();
-             })
-        .def("held",
-             [](AgentEngine& self, const std::string& visitor) {
-                 Numbers numbers;
-                 self.agent.each_held([&](const RecordPointer& record) {
-                     if (visitor.empty() || record->visitor() == visitor)
-                         numbers.push_back(record->number);
-                 });
-                 std::sort(numbers.begin(), numbers.end());
-                 return numbers;
-             })
+        .def("settings", [](AgentEngine& self) { return self.settings; })
+        .def("former_holdouts", [](AgentEngine& self) { return self.former_holdouts; })
+        .def("unreleased", &Agent::unreleased)
+        .def("held", &Agent::held)
         .def("claims",
              [](AgentEngine& self) {
                  py::list claims;
-                 self.agent.open.each([&](const RecordPointer& record) {
-                     const auto visitor =
-                         key_of_visitor(record->visitor(), self.agent.named().hasher());
-                     Claim claim = claim_of(*record, visitor, 1);
-                     if (!record->has(kErased)) claims.append(values_of(claim, false));
-                 });
+                 for (Claim& claim : open_claims(self)) claims.append(values_of(claim, false));
                  return claims;
              })
         .def("key_of_visitor",
              [](AgentEngine& self, std::string_view visitor) {
-                 return key_of_visitor(visitor, self.agent.named().hasher());
+                 return key_of_visitor(visitor, self.named().hasher());
              })
-        .def("is_behind", [](AgentEngine& self, double time) { return self.agent.is_behind(time); })
+        .def("is_behind", &Agent::is_behind)
         .def("overdue",
              [](AgentEngine& self, double time, std::size_t limit) {
-                 const Numbers numbers = self.agent.overdue(time, limit);
-                 return std::pair(numbers, claims_of(numbers, self.agent));
+                 const Numbers numbers = self.overdue(time, limit);
+                 return std::pair(numbers, claims_of(numbers, self));
              })
         .def("advance",
              [](AgentEngine& self, double time, const Numbers& closing, int effort) {
-                 self.without_gil([&] { self.agent.advance(time, closing, effort); });
+                 self.without_gil([&] { self.advance(time, closing, effort); });
              })
         .def("exclude",
              [](AgentEngine& self, const Numbers& numbers, bool erases, std::int64_t before) {
                  self.without_gil([&] {
-                     self.agent.exclude(numbers, erases ? kErased : kForgotten);
-                     if (before > 1) self.agent.named().erase_rounds_before(before);
+                     self.exclude(numbers, erases ? kErased : kForgotten);
+                     if (before > 1) self.named().erase_rounds_before(before);
                  });
              })
         .def("begin_intake",
              [](AgentEngine& self, const py::function& find_text, double start, double end) {
-                 self.intake.emplace(self.agent, self.outbox, [find_text](std::int64_t id) {
+                 self.intake.emplace(self, self.outbox, [find_text](std::int64_t id) {
                      return find_text(id).cast<std::string>();
                  });
                  self.intake->foresee_forgetting(start, end);
@@ -290,7 +266,8 @@ void bind_state(py::module_& module) {
 template <typename T, typename Value>
 Array<T> column(const std::vector<const Record*>& records, const Value& value_of) {
     Array<T> values(static_cast<py::ssize_t>(records.size()));
-    std::transform(records.begin(), records.end(), values.mutable_data(), value_of);
+    T* next = values.mutable_data();
+    for (const Record* record : records) *next++ = std::invoke(value_of, record);
     return values;
 }
 
@@ -308,26 +285,24 @@ py::dict columns(const History& history, double since) {
         if (!earlier.empty()) above[py::int_(contexts.size())] = earlier;
         contexts.append(record->context());
     }
+    const auto visitor_of = [&](One one) {
+        return one->visitor().empty() ? -1 : visitors.add(one->visitor()).first;
+    };
     py::dict columns(
-        "numbers"_a = column<std::int64_t>(records, [](One one) { return one->number; }),
-        "times"_a = column<double>(records, [](One one) { return one->time; }),
-        "windows"_a = column<double>(records, [](One one) { return one->window; }),
-        "rewards"_a = column<double>(records, [](One one) { return one->reward; }),
-        "probabilities"_a = column<double>(records, [](One one) { return one->probability; }),
-        "positions"_a = column<std::int64_t>(records, [](One one) { return one->position; }),
-        "flags"_a = column<std::int64_t>(records, [](One one) { return one->flags; }),
-        "arms_as_of"_a = column<std::int64_t>(records, [](One one) { return one->arms_as_of; }),
+        "numbers"_a = column<std::int64_t>(records, &Record::number),
+        "times"_a = column<double>(records, &Record::time),
+        "windows"_a = column<double>(records, &Record::window),
+        "rewards"_a = column<double>(records, &Record::reward),
+        "probabilities"_a = column<double>(records, &Record::probability),
+        "positions"_a = column<std::int64_t>(records, &Record::position),
+        "flags"_a = column<std::int64_t>(records, &Record::flags),
+        "arms_as_of"_a = column<std::int64_t>(records, &Record::arms_as_of),
         "offers"_a = column<std::int64_t>(
             records, [](One one) { return one->extras().offer ? one->extras().offer->id : 0; }),
         "arms"_a =
             column<std::int64_t>(records, [&](One one) { return names.add(one->name()).first; }),
-        "visitors"_a = column<std::int64_t>(records,
-                                            [&](One one) {
-                                                return one->visitor().empty()
-                                                           ? -1
-                                                           : visitors.add(one->visitor()).first;
-                                            }),
-        "contexts"_a = contexts, "above"_a = above);
+        "visitors"_a = column<std::int64_t>(records, visitor_of), "contexts"_a = contexts,
+        "above"_a = above);
     columns["names"] = names_in(names);
     return columns;
 }
@@ -347,7 +322,7 @@ void bind_history(py::module_& module) {
         .def("offers",
              [](History& self) {
                  py::list versions;
-                 for (auto& version : self.versions) versions.append(values_of(version.row, false));
+                 for (auto& version : self.versions) versions.append(values_of(version, false));
                  return py::make_tuple(versions, self.texts());
              })
         .def("first_since", &History::first_since)
@@ -356,30 +331,13 @@ void bind_history(py::module_& module) {
         .def("prune", &History::prune);
 }
 
-template <typename Error>
-void translate(const char* name) {
-    static const char* const type = name;
-    py::register_local_exception_translator(
-        [](std::exception_ptr thrown) {  // NOLINT: pybind11's signature
-            try {
-                if (thrown) std::rethrow_exception(thrown);
-            } catch (const Error& error) {
-                py::set_error(py::module_::import("neuralbandit._base.errors").attr(type),
-                              error.what());
-            }
-        });
-}
-
 }  // namespace
 
 void bind_agent(py::module_& module) {
-    translate<UnknownArm>("UnknownArmError");
-    translate<UnknownBudget>("UnknownBudgetError");
-    translate<DuplicateArm>("DuplicateArmError");
     module.attr("COLUMNS") =
-        py::dict("decisions"_a = columns_of<DecisionRow>(), "events"_a = columns_of<EventRow>(),
-                 "marks"_a = columns_of<MarkRow>(), "versions"_a = columns_of<VersionRow>(),
-                 "texts"_a = columns_of<TextRow>(), "claims"_a = columns_of<Claim>());
+        py::dict("decisions"_a = column_names<DecisionRow>(), "events"_a = column_names<EventRow>(),
+                 "marks"_a = column_names<MarkRow>(), "versions"_a = column_names<ArmVersion>(),
+                 "texts"_a = column_names<TextRow>(), "claims"_a = column_names<Claim>());
     module.def("checked_rows", [](const std::string& table, const py::list& rows, bool from_json,
                                   bool to_json, bool erases) {
         py::list checked;
@@ -391,7 +349,6 @@ void bind_agent(py::module_& module) {
     });
     bind_state(module);
     bind_history(module);
-    bind_sessions(module);
 }
 
 }  // namespace neuralbandit

@@ -12,19 +12,16 @@
 
 namespace neuralbandit {
 
-struct AgentEngine {
+struct AgentEngine : Agent {
     explicit AgentEngine(const py::object& owner)
-        : owner(owner), named(owner.cast<NamedEngine*>()), agent(named->named) {}
+        : Agent(owner.cast<NamedEngine&>().named), owner(owner) {}
 
     template <typename Work>
     void without_gil(const Work& work) {
-        auto turn = named->engine.take_turn();
-        named->engine.without_gil(turn, work);
+        owner.cast<NamedEngine&>().engine.without_gil(work);
     }
 
-    py::object owner;  // keeps the policy alive
-    NamedEngine* named;
-    Agent agent;
+    py::object owner;  // the NamedEngine
     Outbox outbox;
     std::optional<Intake> intake;
     py::object history;
@@ -71,7 +68,5 @@ Row row_of(py::handle values, bool has_json_names) {
     });
     return row;
 }
-
-void bind_sessions(py::module_& module);
 
 }  // namespace neuralbandit

@@ -1,21 +1,14 @@
 // Calls on an agent: their arguments, which are read before any lock is taken, and their answers.
 #include <algorithm>
-#include <cmath>
 
 #include "bindings/agent.hpp"
 #include "bindings/fast_method.hpp"
-#include "neuralbandit/agent/errors.hpp"
+#include "bindings/module.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
 namespace neuralbandit {
 
 namespace {
-
-void require_distinct(const char* what, std::vector<Name> names) {
-    std::sort(names.begin(), names.end());
-    const auto repeated = std::adjacent_find(names.begin(), names.end());
-    if (repeated != names.end()) reject(what, " has a duplicate name, ", shown(*repeated));
-}
 
 // Python holds a Visit in a capsule, which takes a tenth as long to make as an instance does.
 Visit& visit_in(py::handle capsule) { return *capsule.cast<py::capsule>().get_pointer<Visit>(); }
@@ -39,17 +32,14 @@ py::object read_visit(Reader& reader, PyObject* const* arguments) {
     } else if (!available.is_none()) {
         visit->offers = Visit::Offers::kSomeArms;
         visit->names = read_names("available", available);
-        if (visit->names.empty())
-            reject("available is empty, but at least one arm must be available");
-        require_distinct("available", visit->names);
     }
     if (!visitor.is_none()) visit->visitor = visitor.cast<std::string>();
-    if (baseline.is_none()) return std::move(capsule);
-    visit->baseline =
-        n_slots > 0 ? read_names("baseline", baseline) : std::vector{read_name(baseline)};
-    if (visit->baseline.empty()) reject("baseline is empty; leave it out for a uniform choice");
-    require_distinct("baseline", visit->baseline);
-    visit->baseline.resize(std::min<std::size_t>(visit->baseline.size(), visit->n_slots));
+    if (!baseline.is_none()) {
+        visit->baseline =
+            n_slots > 0 ? read_names("baseline", baseline) : std::vector{read_name(baseline)};
+        if (visit->baseline.empty()) reject("baseline is empty; leave it out for a uniform choice");
+    }
+    visit->check();
     return std::move(capsule);
 }
 
@@ -65,6 +55,7 @@ struct SessionEngine {
             fields.push_back(py::reinterpret_steal<py::object>(PyUnicode_InternFromString(field)));
     }
 
+    Reader& reader() const { return engine->owner.cast<NamedEngine&>().reader; }
     Worker& worker() const { return dynamic_cast<Worker&>(*session); }
 
     std::unique_ptr<Session> session;
@@ -75,13 +66,8 @@ struct SessionEngine {
     py::function is_old_id;
 };
 
-Id read_id(const SessionEngine& self, std::string_view text) {
-    try {
-        return self.session->read_id(text);
-    } catch (const ForeignId&) {
-        if (!self.is_old_id(text).cast<bool>()) throw;
-        return IdText::read(text);
-    }
+bool is_own_id(const SessionEngine& self, std::string_view id) {
+    return self.session->has_issued(id) || self.is_old_id(id).cast<bool>();
 }
 
 // Of a reward: its id, value, part, time, visitor and arm.
@@ -89,12 +75,9 @@ Report read_report(const SessionEngine& self, py::handle call) {
     const auto [id, value, part, time, visitor, arm] =
         call.cast<std::tuple<std::string_view, double, std::string, std::optional<double>,
                              std::string, py::object>>();
-    return {visitor.empty() ? read_id(self, id) : Id(),
-            visitor,
-            arm.is_none() ? Name() : read_name(arm),
-            value,
-            part,
-            time};
+    if (visitor.empty() && !is_own_id(self, id))
+        reject("this agent never issued the id ", in_quotes(id));
+    return {IdText::read(id), visitor, arm.is_none() ? Name() : read_name(arm), value, part, time};
 }
 
 // A row whose id is not the agent's, or that has no visitor, is left with neither.
@@ -108,14 +91,12 @@ ReportBatch read_reports(const SessionEngine& self, const Array<double>& values,
         const auto label = [&](const py::object& column, const char* what) {
             return column.is_none() ? "" : read_label(column[py::int_(row)], row, what);
         };
-        report = {{}, label(visitors, "visitors"), {}, values.data()[row], label(parts, "parts"),
-                  {}};
+        report.visitor = label(visitors, "visitors");
+        report.value = values.data()[row];
+        report.part = label(parts, "parts");
         if (when != nullptr) report.time = when[row];
-        try {
-            if (!ids.is_none()) report.id = read_id(self, label(ids, "ids"));
-        } catch (const ForeignId&) {
-            continue;
-        }
+        const std::string id = label(ids, "ids");
+        if (!id.empty() && is_own_id(self, id)) report.id = IdText::read(id);
     }
     return {std::move(reports)};
 }
@@ -170,14 +151,8 @@ py::tuple commit_batch(SessionEngine& self, double time) {
 py::tuple forecast(SessionEngine& self, py::handle call, bool scores, bool probabilities,
                    bool intervals, double time) {
     const FlushDenormals flush;
-    Chooser& chooser = self.session->chooser;
-    const Visit& visit = visit_in(call);
-    chooser.resolve(visit);
-    const auto room = [&](bool is_wanted) {
-        return std::vector<double>(is_wanted ? chooser.n_offered() : 0);
-    };
-    Forecast values{{}, room(scores), room(intervals), room(intervals), room(probabilities)};
-    self.session->forecast(visit, time, values);
+    const Forecast values =
+        self.session->forecast(visit_in(call), {scores, probabilities, intervals}, time);
     py::list names;
     for (const Name& name : values.names) names.append(name_object(name));
     return py::make_tuple(names, values.scores, values.probabilities, values.low, values.high);
@@ -187,8 +162,7 @@ bool declare(SessionEngine& self, const py::dict& arms, double time) {
     Listed list;
     for (const auto& [name, features] : arms) {
         list.names.push_back(read_name(name));
-        list.descriptions.push_back(
-            self.engine->named->reader.read_description(features, list.names.back()));
+        list.descriptions.push_back(self.reader().read_description(features, list.names.back()));
     }
     return self.session->declare(std::move(list), time);
 }
@@ -202,48 +176,36 @@ void change_budget(SessionEngine& self, const std::string& name, const py::dict&
     self.session->change_budget(std::move(change), time);
 }
 
+// The keys and the visitors whose claims these calls need. An integer is a key itself.
+auto wanted_for(SessionEngine& self, const py::list& calls, double time) {
+    Worker& worker = self.worker();
+    Worker::Wanted wanted;
+    for (const py::handle call : calls) {
+        if (py::isinstance<py::capsule>(call)) {
+            worker.want(visit_in(call), wanted);
+        } else if (py::isinstance<py::tuple>(call)) {
+            worker.want(IdText::read(call[py::int_(0)].cast<std::string>()),
+                        call[py::int_(4)].cast<std::string>(), wanted);
+        } else if (py::isinstance<ContextBatch>(call)) {
+            worker.want(call.cast<const ContextBatch&>(), wanted);
+        } else if (py::isinstance<py::int_>(call)) {
+            wanted.keys.push_back(call.cast<std::int64_t>());
+        } else {
+            for (const Report& one : call.cast<const ReportBatch&>().reports)
+                worker.want(one.id, one.visitor, wanted);
+        }
+    }
+    worker.want_funds(time, wanted);
+    return std::pair(wanted.keys, wanted.visitors);
+}
+
 void bind_worker(py::class_<SessionEngine>& session) {
-    session
-        .def("wanted",
-             [](SessionEngine& self, const py::list& calls, double time) {
-                 Worker::Wanted wanted;
-                 double n_slots = 0;
-                 bool is_batch = false;
-                 const auto want_each = [&](const auto& all) {
-                     for (const auto& one : all) self.worker().want(one, wanted);
-                 };
-                 for (const py::handle call : calls) {
-                     if (py::isinstance<py::capsule>(call)) {
-                         self.worker().want(visit_in(call).visitor, wanted);
-                         n_slots += visit_in(call).n_slots;
-                     } else if (py::isinstance<py::tuple>(call)) {
-                         const auto [id, visitor] = std::pair(call[py::int_(0)], call[py::int_(4)]);
-                         self.worker().want({IdText::read(id.cast<std::string>()),
-                                             visitor.cast<std::string>(),
-                                             {},
-                                             0,
-                                             {},
-                                             {}},
-                                            wanted);
-                     } else if (py::isinstance<ContextBatch>(call)) {
-                         want_each(call.cast<const ContextBatch&>().visitors);
-                         n_slots =
-                             static_cast<double>(call.cast<const ContextBatch&>().contexts.size());
-                         is_batch = true;
-                     } else if (py::isinstance<py::int_>(call)) {
-                         wanted.keys.push_back(call.cast<std::int64_t>());
-                     } else {
-                         want_each(call.cast<const ReportBatch&>().reports);
-                     }
-                 }
-                 self.worker().want_funds(n_slots, is_batch, time, wanted);
-                 return std::pair(wanted.keys, wanted.visitors);
-             })
+    session.def("wanted", wanted_for)
         .def("begin_post",
              [](SessionEngine& self, const py::list& rows, double skew) {
                  std::vector<Claim> claims;
                  for (const py::handle row : rows) claims.push_back(row_of<Claim>(row, false));
-                 self.worker().begin(claims);
+                 self.worker().begin(std::move(claims));
                  self.session->skew = skew;
              })
         .def("finish_post",
@@ -286,7 +248,7 @@ void bind_sessions(py::module_& module) {
         .def("attach",
              [](SessionEngine& self, const py::object& engine) {
                  self.engine = engine.cast<AgentEngine*>();
-                 self.session->attach(self.engine->agent);
+                 self.session->attach(*self.engine);
                  self.owner = engine;
              })
         .def("forecast", forecast)
@@ -324,7 +286,7 @@ void bind_sessions(py::module_& module) {
         .def("change_arm",
              [](SessionEngine& self, int kind, py::handle name, py::handle features, double time) {
                  const Name checked = read_name(name);
-                 auto description = self.engine->named->reader.read_description(features, checked);
+                 auto description = self.reader().read_description(features, checked);
                  const FlushDenormals flush;
                  self.session->change_arm(
                      {static_cast<ArmChanged::Kind>(kind), checked, std::move(description)}, time);

@@ -1,13 +1,34 @@
-// Dicts as columns, and both as rows of numbers.
-#include "bindings/columns.hpp"
-
+// Dicts and Vowpal Wabbit's logs as columns, and columns as rows of numbers.
 #include "bindings/module.hpp"
 #include "bindings/reader.hpp"
 #include "neuralbandit/named/vocabulary.hpp"
+#include "neuralbandit/vw/log_reader.hpp"
 
 namespace neuralbandit {
 
 namespace {
+
+py::list texts_of(const Numbering& numbering) {
+    py::list texts;
+    for (std::int32_t number = 0; number < numbering.size(); ++number)
+        texts.append(from_utf8(numbering[number]));
+    return texts;
+}
+
+// The arguments of Columns.from_core().
+py::tuple moved_table(FeatureTable& table) {
+    constexpr const char* kKinds[] = {"number", "category", "date"};
+    py::list columns;
+    for (auto& column : table.columns()) {
+        if (column.last_row < 0) continue;  // only unlabelled examples had it
+        const auto values = column.kind == FeatureTable::kCategories
+                                ? py::array(moved(column.codes))
+                                : py::array(moved(column.numbers));
+        columns.append(py::make_tuple(from_utf8(column.key), kKinds[column.kind], values,
+                                      moved(column.rows), texts_of(column.levels)));
+    }
+    return py::make_tuple(table.n_rows(), columns);
+}
 
 py::tuple columns_of(const py::iterable& contexts) {
     FeatureTable table;
@@ -16,7 +37,7 @@ py::tuple columns_of(const py::iterable& contexts) {
         table.append(walker.walk(context));
         if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     }
-    return moved(table);
+    return moved_table(table);
 }
 
 // `encoder` is what Encoder.to_data() returns.
@@ -96,56 +117,23 @@ std::int64_t key_of(const Vocabulary& vocabulary, const py::str& key, py::handle
                                  : hasher.number(hashed, value.cast<double>()));
 }
 
+py::dict finish_log(vw::LogReader& reader) {
+    using namespace py::literals;
+    vw::LogArrays& log = reader.finish();
+    return py::dict("is_json"_a = reader.is_json(), "are_numbered"_a = log.are_numbered,
+                    "n_unlabelled"_a = log.n_unlabelled, "n_checkpoints"_a = log.n_checkpoints,
+                    "is_cut"_a = log.is_cut, "contexts"_a = moved_table(log.contexts),
+                    "offered"_a = moved(log.offered), "played"_a = moved(log.played),
+                    "costs"_a = moved(log.costs), "probabilities"_a = moved(log.probabilities),
+                    "weights"_a = moved(log.weights), "times"_a = moved(log.times),
+                    "lines"_a = moved(log.lines), "offer_starts"_a = moved(log.offer_starts),
+                    "offer_members"_a = moved(log.offer_members),
+                    "descriptions"_a = moved_table(log.descriptions),
+                    "name_of_description"_a = moved(log.name_of_description),
+                    "names"_a = texts_of(log.names));
+}
+
 }  // namespace
-
-py::list texts_of(const Numbering& numbering) {
-    py::list texts;
-    for (std::int32_t number = 0; number < numbering.size(); ++number)
-        texts.append(from_utf8(numbering[number]));
-    return texts;
-}
-
-py::tuple moved(FeatureTable& table) {
-    constexpr const char* kKinds[] = {"number", "category", "date"};
-    py::list columns;
-    for (auto& column : table.columns()) {
-        if (column.last_row < 0) continue;  // only unlabelled examples had it
-        const auto values = column.kind == FeatureTable::kCategories
-                                ? py::array(moved(column.codes))
-                                : py::array(moved(column.numbers));
-        columns.append(py::make_tuple(from_utf8(column.key), kKinds[column.kind], values,
-                                      moved(column.rows), texts_of(column.levels)));
-    }
-    return py::make_tuple(table.n_rows(), columns);
-}
-
-FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher) {
-    const auto n_rows = parts[0].cast<std::int64_t>();
-    std::vector<FeatureColumn> columns;
-    for (const py::handle listed : parts[1]) {
-        const auto [key, owner, values, rows, levels] =
-            listed.cast<std::tuple<py::str, py::str, py::array, py::object, py::object>>();
-        const Utf8 text(key);
-        const Key hashed = hasher.key(text.view());
-        FeatureColumn& column = columns.emplace_back();
-        column.size = rows.is_none() ? n_rows : values.size();
-        column.rows = data_or_null<std::int64_t>(rows, column.size);
-        if (levels.is_none()) {
-            column.numbers = borrow<double>(values, column.size).data();
-            column.features = {hasher.number(hashed, 0)};
-            continue;
-        }
-        column.codes = borrow<std::int32_t>(values, column.size).data();
-        const Key date = hasher.key(Utf8(owner).view());
-        for (const py::handle level : levels) {
-            const Utf8 value(level);
-            column.features.push_back(date.hash == hashed.hash
-                                          ? hasher.category(hashed, value.view())
-                                          : hasher.part_of(date, hashed, value.view()));
-        }
-    }
-    return {n_rows, std::move(columns)};
-}
 
 void bind_columns(py::module_& module) {
     module.def("columns_of", columns_of);
@@ -159,6 +147,11 @@ void bind_columns(py::module_& module) {
         .def("add_to", &EncodedColumns::add_to<float>, py::arg(), py::arg().noconvert())
         .def("add_to", &EncodedColumns::add_to<double>, py::arg(), py::arg().noconvert())
         .def("sparse", &EncodedColumns::sparse);
+    py::class_<vw::LogReader>(module, "VwReader")
+        .def(py::init<>())
+        .def("read", &vw::LogReader::read)
+        .def("line_number", &vw::LogReader::line_number)
+        .def("finish", finish_log);
 }
 
 }  // namespace neuralbandit

@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <memory>
 #include <optional>
 
 #include "neuralbandit/base/errors.hpp"
@@ -30,6 +31,16 @@ Array<T> borrow(py::handle object, py::ssize_t size) {
 template <typename T>
 const T* data_or_null(py::handle object, py::ssize_t size) {
     return object.is_none() ? nullptr : borrow<T>(object, size).data();
+}
+
+// The array takes over the vector's memory.
+template <typename T>
+py::array_t<T> moved(std::vector<T>& values) {
+    auto owner = std::make_unique<std::vector<T>>(std::move(values));
+    const py::capsule keeper(owner.get(),
+                             [](void* held) { delete static_cast<std::vector<T>*>(held); });
+    const std::vector<T>& kept = *owner.release();
+    return py::array_t<T>(static_cast<py::ssize_t>(kept.size()), kept.data(), keeper);
 }
 
 struct Contexts {
@@ -85,16 +96,6 @@ inline Contexts view_contexts(py::handle object) {
     rows.row_stride = array.strides(0);
     rows.column_stride = array.strides(dimensions - 1);
     return {rows, dimensions == 1};
-}
-
-inline Rows slice_of(Rows rows, std::int64_t first, std::int64_t count) {
-    if (rows.layout == Rows::Layout::kSparse) {
-        rows.row_starts += first;
-    } else {
-        rows.data += first * rows.row_stride;
-    }
-    rows.count = count;
-    return rows;
 }
 
 }  // namespace neuralbandit

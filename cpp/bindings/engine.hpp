@@ -42,13 +42,40 @@ public:
     Turn take_turn() { return Turn(*this); }
     Policy& policy() { return *policy_; }
 
+    // A long call, in the caller's turn or in one of its own.
     template <typename Work>
-    void without_gil(Turn& turn, const Work& work) {
+    void without_gil(Turn& held, const Work& work) {
         if (!policy_->is_native()) return work();
-        with_gil_released(turn.lock(), [&] {
+        with_gil_released(held.lock(), [&] {
             const FlushDenormals flush;
             work();
         });
+    }
+    template <typename Work>
+    void without_gil(const Work& work) {
+        Turn turn(*this);
+        without_gil(turn, work);
+    }
+
+    // A short call, in a turn of its own.
+    template <typename Work>
+    auto run(const Work& work) {
+        const Turn turn(*this);
+        const FlushDenormals flush(policy_->is_native());
+        return work();
+    }
+
+    // Each takes a turn, and a part is the policy or anything else that has transfer().
+    template <typename Part>
+    py::bytes save(Part& part, bool is_snapshot) {
+        Archive archive = Archive::for_saving(is_snapshot);
+        run([&] { part.transfer(archive); });
+        return archive.bytes();
+    }
+    template <typename Part>
+    void load(Part& part, Archive archive) {
+        without_gil([&] { part.transfer(archive); });
+        archive.require_end();
     }
 
     bool is_reentered() const { return turns_ > 1; }

@@ -45,21 +45,27 @@ void bind_policies(py::module_& module) {
 Array<std::uint64_t> row_hashes(py::handle contexts) {
     const Rows rows = view_contexts(contexts).rows;
     Array<std::uint64_t> hashes(rows.count);
-    hash_rows(rows, hashes.mutable_data());
+    RowReader reader;
+    for (std::int64_t row = 0; row < rows.count; ++row)
+        hashes.mutable_data()[row] = hash_of(reader.read(rows, row));
     return hashes;
 }
 
-void translate_memory_limit(std::exception_ptr thrown) {  // NOLINT: pybind11's signature
+void translate_error(std::exception_ptr thrown) {  // NOLINT: pybind11's signature
     try {
         if (thrown) std::rethrow_exception(thrown);
     } catch (const MemoryLimit& error) {
         py::set_error(py::module_::import("neuralbandit._base.limits").attr("MemoryLimitError"),
                       error.what());
+    } catch (const Refusal& error) {
+        constexpr std::array kTypes{"UnknownArmError", "DuplicateArmError", "UnknownBudgetError"};
+        py::set_error(py::module_::import("neuralbandit._base.errors").attr(kTypes[error.kind]),
+                      error.what());
     }
 }
 
 void bind_module(py::module_& module) {
-    py::register_local_exception_translator(translate_memory_limit);
+    py::register_local_exception_translator(translate_error);
     bind_engine(module);
     bind_policies(module);
     module.def("row_hashes", row_hashes);
@@ -67,10 +73,8 @@ void bind_module(py::module_& module) {
     bind_columns(module);
     bind_named(module);
     bind_agent(module);
-    bind_adapters(module);
-    bind_logs(module);
+    bind_sessions(module);
     bind_simulation(module);
-    bind_vw(module);
 }
 
 }  // namespace

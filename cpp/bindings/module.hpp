@@ -10,9 +10,7 @@ void bind_batch(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_named(py::module_& module);
 void bind_agent(py::module_& module);
-void bind_adapters(py::module_& module);
-void bind_logs(py::module_& module);
+void bind_sessions(py::module_& module);
 void bind_simulation(py::module_& module);
-void bind_vw(py::module_& module);
 
 }  // namespace neuralbandit

@@ -1,6 +1,8 @@
+
 #include "bindings/named.hpp"
 
 #include "bindings/module.hpp"
+#include "neuralbandit/policies/memo.hpp"
 
 namespace neuralbandit {
 
@@ -23,22 +25,14 @@ std::unique_ptr<NamedEngine> make_pinned(const py::object& engine, Vocabulary co
     return self;
 }
 
-void pin_descriptions(NamedEngine& self, Vocabulary descriptions) {
-    const auto turn = self.engine.take_turn();
-    self.named.pin_descriptions(std::move(descriptions));
-}
-
 void add_arm(NamedEngine& self, py::handle name, py::handle features) {
     const Name checked = read_name(name);
-    DescriptionPointer description = self.reader.read_description(features, checked);
-    const auto turn = self.engine.take_turn();
-    self.named.add_arm(checked, std::move(description));
+    const DescriptionPointer description = self.reader.read_description(features, checked);
+    self.engine.run([&] { self.named.add_arm(checked, description); });
 }
 
 void adopt_arm(NamedEngine& self, py::handle name, int index) {
-    const Name checked = read_name(name);
-    const auto turn = self.engine.take_turn();
-    self.named.adopt_arm(checked, index);
+    self.engine.run([&, checked = read_name(name)] { self.named.adopt_arm(checked, index); });
 }
 
 py::dict arms(NamedEngine& self) {
@@ -48,22 +42,68 @@ py::dict arms(NamedEngine& self) {
     return arms;
 }
 
-py::bytes save_names(NamedEngine& self, bool snapshot) {
-    const auto turn = self.engine.take_turn();
-    Archive archive = Archive::for_saving(snapshot ? Extent::kSnapshot : Extent::kWhole);
-    self.named.transfer(archive);
-    return archive.bytes();
+void load_names(NamedEngine& self, std::string_view state, bool snapshot) {
+    self.engine.load(self.named, Archive::for_loading(state, snapshot));
+    self.reader = Reader(self.named.hasher());
 }
 
-void load_names(NamedEngine& self, std::string_view state, bool snapshot) {
-    auto turn = self.engine.take_turn();
-    self.engine.without_gil(turn, [&] {
-        Archive archive =
-            Archive::for_loading(state, snapshot ? Extent::kSnapshot : Extent::kWhole);
-        self.named.transfer(archive);
-        archive.require_end();
+// The rest serves adapters, which keep their own decisions. Other libraries report outcomes in
+// order, or never, and any number has them learnt at once.
+constexpr std::int64_t kAnyNumber = 1;
+
+// Does work(context, options). Each of `offer` is an arm's index, or a dict of features.
+template <typename Work>
+void with_round(NamedEngine& self, py::handle context, const py::list& offer, const Work& work) {
+    Parsed parsed;
+    self.reader.read_context(context, parsed, false);
+    std::vector<Option> options;
+    for (const py::handle one : offer) {
+        const bool is_arm = py::isinstance<py::int_>(one);
+        options.push_back({is_arm ? one.cast<int>() : kNoArm,
+                           is_arm ? nullptr : self.reader.read_description(one)});
+    }
+    if (options.empty()) reject("the offer is empty, but at least one must be on offer");
+    self.engine.run([&] {
+        for (Option& option : options) {
+            // A description is its own name, so one that recurs gets a weight of its own.
+            const DescriptionPointer given = option.description;
+            if (given) option = self.named.option(nullptr, integer_name(given->id), given);
+        }
+        work(parsed.features, options);
     });
-    self.reader = Reader(self.named.hasher());
+}
+
+// The place in the offer, its probability and the memo.
+py::tuple named_choose(NamedEngine& self, py::handle context, const py::list& offer) {
+    Decision decision;
+    with_round(self, context, offer, [&](const Features& features, Span<Option> options) {
+        self.named.rank(features, options, kAnyNumber, 1, &decision);
+    });
+    std::string memo;
+    pack_memo(decision, memo);
+    return py::make_tuple(decision.candidate, decision.probability, py::bytes(memo));
+}
+
+std::vector<double> named_probabilities(NamedEngine& self, py::handle context,
+                                        const py::list& offer) {
+    std::vector<double> chances;
+    with_round(self, context, offer, [&](const Features& features, Span<Option> options) {
+        chances.resize(options.size());
+        self.named.probabilities(features, options, chances.data());
+    });
+    return chances;
+}
+
+void named_learn(NamedEngine& self, py::handle context, py::handle played, double probability,
+                 std::string_view memo, double reward) {
+    const py::list offer(py::make_tuple(played));
+    with_round(self, context, offer, [&](const Features& features, Span<Option> options) {
+        const DescriptionPointer& shown = options[0].description;
+        Decision decision{options[0].arm, probability, {}};
+        decision.number = kAnyNumber;
+        unpack_memo(memo, decision);
+        self.named.learn(features, shown ? &shown->features : nullptr, decision, {reward});
+    });
 }
 
 }  // namespace
@@ -72,15 +112,17 @@ void bind_named(py::module_& module) {
     py::class_<NamedEngine>(module, "NamedEngine")
         .def(py::init(&make_growing))
         .def(py::init(&make_pinned))
-        .def("pin_descriptions", pin_descriptions)
+        .def("pin_descriptions",
+             [](NamedEngine& self, const Vocabulary& descriptions) {
+                 self.engine.run([&] { self.named.pin_descriptions(descriptions); });
+             })
         .def("takes_descriptions",
              [](const NamedEngine& self) { return self.named.policy().takes_descriptions(); })
         .def("takes_any_reward",
              [](const NamedEngine& self) { return self.named.policy().takes_any_reward(); })
         .def("set_reward_range",
              [](NamedEngine& self, Range range) {
-                 const auto turn = self.engine.take_turn();
-                 self.named.set_reward_range({range.first, range.second});
+                 self.engine.run([&] { self.named.set_reward_range({range.first, range.second}); });
              })
         .def("add_arm", add_arm)
         .def("adopt_arm", adopt_arm)
@@ -91,16 +133,19 @@ void bind_named(py::module_& module) {
              })
         .def("vocabulary",
              [](NamedEngine& self) {
-                 const auto turn = self.engine.take_turn();
-                 return self.named.vocabulary(Space::kContext);
+                 return self.engine.run([&] { return self.named.vocabulary(Space::kContext); });
              })
-        .def("write", save_names)
+        .def("write", [](NamedEngine& self,
+                         bool snapshot) { return self.engine.save(self.named, snapshot); })
         .def("read", load_names);
     module.def("context_json", [](py::handle context) {
         Parsed parsed;
         Reader({0, false}).read_context(context, parsed);
         return parsed.json;
     });
+    module.def("named_choose", named_choose);
+    module.def("named_probabilities", named_probabilities);
+    module.def("named_learn", named_learn);
 }
 
 }  // namespace neuralbandit

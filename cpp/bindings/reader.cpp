@@ -86,6 +86,34 @@ std::string read_label(py::handle cell, std::size_t row, std::string_view column
            " must be an exact integer, or at most 1,000 characters of valid Unicode without NUL");
 }
 
+FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher) {
+    const auto n_rows = parts[0].cast<std::int64_t>();
+    std::vector<FeatureColumn> columns;
+    for (const py::handle listed : parts[1]) {
+        const auto [key, owner, values, rows, levels] =
+            listed.cast<std::tuple<py::str, py::str, py::array, py::object, py::object>>();
+        const Utf8 text(key);
+        const Key hashed = hasher.key(text.view());
+        FeatureColumn& column = columns.emplace_back();
+        column.size = rows.is_none() ? n_rows : values.size();
+        column.rows = data_or_null<std::int64_t>(rows, column.size);
+        if (levels.is_none()) {
+            column.numbers = borrow<double>(values, column.size).data();
+            column.features = {hasher.number(hashed, 0)};
+            continue;
+        }
+        column.codes = borrow<std::int32_t>(values, column.size).data();
+        const Key date = hasher.key(Utf8(owner).view());
+        for (const py::handle level : levels) {
+            const Utf8 value(level);
+            column.features.push_back(date.hash == hashed.hash
+                                          ? hasher.category(hashed, value.view())
+                                          : hasher.part_of(date, hashed, value.view()));
+        }
+    }
+    return {n_rows, std::move(columns)};
+}
+
 Reader::Reader(const FeatureHasher& hasher)
     : hasher_(hasher), descriptions_(kRecentDescriptionBytes) {}
 

@@ -9,6 +9,7 @@
 #include "bindings/dict_walker.hpp"
 #include "bindings/fingerprint.hpp"
 #include "neuralbandit/named/description.hpp"
+#include "neuralbandit/named/feature_columns.hpp"
 #include "neuralbandit/named/names.hpp"
 #include "neuralbandit/named/recent.hpp"
 
@@ -21,6 +22,9 @@ py::object name_object(const Name& name);
 std::vector<Name> read_names(const char* what, py::handle names);
 // A visitor, a part or an id, from a row of a column. Empty if it is missing.
 std::string read_label(py::handle cell, std::size_t row, std::string_view column);
+
+// `parts` is from _data.encoding.Columns.for_core(), and must outlive the result.
+FeatureColumns view_columns(const py::tuple& parts, const FeatureHasher& hasher);
 
 class Reader {
 public:

@@ -97,8 +97,7 @@ void Agent::on(Decided& decided) {
     record.is_open = true;
     hold(decided.record);
     teacher.on_decision(record, may_teach(record) && !is_skipped(record), lag_.seconds());
-    if (Random* random = named_->policy().choice_generator())
-        random->set_state(static_cast<std::uint64_t>(decided.random_state));
+    named_->policy().generator().set_state(static_cast<std::uint64_t>(decided.random_state));
 }
 
 void Agent::hold(const RecordPointer& record) {
@@ -303,8 +302,11 @@ void Agent::release() {
 void Agent::exclude(Span<std::int64_t> numbers, Flag flag) {
     if (numbers.size() == 0) return;
     for (const std::int64_t number : numbers) recorder_->on_mark(number, flag);
+    const auto is_excluded = [&](std::int64_t number) {
+        return std::binary_search(numbers.begin(), numbers.end(), number);
+    };
     each_held([&](const RecordPointer& record) {
-        if (!std::binary_search(numbers.begin(), numbers.end(), record->number)) return;
+        if (!is_excluded(record->number)) return;
         if (restoring_.empty()) teacher.on_abandoned(*record);  // or else restore() does
         record->flags |= flag;
         if (flag != kErased) return;
@@ -313,7 +315,16 @@ void Agent::exclude(Span<std::int64_t> numbers, Flag flag) {
         record->edit_extras().above = nullptr;
         for (auto& [name, value] : record->edit_extras().parts) name = "-";
     });
-    if (flag == kErased) named_->erase_rounds(numbers);
+    if (flag == kErased) named_->erase_rounds(is_excluded);
+}
+
+std::vector<std::int64_t> Agent::held(std::string_view visitor) const {
+    std::vector<std::int64_t> numbers;
+    each_held([&](const RecordPointer& record) {
+        if (visitor.empty() || record->visitor() == visitor) numbers.push_back(record->number);
+    });
+    std::sort(numbers.begin(), numbers.end());
+    return numbers;
 }
 
 std::int64_t Agent::oldest_held() const {

@@ -70,16 +70,12 @@ public:
     // These decisions, which are ascending, teach no more. The flag is kErased or kForgotten.
     void exclude(Span<std::int64_t> numbers, Flag flag);
 
-    // Held decisions are those that are open or unreleased.
-    template <typename Visit>
-    void each_held(const Visit& visit) const {
-        open.each(visit);
-        backlog.each([&](const RecordPointer& record) {
-            if (!record->is_open) visit(record);
-        });
-        for (const RecordPointer& record : restoring_) visit(record);
-    }
+    // Held decisions are those that are open or unreleased. These are ascending, and a visitor's if
+    // one is given.
+    std::vector<std::int64_t> held(std::string_view visitor) const;
     std::int64_t oldest_held() const;
+    // A snapshot has no backlog, and keeps only this of it.
+    Unreleased unreleased() const { return is_snapshot ? published_ : backlog.unreleased(); }
 
     // All but the policy and its names. A checkpoint leaves out what a decision's row holds, so
     // restore() must then be given each held decision, in order.
@@ -102,7 +98,6 @@ public:
     Budgets budgets;
     std::vector<std::pair<std::int64_t, double>> former_holdouts;  // each until an event
     bool is_snapshot = false;
-    Unreleased published_unreleased;  // in a snapshot, which has no backlog
 
 private:
     void on(Decided& decided);
@@ -117,6 +112,14 @@ private:
     void on(const Budgeted& change) { budgets.apply(change, progress.number + 1, progress.time); }
     void on(const Tick& /*tick*/) {}
 
+    template <typename Visit>
+    void each_held(const Visit& visit) const {
+        open.each(visit);
+        backlog.each([&](const RecordPointer& record) {
+            if (!record->is_open) visit(record);
+        });
+        for (const RecordPointer& record : restoring_) visit(record);
+    }
     bool may_teach(const Record& record);
     bool is_skipped(const Record& record) const;
     void hold(const RecordPointer& record);
@@ -136,6 +139,7 @@ private:
     Recorder* recorder_ = &no_recorder_;
     bool is_ahead_ = false;  // of the latest event
     ReportLag lag_;
+    Unreleased published_;
     double flushed_at_ = std::numeric_limits<double>::lowest();
     // By worker: the last of its decisions to expire. It tells a late reward from a repeat.
     std::map<std::uint64_t, std::pair<std::int64_t, std::int64_t>> expired_;  // number, serial

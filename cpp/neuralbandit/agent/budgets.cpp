@@ -1,6 +1,7 @@
 #include "neuralbandit/agent/budgets.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -9,7 +10,7 @@ namespace neuralbandit {
 
 namespace {
 
-// Levels span penalties on the dearest arm from this share of a typical reward to a billion times
+// Levels span penalties on the costliest arm from this share of a typical reward to a billion times
 // that. Level 0 is a price of 0.
 constexpr double kLeastPenalty = 1e-5;
 constexpr double kMaxLevel = 21;
@@ -39,21 +40,22 @@ double Budget::cost(const Name& name) const {
 }
 
 double Budget::price(double reward_scale) const {
-    return dearest_ > 0 ? std::expm1(level) * kLeastPenalty * reward_scale / dearest_ : 0;
+    if (max_cost_ == 0) return 0;
+    return std::min(std::expm1(level) * kLeastPenalty * reward_scale / max_cost_, DBL_MAX);
 }
 
 double Budget::ceiling() const {
     const double n_seen = traffic_.n_seen();
     const double share = n_seen / std::max(n_seen + traffic_.remaining(phase_), 1.0) + kLeadShare;
     const double paced = share * (terms_->limit - spending_.in_batches);
-    return std::min(terms_->limit, spending_.in_batches + paced + dearest_);
+    return std::min(terms_->limit, spending_.in_batches + paced + max_cost_);
 }
 
 double Budget::left() const {
     const double rounding = kRounding * (is_total() ? terms_->limit : spending_.allowed);
     if (n_rows_left_ > 0) return batch_left_ + rounding;
-    if (is_total()) return std::min(purse, ceiling() - spending_.spent) + rounding;
-    return std::min(purse, spending_.allowed - spending_.spent) + terms_->limit + rounding;
+    if (is_total()) return std::min(balance, ceiling() - spending_.spent) + rounding;
+    return std::min(balance, spending_.allowed - spending_.spent) + terms_->limit + rounding;
 }
 
 double Budget::target() const {
@@ -62,29 +64,47 @@ double Budget::target() const {
     return std::max(terms_->limit - spending_.spent, 0.0) / (1 + traffic_.remaining(phase_));
 }
 
+void Budget::keep_affordable(const std::vector<Name>& names, int n_slots,
+                             std::vector<int>& places) const {
+    std::vector<std::pair<double, int>> ascending;
+    ascending.reserve(places.size());
+    for (const int place : places) ascending.emplace_back(cost(names[place]), place);
+    std::sort(ascending.begin(), ascending.end());
+    const double available = std::max(left(), 0.0);
+    places.clear();
+    for (int last = 0; last < static_cast<int>(ascending.size()); ++last) {
+        // The costliest ranking so far. Under a mean, each of its slots brings an allowance.
+        const int first = std::max(last + 1 - n_slots, 0);
+        double sum = 0;
+        for (int i = first; i <= last; ++i) sum += ascending[i].first;
+        if (sum > available + (last - first) * earned()) break;
+        places.push_back(ascending[last].second);
+    }
+}
+
 bool Budget::reserve(double wanted, bool is_paced, Pool& pool) {
     if (pool.since < since_ || (pool.since == since_ && succeeds(period_, pool.period)))
         pool = {since_, period_, 0};
     if (pool.since != since_ || pool.period != period_) return false;  // this worker is behind
     const double limit = is_paced ? ceiling() : terms_->limit;
     const double unclaimed = (is_total() ? limit - spending_.unreserved : 0) - pool.reserved;
-    const double moved = std::min(wanted - purse, std::max(unclaimed, 0.0));
+    const double moved = std::min(wanted - balance, std::max(unclaimed, 0.0));
     const bool is_trickle =
-        moved > 0 && limit < terms_->limit && is_total() && unclaimed < cheapest_;
+        moved > 0 && limit < terms_->limit && is_total() && unclaimed < min_cost_;
     if (moved == 0 || is_trickle) return false;
     pool.reserved += moved;
-    purse += moved;
+    balance += moved;
     return true;
 }
 
 void Budget::adopt(BudgetTerms terms) {
     terms_ = std::make_shared<BudgetTerms>(std::move(terms));
-    cheapest_ = dearest_ = 0;
+    min_cost_ = max_cost_ = 0;
     for (const auto& [name, cost] : terms_->costs) {
-        if (cost > 0 && (cheapest_ == 0 || cost < cheapest_)) cheapest_ = cost;
-        dearest_ = std::max(dearest_, cost);
+        if (cost > 0 && (min_cost_ == 0 || cost < min_cost_)) min_cost_ = cost;
+        max_cost_ = std::max(max_cost_, cost);
     }
-    typical_cost_ = std::clamp(typical_cost_, cheapest_, dearest_);
+    typical_cost_ = std::clamp(typical_cost_, min_cost_, max_cost_);
 }
 
 void Budget::set(const BudgetTerms& terms, std::int64_t number, double time) {
@@ -105,7 +125,7 @@ void Budget::advance(double time) {
         period_ = std::floor(periods);
         spending_ = {};
         traffic_.end_period();
-        if (purse != kNever) purse = 0;
+        if (balance != kNever) balance = 0;
     }
     phase_ = std::max(periods - period_, 0.0);
 }
@@ -117,23 +137,23 @@ bool Budget::spans_periods(double start, double end) const {
 void Budget::begin_batch(std::size_t n_rows) {
     n_rows_ = n_rows_left_ = static_cast<double>(n_rows);
     const double limit = is_total() ? terms_->limit : spending_.allowed;
-    batch_left_ = std::min(purse, limit - spending_.spent);
+    batch_left_ = std::min(balance, limit - spending_.spent);
     // What a mean has saved is not spent in a rush; a small batch may need it for one decision.
-    if (!is_total()) batch_left_ = std::min(batch_left_, dearest_) + terms_->limit * n_rows_left_;
+    if (!is_total()) batch_left_ = std::min(batch_left_, max_cost_) + terms_->limit * n_rows_left_;
     trend_ = batch_level = 0;
 }
 
 void Budget::steer(double cost) {
-    if (dearest_ == 0) return;
+    if (max_cost_ == 0) return;
     typical_cost_ += (cost - typical_cost_) * std::min(cost / (kCostMemory * typical_cost_), 1.0);
-    // Until it has saved up for the dearest arm, nothing shows how much that one is wanted.
-    const bool is_saving = left() < dearest_ && !(is_total() && terms_->limit < dearest_);
+    // Until it has saved up for the costliest arm, nothing shows how much that one is wanted.
+    const bool is_saving = left() < max_cost_ && !(is_total() && terms_->limit < max_cost_);
     const double aim = is_saving ? target() / 2 : target();
     const double excess = std::max((cost - aim) / typical_cost_, -1.0);
     // What could not be afforded was not turned down for its price.
     if (excess < 0 && left() < typical_cost_) return;
-    const double haste = 1 + std::pow(std::max(std::abs(trend_) - kTrendByChance, 0.0), 2);
-    level = std::clamp(level + excess * std::min(kStep * haste, kLongestStep), 0.0, kMaxLevel);
+    const double gain = 1 + std::pow(std::max(std::abs(trend_) - kTrendByChance, 0.0), 2);
+    level = std::clamp(level + excess * std::min(kStep * gain, kLongestStep), 0.0, kMaxLevel);
     trend_ += excess - trend_ * std::abs(excess) / kTrendMemory;
 }
 
@@ -141,10 +161,9 @@ void Budget::charge(const Record& record) {
     const double cost = record.has(kNameless) ? 0 : this->cost(record.name());
     const bool is_in_batch = record.has(kInBatch);
     if ((!is_in_batch || n_rows_left_ > 0) && !record.has(kForced)) steer(cost);
-    const double earned = is_total() ? 0 : terms_->limit;
     spending_.spent += cost;
-    spending_.allowed += earned;
-    purse += earned - cost;
+    spending_.allowed += earned();
+    balance += earned() - cost;
     if (is_in_batch) {
         spending_.in_batches += cost;
         batch_left_ -= cost;
@@ -184,27 +203,16 @@ double Budgets::penalty(const Name& name) const {
 
 bool Budgets::are_ample(int n_slots) const {
     return std::all_of(by_name.begin(), by_name.end(), [&](const auto& entry) {
-        return n_slots * entry.second.dearest() <= entry.second.left();
+        return n_slots * entry.second.max_cost() <= entry.second.left();
     });
 }
 
 std::vector<int> Budgets::affordable(const std::vector<Name>& names, int n_slots) const {
     std::vector<int> places(names.size());
     std::iota(places.begin(), places.end(), 0);
-    for (const auto& [key, budget] : by_name) {
-        std::vector<std::pair<double, int>> ascending;
-        ascending.reserve(places.size());
-        for (const int place : places) ascending.emplace_back(budget.cost(names[place]), place);
-        std::sort(ascending.begin(), ascending.end());
-        const double left = std::max(budget.left(), 0.0);
-        places.clear();
-        for (int i = 0; i < static_cast<int>(ascending.size()); ++i) {
-            double dearest_page = 0;
-            for (int j = std::max(i + 1 - n_slots, 0); j <= i; ++j)
-                dearest_page += ascending[j].first;
-            if (dearest_page > left) break;
-            places.push_back(ascending[i].second);
-        }
+    // What one budget takes away may shorten the ranking, and so lessen what a mean allows.
+    for (std::size_t before = 0; std::exchange(before, places.size()) != places.size();) {
+        for (const auto& [key, budget] : by_name) budget.keep_affordable(names, n_slots, places);
     }
     std::sort(places.begin(), places.end());
     return places;
@@ -216,7 +224,7 @@ std::vector<int> Budgets::cheapest(const std::vector<Name>& names) const {
         const double left = std::max(budget.left(), 0.0);
         for (std::size_t i = 0; i < names.size(); ++i) {
             const double cost = budget.cost(names[i]);
-            if (cost > left) overdrafts[i] += (cost - left) / budget.dearest();
+            if (cost > left) overdrafts[i] += (cost - left) / budget.max_cost();
         }
     }
     const double least = *std::min_element(overdrafts.begin(), overdrafts.end());

@@ -38,9 +38,12 @@ public:
     const Spending& spending() const { return spending_; }
     bool is_total() const { return terms_->every > 0; }
     double cost(const Name& name) const;
-    double dearest() const { return dearest_; }
-    // The most that the next request may cost.
+    double max_cost() const { return max_cost_; }
+    // The most that the next decision may cost.
     double left() const;
+    // Leaves those `places` in `names` of which any `n_slots` are affordable together.
+    void keep_affordable(const std::vector<Name>& names, int n_slots,
+                         std::vector<int>& places) const;
     // What the next decision should cost on average.
     double target() const;
 
@@ -50,8 +53,8 @@ public:
     double price(double reward_scale) const;
 
     // On a worker: what it has reserved, or earned by its own decisions, and not yet spent.
-    double purse = kNever;
-    // Moves funds until the purse holds `wanted`, as far as there are any. False if none moved.
+    double balance = kNever;
+    // Moves funds until the balance holds `wanted`, as far as there are any. False if none moved.
     bool reserve(double wanted, bool is_paced, Pool& pool);
     bool has_account_of(const Budget& other) const {
         return since_ == other.since_ && period_ == other.period_;
@@ -67,12 +70,13 @@ public:
 
 private:
     void adopt(BudgetTerms terms);
+    double earned() const { return is_total() ? 0 : terms_->limit; }  // by each decision
     double ceiling() const;
     void steer(double cost);
 
     std::shared_ptr<const BudgetTerms> terms_;
-    double cheapest_ = 0;  // of the costs above 0
-    double dearest_ = 0;
+    double min_cost_ = 0;  // of the costs above 0
+    double max_cost_ = 0;
     std::int64_t since_ = 0;  // the event that opened its account
     double period_ = 0;
     double phase_ = 0;
@@ -94,7 +98,7 @@ public:
 
     // Whether any request for so many slots is affordable, whatever it offers.
     bool are_ample(int n_slots) const;
-    // The places in `names` of which any `n_slots` are affordable together.
+    // The places in `names` that every budget leaves, ascending.
     std::vector<int> affordable(const std::vector<Name>& names, int n_slots) const;
     // The places that overdraw least.
     std::vector<int> cheapest(const std::vector<Name>& names) const;

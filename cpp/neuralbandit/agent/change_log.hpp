@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "neuralbandit/agent/transfer.hpp"
 #include "neuralbandit/named/named_policy.hpp"
 
 namespace neuralbandit {
@@ -68,11 +69,7 @@ public:
     void transfer(Archive& archive, std::uint32_t version) {
         archive.values(&latest_update_, 1);
         noted_.resize(archive.length(noted_.size(), INT32_MAX, sizeof(double)));
-        for (Change& change : noted_) {
-            archive.count(change.round);
-            archive.text(change.arm);
-            archive.values(&change.time, 1);
-        }
+        for (Change& change : noted_) transfer_all(archive, change.round, change.arm, change.time);
         if (version == 1) n_changes_ = static_cast<std::int64_t>(noted_.size());
         if (version == 1) return;
         archive.count(n_updates_);

@@ -1,6 +1,7 @@
 // An agent's own state as bytes: whole for a checkpoint, or what a worker needs for a snapshot.
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <cstring>
 
 #include "neuralbandit/agent/agent.hpp"
 
@@ -8,67 +9,37 @@ namespace neuralbandit {
 
 namespace {
 
-// All in one piece, since there may be hundreds of thousands and a visitor may be waiting.
-struct Stored {
-    enum Stage : std::uint8_t { kPending, kSettled, kSettledButOpen, kWithoutOutcome };
-
-    std::int64_t number;
-    double start;
-    double reward;
-    std::uint8_t stage;
-    std::uint8_t place;
-    std::uint8_t exclusions;
-    std::uint8_t has_parts;
-    // From version 2.
-    double taught;
-    double origin;
-    std::uint32_t turn;
-    std::uint8_t teaching;
-    std::uint8_t stages;
-} __attribute__((packed));
-
-Stored::Stage stage_of(const Record& record) {
-    if (!record.is_settled) return Stored::kPending;
-    if (std::isnan(record.reward)) return Stored::kWithoutOutcome;
-    return record.is_open ? Stored::kSettledButOpen : Stored::kSettled;
-}
-
-std::size_t stored_size(std::uint32_t version) {
-    return version == 1 ? offsetof(Stored, taught) : sizeof(Stored);
+// In one piece, since there may be hundreds of thousands of decisions and a visitor may be waiting.
+template <typename... Values>
+void transfer_packed(Archive& archive, Values&... values) {
+    std::array<char, (sizeof(Values) + ...)> bytes{};
+    char* at = bytes.data();
+    ((std::memcpy(at, &values, sizeof(values)), at += sizeof(values)), ...);
+    archive.values(bytes);
+    if (!archive.loading()) return;
+    at = bytes.data();
+    ((std::memcpy(&values, at, sizeof(values)), at += sizeof(values)), ...);
 }
 
 void transfer_record(Archive& archive, Record& record, std::uint32_t version) {
-    Stored stored{record.number,
-                  record.start,
-                  record.reward,
-                  stage_of(record),
-                  static_cast<std::uint8_t>(record.place),
-                  static_cast<std::uint8_t>(record.flags & kTeachesNothing),
-                  !record.extras().parts.empty(),
-                  record.taught,
-                  record.origin,
-                  record.turn,
-                  record.teaching,
-                  record.stages};
-    archive.values(reinterpret_cast<char*>(&stored), stored_size(version));
-    if (archive.loading()) {
-        archive.require(stored.number > 0 && stored.number < kMaxCount &&
-                        stored.place <= static_cast<std::uint8_t>(Place::kReleased) &&
-                        stored.stages <= Delays::kStages);
-        record.number = stored.number;
-        record.start = stored.start;
-        record.reward = stored.reward;
-        record.is_settled = stored.stage != Stored::kPending;
-        record.is_open = !record.is_settled || stored.stage == Stored::kSettledButOpen;
-        record.place = static_cast<Place>(stored.place);
-        record.flags = stored.exclusions & kTeachesNothing;
-        record.taught = stored.taught;
-        record.origin = stored.origin;
-        record.turn = stored.turn;
-        record.teaching = stored.teaching;
-        record.stages = stored.stages;
+    enum Stage : std::uint8_t { kPending, kSettled, kSettledButOpen };
+    Stage stage = record.is_open ? kSettledButOpen : kSettled;
+    if (!record.is_settled) stage = kPending;
+    std::uint8_t exclusions = record.flags & kTeachesNothing;
+    std::uint8_t has_parts = !record.extras().parts.empty();
+    transfer_packed(archive, record.number, record.start, record.reward, stage, record.place,
+                    exclusions, has_parts);
+    if (version >= 2) {
+        transfer_packed(archive, record.taught, record.origin, record.turn, record.teaching,
+                        record.stages);
     }
-    if (stored.has_parts != 0) transfer_value(archive, record.edit_extras().parts);
+    if (has_parts != 0) transfer_value(archive, record.edit_extras().parts);
+    if (!archive.loading()) return;
+    archive.require(record.number > 0 && record.number < kMaxCount &&
+                    record.place <= Place::kReleased && record.stages <= Delays::kStages);
+    record.is_settled = stage != kPending;
+    record.is_open = stage == kPending || stage == kSettledButOpen;
+    record.flags = exclusions & kTeachesNothing;
 }
 
 }  // namespace
@@ -88,9 +59,9 @@ void Agent::transfer(Archive& archive) {
         if (!archive.loading() && archive.is_snapshot()) teacher.changes.note(*named_);
         teacher.transfer(archive, version);
         if (archive.is_snapshot()) {
-            if (!archive.loading()) published_unreleased = backlog.unreleased();
-            transfer_map(archive, published_unreleased.first_queued);
-            transfer_value(archive, published_unreleased.overtaken);
+            if (!archive.loading()) published_ = backlog.unreleased();
+            transfer_map(archive, published_.first_queued);
+            transfer_value(archive, published_.overtaken);
         } else {
             transfer_held(archive, version);
         }
@@ -109,7 +80,7 @@ void Agent::transfer(Archive& archive) {
 void Agent::transfer_held(Archive& archive, std::uint32_t version) {
     // The count comes first, but is known only after the one pass that there is time for.
     const std::size_t start = archive.bytes().size();
-    int count = archive.length(0, INT32_MAX, stored_size(version));
+    int count = archive.length(0, INT32_MAX, sizeof(Record::number));
     if (!archive.loading()) {
         each_held([&](const RecordPointer& record) {
             transfer_record(archive, *record, version);
@@ -129,17 +100,8 @@ void Agent::restore(const RecordPointer& record) {
     if (restoring_.empty() || record->number < restoring_.front()->number) return;
     const Record& held = *restoring_.front();
     if (record->number > held.number) reject("decision ", held.number, " is missing");
-    record->start = held.start;
-    record->reward = held.reward;
-    record->is_settled = held.is_settled;
-    record->is_open = held.is_open;
-    record->place = held.place;
+    static_cast<Standing&>(*record) = held;
     record->flags |= held.flags;
-    record->taught = held.taught;
-    record->origin = held.origin;
-    record->turn = held.turn;
-    record->teaching = held.teaching;
-    record->stages = held.stages;
     if (!held.extras().parts.empty()) record->edit_extras().parts = held.extras().parts;
     restoring_.pop_front();
     hold(record);

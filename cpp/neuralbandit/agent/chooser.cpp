@@ -4,7 +4,6 @@
 #include <numeric>
 #include <utility>
 
-#include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/named/context_json.hpp"
 #include "neuralbandit/named/json.hpp"
 #include "neuralbandit/policies/memo.hpp"
@@ -23,7 +22,22 @@ Record& add_draft(const Visit& visit, const Name& name, std::string_view memo, i
     return *(drafts.emplace_back().record = std::move(record));
 }
 
+void require_distinct(const char* what, std::vector<Name> names) {
+    std::sort(names.begin(), names.end());
+    const auto repeated = std::adjacent_find(names.begin(), names.end());
+    if (repeated != names.end()) reject(what, " has a duplicate name, ", shown(*repeated));
+}
+
 }  // namespace
+
+void Visit::check() {
+    if (offers == Offers::kSomeArms) {
+        if (names.empty()) reject("available is empty, but at least one arm must be available");
+        require_distinct("available", names);
+    }
+    require_distinct("baseline", baseline);
+    baseline.resize(std::min<std::size_t>(baseline.size(), n_slots));
+}
 
 void Chooser::attach(Agent& agent) {
     agent_ = &agent;
@@ -63,8 +77,8 @@ const NamedArm& Chooser::require_arm(const Name& name) const {
     for (; n_shown < std::min(kShown, all.size()) && known.size() < 80; ++n_shown)
         known += (n_shown > 0 ? ", " : "") + shown(all[n_shown]->name);
     if (n_shown < all.size()) known += message(" and ", all.size() - n_shown, " more");
-    throw UnknownArm(
-        message("unknown arm ", shown(name), "; the arms are ", known.empty() ? "none" : known));
+    throw Refusal(Refusal::kUnknownArm, message("unknown arm ", shown(name), "; the arms are ",
+                                                known.empty() ? "none" : known));
 }
 
 void Chooser::resolve(const Visit& visit) {
@@ -94,7 +108,8 @@ void Chooser::resolve_every_arm() {
         }
     }
     if (!every_arm_.options.empty()) return;
-    throw UnknownArm(
+    throw Refusal(
+        Refusal::kUnknownArm,
         "nothing is on offer: every arm has been removed, or none was added; add one, or pass "
         "candidates");
 }
@@ -103,7 +118,8 @@ void Chooser::resolve_candidates(const Visit& visit) {
     const NamedPolicy& named = agent_->named();
     for (std::size_t i = 0; i < visit.names.size(); ++i) {
         some_.options.push_back(named.option(visit.names[i], visit.overlays[i]));
-        if (visit.overlays[i] || some_.options.back().arm == kNoArm) named.require_descriptions();
+        if (visit.overlays[i] || some_.options.back().arm == kNoArm)
+            named.policy().require_descriptions();
     }
 }
 
@@ -142,13 +158,10 @@ void Chooser::with_affordable(const Visit& visit, const Work& work) {
     places = budgets.affordable(all, n_slots);
     const bool is_forced = places.empty();
     if (is_forced) places = budgets.cheapest(all);
-    Visit cut{visit.context,
-              std::max(visit.offers, Visit::Offers::kSomeArms),
-              {},
-              {},
-              1,
-              visit.visitor,
-              {}};
+    Visit cut;
+    cut.context = visit.context;
+    cut.offers = std::max(visit.offers, Visit::Offers::kSomeArms);
+    cut.visitor = visit.visitor;
     if (!is_forced) cut.n_slots = std::min(n_slots, static_cast<int>(places.size()));
     for (const int place : places) {
         cut.names.push_back(all[place]);
@@ -189,19 +202,25 @@ std::shared_ptr<const OfferText> Chooser::offer_text(const Visit& visit) {
 }
 
 bool Chooser::fits(const Visit& visit, const Record& last) {
-    const std::size_t n_slots = last.position + 1;
-    if (last.has(kHeldOut) && !visit.baseline.empty()) return n_slots == visit.baseline.size();
-    const int n_missing = std::min(visit.n_slots, n_offered()) - static_cast<int>(n_slots);
-    if (n_missing < 0 || (n_missing > 0 && !last.has(kCutShort))) return false;
-    if (last.has(kNameless) || visit.is_nameless())  // an index means nothing in another offer
-        return last.extras().offer && offer_text(visit) &&
-               last.extras().offer->id == offer_->text->id;
+    const int n_slots = last.position + 1;
+    const bool is_baseline = last.has(kHeldOut) && !visit.baseline.empty();
+    const int n_wanted = is_baseline ? static_cast<int>(visit.baseline.size())
+                                     : std::min(visit.n_slots, n_offered());
+    if (n_slots > n_wanted || (n_slots < n_wanted && !last.has(kCutShort))) return false;
+    const auto is_among = [](const std::vector<Name>& names, const Name& name) {
+        return std::find(names.begin(), names.end(), name) != names.end();
+    };
     for (const Record* slot = &last; slot != nullptr; slot = slot->extras().above.get()) {
         const Name name = slot->name();
-        const bool is_there = visit.offers == Visit::Offers::kEveryArm
-                                  ? has_arm(name)
-                                  : std::count(visit.names.begin(), visit.names.end(), name) > 0;
-        if (!is_there) return false;
+        if (is_baseline && is_among(visit.baseline, name)) continue;
+        if (last.has(kNameless) ||
+            visit.is_nameless()) {  // an index means nothing in another offer
+            return last.extras().offer && offer_text(visit) &&
+                   last.extras().offer->id == offer_->text->id;
+        }
+        if (!(visit.offers == Visit::Offers::kEveryArm ? has_arm(name)
+                                                       : is_among(visit.names, name)))
+            return false;
     }
     return true;
 }
@@ -284,21 +303,26 @@ Record& Chooser::play(const Visit& visit, int place, int slot, std::vector<Decid
     return record;
 }
 
-void Chooser::forecast(const Visit& visit, Forecast& forecast) {
+Forecast Chooser::forecast(const Visit& visit, Forecast::Wanted wanted) {
+    resolve(visit);
     NamedPolicy& named = agent_->named();
     const Span<Option> offered = options(visit);
-    forecast.names = names(visit);
-    if (!forecast.scores.empty())
-        named.scores(visit.context.features, offered, forecast.scores.data());
-    if (!forecast.low.empty())
+    const auto room = [&](bool is_wanted) {
+        return std::vector<double>(is_wanted ? n_offered() : 0);
+    };
+    Forecast forecast{names(visit), room(wanted.scores), room(wanted.intervals),
+                      room(wanted.intervals), room(wanted.probabilities)};
+    if (wanted.scores) named.scores(visit.context.features, offered, forecast.scores.data());
+    if (wanted.intervals)
         named.intervals(visit.context.features, offered, forecast.low.data(), forecast.high.data());
-    if (forecast.probabilities.empty()) return;
+    if (!wanted.probabilities) return forecast;
     with_affordable(visit, [&](const Visit& cut, const std::vector<int>& places, int /*flags*/) {
         std::vector<double> chances(n_offered());
         named.probabilities(cut.context.features, options(cut), chances.data());
         for (std::size_t i = 0; i < chances.size(); ++i)
             forecast.probabilities[places.empty() ? i : places[i]] = chances[i];
     });
+    return forecast;
 }
 
 }  // namespace neuralbandit

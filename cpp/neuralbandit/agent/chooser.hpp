@@ -25,11 +25,17 @@ struct Visit {
     std::string visitor;
     std::vector<Name> baseline;
 
+    // Refuses names that are missing or repeated, and cuts the baseline to the slots.
+    void check();
     bool is_nameless() const { return !names.empty() && names[0].empty(); }
 };
 
-// A value for each name on offer.
+// A value for each name on offer, in those lists that were asked for.
 struct Forecast {
+    struct Wanted {
+        bool scores, probabilities, intervals;
+    };
+
     std::vector<Name> names;
     std::vector<double> scores, low, high, probabilities;
 };
@@ -56,8 +62,7 @@ public:
                 std::vector<Decided>& drafts);
     // Whether the slots up to this one, which were chosen before, would answer the visit.
     bool fits(const Visit& visit, const Record& last);
-    // Those of `forecast`'s values that are not empty are filled in.
-    void forecast(const Visit& visit, Forecast& forecast);
+    Forecast forecast(const Visit& visit, Forecast::Wanted wanted);
 
     // Sets the prices for a batch, from the scores of those of its rows that are given.
     void price(Visit& offer, const std::vector<std::string_view>& contexts);

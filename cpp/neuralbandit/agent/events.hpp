@@ -118,12 +118,24 @@ struct Event {
     Fact fact;
 };
 
-// An arm, from an event on. A log finds from these what was on offer.
+// In a row's list of columns, a string is text unless it is tagged as one of these.
+struct AsBlob {};
+struct AsName {};
+
+// An arm, from an event on. A log finds from these rows what was on offer.
 struct ArmVersion {
     std::int64_t number = 0;
     Name name;
-    DescriptionPointer description;
-    bool is_in_service = false;
+    std::int64_t description = 0, in_service = 0;
+    Json text;  // of the description, unless the row was read from a store
+
+    template <typename Column>
+    void each(const Column& column) {
+        column("number", number);
+        column("name", name, AsName{});
+        column("description", description);
+        column("in_service", in_service);
+    }
 };
 
 // Where an agent's events are kept, with what follows from them. This one keeps nothing.

@@ -36,14 +36,13 @@ void History::on_release(const RecordPointer& record) {
 }
 
 void History::on_arm(const ArmVersion& version) {
-    versions.push_back(
-        {version_row(version), version.description ? version.description->json : nullptr});
+    versions.push_back(version);
     if (versions.size() < 2 * n_versions_kept_) return;
     // Of those from before the oldest decision, only each arm's latest is still in force.
     std::unordered_set<Name> superseded;
-    const auto is_outdated = [&](const Version& one) {
-        return one.row.number <= pruned_through && (!superseded.insert(one.row.name).second ||
-                                                    (one.row.in_service == 0 && !one.description));
+    const auto is_outdated = [&](const ArmVersion& one) {
+        return one.number <= pruned_through &&
+               (!superseded.insert(one.name).second || (one.in_service == 0 && !one.text));
     };
     versions.erase(versions.begin(),
                    std::remove_if(versions.rbegin(), versions.rend(), is_outdated).base());
@@ -132,8 +131,8 @@ std::vector<const Record*> History::since(double time) const {
 
 std::map<std::int64_t, std::pair<std::string_view, std::string>> History::texts() const {
     std::map<std::int64_t, std::pair<std::string_view, std::string>> texts;
-    for (const auto& [row, description] : versions) {
-        if (description) texts[row.description].first = *description;
+    for (const ArmVersion& version : versions) {
+        if (version.text) texts[version.description].first = *version.text;
     }
     for (const RecordPointer& record : records) {
         const OfferText* offer = record->extras().offer.get();

@@ -28,7 +28,7 @@ public:
     void read(const DecisionRow& row);
     void read(const EventRow& row);
     void read(const MarkRow& row);
-    void read(const VersionRow& row) { versions.push_back({row, nullptr}); }
+    void read(const ArmVersion& row) { versions.push_back(row); }
     void read(const TextRow& /*row*/) {}
     void keep_released(std::int64_t last, const Unreleased& unreleased);
 
@@ -37,13 +37,8 @@ public:
     // In memory, by id: each text that it refers to, and its overlays.
     std::map<std::int64_t, std::pair<std::string_view, std::string>> texts() const;
 
-    struct Version {
-        VersionRow row;
-        std::shared_ptr<const std::string> description;
-    };
-
     std::deque<RecordPointer> records;
-    std::vector<Version> versions;
+    std::vector<ArmVersion> versions;
     std::int64_t pruned_through = 0;  // decisions up to this one may be gone
     bool has_overflowed = false;
 

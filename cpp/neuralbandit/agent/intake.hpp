@@ -24,7 +24,7 @@ public:
     void read(const DecisionRow& row) { events_.push_back(reader_.read(row)); }
     void read(const EventRow& row) { events_.push_back(reader_.read(row)); }
     void read(const TextRow& row) { outbox_.texts[row.id] = row; }
-    void read(const VersionRow& /*row*/) {}
+    void read(const ArmVersion& /*row*/) {}
     // Counts one that cannot be read as rejected.
     void read_message(std::string_view message, double now);
 

@@ -74,7 +74,23 @@ struct Record;
 using RecordPointer = std::shared_ptr<Record>;
 using Parts = std::vector<std::pair<std::string, double>>;  // by name
 
-struct Record {
+// What has become of a decision. A checkpoint holds this, and its row holds the rest.
+struct Standing {
+    bool is_settled = false;  // by a final reward, or by the end of its window
+    bool is_open = false;     // it is among the OpenDecisions
+    Place place = Place::kQueued;
+    std::uint8_t teaching = 0;
+    std::uint8_t stages = 0;  // of age, that it has entered
+    std::uint32_t slot = 0;   // among those of that age
+    std::uint32_t turn = 0;   // counts decisions alone, where its number also counts restarts
+    double origin = kNever;   // of its age, in steady time: the first report after it was made
+    double taught = 0;        // the reward that the policy has been told of
+    double start = 0;         // of its window, in steady time
+    double superseded_at = kNever;  // by the same visitor's next decision, in steady time
+    double reward = 0;              // once it is settled; NaN if it has no outcome
+};
+
+struct Record : Standing {
     // What most decisions lack.
     struct Extras {
         RecordPointer above;                     // the slot before, in a ranking
@@ -116,7 +132,6 @@ struct Record {
     // Decisions with the same terms close in the order in which they were made.
     std::pair<double, bool> terms() const { return {window, has(kInBatch)}; }
 
-    // From its row.
     std::int64_t number = 0;
     Id id;
     double time = 0;
@@ -127,20 +142,6 @@ struct Record {
     int arm = -1;
     std::uint16_t flags = 0;
     std::uint8_t position = 0;
-
-    // What has become of it.
-    bool is_settled = false;  // by a final reward, or by the end of its window
-    bool is_open = false;     // it is among the OpenDecisions
-    Place place = Place::kQueued;
-    std::uint8_t teaching = 0;
-    std::uint8_t stages = 0;  // of age, that it has entered
-    std::uint32_t slot = 0;   // among those of that age
-    std::uint32_t turn = 0;   // counts decisions alone, where its number also counts restarts
-    double origin = kNever;   // of its age, in steady time: the first report after it was made
-    double taught = 0;        // the reward that the policy has been told of
-    double start = 0;         // of its window, in steady time
-    double superseded_at = kNever;  // by the same visitor's next decision, in steady time
-    double reward = 0;              // once it is settled; NaN if it has no outcome
 
 private:
     std::string_view text(std::size_t from, std::size_t to) const {

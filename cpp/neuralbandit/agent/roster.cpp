@@ -22,7 +22,9 @@ int Roster::create(const Name& name, const DescriptionPointer& description, std:
 
 void Roster::report(const NamedArm& arm, std::int64_t number, Recorder& to) {
     edition_ = number;
-    to.on_arm({number, arm.name, arm.description, arms_[arm.index].is_in_service()});
+    const Description* description = arm.description.get();
+    to.on_arm({number, arm.name, description ? description->id : 0,
+               arms_[arm.index].is_in_service(), description ? description->json : nullptr});
 }
 
 void Roster::apply(const ArmChanged& change, std::int64_t number, NamedPolicy& named,

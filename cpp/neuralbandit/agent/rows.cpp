@@ -152,11 +152,6 @@ std::uint64_t bits_of(double number) {
     return bits;
 }
 
-VersionRow version_row(const ArmVersion& version) {
-    const std::int64_t description = version.description ? version.description->id : 0;
-    return {version.number, version.name, description, version.is_in_service ? 1 : 0};
-}
-
 void blank(DecisionRow& row) {
     row.id.assign(row.id.size(), '0');
     row.visitor.assign(row.visitor.size(), ' ');
@@ -206,8 +201,6 @@ void Outbox::write(const Progress& at, const Decided& decided) {
         if (json) send(id, *json);
     }
 }
-
-void Outbox::on_arm(const ArmVersion& version) { versions.push_back(version_row(version)); }
 
 void Outbox::on_leave(const Record& record) {
     // A worker itself deletes the claim of a decision that has no visitor.
@@ -295,6 +288,7 @@ Event EventReader::read(const EventRow& row) {
         for (const JsonValue& name : names) list.names.push_back(name_in(name));
         for (const JsonValue& id : (&names)[names.extent])
             list.descriptions.push_back(description(id.integer));
+        if (list.descriptions.size() != list.names.size()) reject("a list of arms is damaged");
         return {row.at, std::move(list)};
     }
     Settings members = numbers_in(detail);

@@ -17,10 +17,6 @@
 
 namespace neuralbandit {
 
-// A string's column is text, unless it is tagged as one of these.
-struct AsBlob {};
-struct AsName {};
-
 template <typename Column>
 void each_column(Progress& at, const Column& column) {
     column("number", at.number);
@@ -86,20 +82,6 @@ struct MarkRow {
     }
 };
 
-struct VersionRow {
-    std::int64_t number = 0;
-    Name name;
-    std::int64_t description = 0, in_service = 0;
-
-    template <typename Column>
-    void each(const Column& column) {
-        column("number", number);
-        column("name", name, AsName{});
-        column("description", description);
-        column("in_service", in_service);
-    }
-};
-
 // A description, or an offer: its names, and the ids of their overlays. It is written again in each
 // period in which it is used, so pruning needs no search for the decisions that refer to it.
 struct TextRow {
@@ -144,7 +126,6 @@ void blank(EventRow& row);
 template <typename Row>
 void blank(Row& /*row*/) {}
 
-VersionRow version_row(const ArmVersion& version);
 Name name_in(const JsonValue& json);
 // As its column holds them.
 std::string overlay_ids(const OfferText& offer);
@@ -153,7 +134,7 @@ std::string overlay_ids(const OfferText& offer);
 class Outbox final : public Recorder {
 public:
     void on_event(const Event& event) override;
-    void on_arm(const ArmVersion& version) override;
+    void on_arm(const ArmVersion& version) override { versions.push_back(version); }
     void on_mark(std::int64_t decision, Flag flag) override { marks.push_back({decision, flag}); }
     void on_leave(const Record& record) override;
     // After a write that may have been lost.
@@ -164,7 +145,7 @@ public:
     std::deque<DecisionRow> decisions;
     std::deque<EventRow> events;
     std::deque<MarkRow> marks;
-    std::deque<VersionRow> versions;
+    std::deque<ArmVersion> versions;
     std::map<std::int64_t, TextRow> texts;
     std::vector<std::int64_t> spent_claims;  // of workers' decisions that are no longer open
 

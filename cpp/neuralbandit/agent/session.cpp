@@ -5,7 +5,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "neuralbandit/agent/errors.hpp"
 #include "neuralbandit/named/context_json.hpp"
 
 namespace neuralbandit {
@@ -22,13 +21,6 @@ constexpr double kClockTolerance = 1;  // seconds by which another machine's may
 void Session::attach(Agent& agent) {
     agent_ = &agent;
     chooser.attach(agent);
-}
-
-Id Session::read_id(std::string_view text) const {
-    const Id id = IdText::read(text);
-    if (text_of(id).view() != text)
-        throw ForeignId("this agent never issued the id " + in_quotes(text));
-    return id;
 }
 
 void Session::emit(Fact fact, double time) { agent_->record(std::move(fact), time); }
@@ -57,19 +49,20 @@ void Session::take_budgets(double time) {
     chooser.budgets.advance(time);
 }
 
-void Session::forecast(const Visit& visit, double time, Forecast& forecast) {
+Forecast Session::forecast(const Visit& visit, Forecast::Wanted wanted, double time) {
     take_budgets(time);
-    for (auto& [name, budget] : chooser.budgets.by_name) budget.purse = kNever;  // it can be filled
-    chooser.forecast(visit, forecast);
+    // A worker would fill its balances first.
+    for (auto& [name, budget] : chooser.budgets.by_name) budget.balance = kNever;
+    return chooser.forecast(visit, wanted);
 }
 
 void Session::begin_batch(const ContextBatch& rows, Visit& offer, double time) {
+    if (rows.visitors.size() != rows.contexts.size()) reject("the batch lacks some visitors");
     chooser.resolve(offer);
     agent_->record_progress();  // or a tick would take the first row's number
     drafts_.clear();
     chosen_.clear();
-    if (const Random* random = agent_->named().policy().choice_generator())
-        random_state_before_ = random->state();
+    random_state_before_ = agent_->named().policy().generator().state();
     take_budgets(time);
     order_.clear();
     if (!budgets().empty()) plan_batch(rows, offer, time);
@@ -108,7 +101,7 @@ void Session::draft_rows(const ContextBatch& rows, std::size_t start, std::size_
         const std::size_t row = order_.empty() ? turn : order_[turn];
         offer.context.json = rows.contexts[row];
         parse_features(offer.context.json, agent_->named().hasher(), offer.context.features);
-        if (row < rows.visitors.size()) offer.visitor = rows.visitors[row];
+        offer.visitor = rows.visitors[row];
         const std::size_t n_drafts = drafts_.size();
         draft(offer, time, kInBatch);
         if (drafts_.size() == n_drafts) continue;
@@ -120,18 +113,16 @@ void Session::draft_rows(const ContextBatch& rows, std::size_t start, std::size_
 
 void Session::abandon_batch() {
     if (drafts_.empty()) return;
-    if (Random* random = agent_->named().policy().choice_generator())
-        random->set_state(random_state_before_);
+    agent_->named().policy().generator().set_state(random_state_before_);
     agent_->teacher.forget_expected();
     drafts_ = {};
     chosen_ = {};
     batch_visitors_ = {};
 }
 
-const std::vector<RecordPointer>& Session::commit(double time) {
+void Session::commit(double time) {
     for (Decided& decided : drafts_) emit(std::move(decided), time);
     drafts_.clear();
-    return chosen_;
 }
 
 std::vector<RecordPointer> Session::commit_batch(double time) {
@@ -169,7 +160,7 @@ void Session::draft(const Visit& visit, double time, std::uint16_t flags) {
     const std::size_t first = drafts_.size();
     auto [serial, turn] = next_serial(static_cast<std::int64_t>(first));
     chooser.choose(visit, serial, turn, drafts_);
-    const Random* random = agent_->named().policy().choice_generator();
+    const std::uint64_t random_state = agent_->named().policy().generator().state();
     const bool is_unstated = rules.silence == Silence::kUnstated;
     flags |= (is_sticky ? kSticky : 0) | (rules.silence == Silence::kSkipped ? kSkipsSilence : 0);
     for (std::size_t i = first; i < drafts_.size(); ++i) {
@@ -181,7 +172,7 @@ void Session::draft(const Visit& visit, double time, std::uint16_t flags) {
             is_unstated ? agent_->teacher.value_of_silence() : rules.default_reward;
         record.arms_as_of = agent_->progress.number;
         record.flags |= flags;
-        drafts_[i].random_state = random ? static_cast<std::int64_t>(random->state()) : 0;
+        drafts_[i].random_state = static_cast<std::int64_t>(random_state);
         chosen_.push_back(drafts_[i].record);
     }
 }
@@ -276,8 +267,9 @@ void Session::change_budget(Budgeted change, double time) {
         std::string names;
         for (const auto& [name, budget] : known)
             names += (names.empty() ? "" : ", ") + in_quotes(name);
-        throw UnknownBudget(message("unknown budget ", in_quotes(change.name), "; the budgets are ",
-                                    names.empty() ? "none" : names));
+        throw Refusal(Refusal::kUnknownBudget,
+                      message("unknown budget ", in_quotes(change.name), "; the budgets are ",
+                              names.empty() ? "none" : names));
     }
     if (!is_known && known.size() >= kMaxBudgets) reject("an agent can have at most 100 budgets");
     if (!agent_->named().policy().takes_penalties()) {
@@ -291,11 +283,12 @@ void Session::change_budget(Budgeted change, double time) {
 void Session::change_arm(ArmChanged change, double time) {
     const bool is_there = has_arm(change.name);
     if (change.kind == ArmChanged::Kind::kAdded) {
-        if (is_there) throw DuplicateArm("there is already an arm " + shown(change.name));
+        if (is_there)
+            throw Refusal(Refusal::kDuplicateArm, "there is already an arm " + shown(change.name));
         if (agent_->named().n_arms() >= kMaxArms) reject("an agent can have at most 100,000 arms");
     } else if (!is_there) {
         chooser.require_arm(change.name);
-        throw UnknownArm("unknown arm " + shown(change.name));
+        throw Refusal(Refusal::kUnknownArm, "unknown arm " + shown(change.name));
     }
     agent_->named().check_description(change.description);
     advance(time);

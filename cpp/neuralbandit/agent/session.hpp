@@ -25,8 +25,7 @@ public:
     virtual void attach(Agent& agent);
 
     IdText text_of(const Id& id) const { return {id, key_}; }
-    // Refuses one that the agent never issued.
-    Id read_id(std::string_view text) const;
+    bool has_issued(std::string_view id) const { return text_of(IdText::read(id)).view() == id; }
 
     // A decision for each slot, valid until the next call.
     const std::vector<RecordPointer>& choose(const Visit& visit, double time);
@@ -37,7 +36,7 @@ public:
     // Makes it this program's list of arms, and the latest. False if it was that already.
     bool declare(Listed list, double time);
     void change_budget(Budgeted change, double time);
-    void forecast(const Visit& visit, double time, Forecast& forecast);
+    Forecast forecast(const Visit& visit, Forecast::Wanted wanted, double time);
     virtual void emit(Fact fact, double time);
 
     // A batch is drawn row by row, and takes effect only when it is committed whole.
@@ -67,7 +66,7 @@ protected:
 private:
     void check(const Report& report, double time) const;
     Judgement judge(const Report& report, double time) const;
-    const std::vector<RecordPointer>& commit(double time);
+    void commit(double time);
     void take_budgets(double time);
     void plan_batch(const ContextBatch& rows, Visit& offer, double time);
     void draft(const Visit& visit, double time, std::uint16_t flags);

@@ -3,7 +3,6 @@
 // back for good nor one wrong reading closes a window early, or holds it open.
 #pragma once
 
-#include <algorithm>
 #include <limits>
 #include <vector>
 
@@ -19,25 +18,18 @@ public:
     // What now() would be after set(reading).
     double peek(double reading) const {
         if (reading < reading_) return now();
-        double offset = offset_;
-        for (auto step = steps_back_.rbegin(); step != steps_back_.rend(); ++step) {
-            if (reading + step->offset_before < now()) break;
-            offset = step->offset_before;
-        }
-        return reading + offset;
+        const std::size_t n_left = steps_left_at(reading);
+        return reading + (n_left < steps_back_.size() ? steps_back_[n_left] : offset_);
     }
 
     void set(double reading) {
-        const double steady = now();
         if (reading < reading_) {
             if (steps_back_.size() == kMaxSteps) steps_back_.erase(steps_back_.begin());
-            steps_back_.push_back({offset_});
-            offset_ = steady - reading;
-        } else {
-            while (!steps_back_.empty() && reading + steps_back_.back().offset_before >= steady) {
-                offset_ = steps_back_.back().offset_before;
-                steps_back_.pop_back();
-            }
+            steps_back_.push_back(offset_);
+            offset_ = now() - reading;
+        } else if (const std::size_t n_left = steps_left_at(reading); n_left < steps_back_.size()) {
+            offset_ = steps_back_[n_left];
+            steps_back_.resize(n_left);
         }
         reading_ = reading;
     }
@@ -45,20 +37,22 @@ public:
     void transfer(Archive& archive) {
         archive.values(&reading_, 1);
         archive.values(&offset_, 1);
-        steps_back_.resize(archive.length(steps_back_.size(), kMaxSteps, sizeof(double)));
-        for (Step& step : steps_back_) archive.values(&step.offset_before, 1);
+        archive.resizable(steps_back_, kMaxSteps);
     }
 
 private:
     static constexpr std::size_t kMaxSteps = 16;
 
-    struct Step {
-        double offset_before = 0;
-    };
+    // How many steps back this later reading would not yet make up.
+    std::size_t steps_left_at(double reading) const {
+        std::size_t n_left = steps_back_.size();
+        while (n_left > 0 && reading + steps_back_[n_left - 1] >= now()) --n_left;
+        return n_left;
+    }
 
     double reading_ = std::numeric_limits<double>::lowest();
     double offset_ = 0;
-    std::vector<Step> steps_back_;  // that have not been made up, latest last
+    std::vector<double> steps_back_;  // not yet made up, latest last: the offset before each
 };
 
 }  // namespace neuralbandit

@@ -1,7 +1,6 @@
 // Lists and maps of plain values in an archive.
 #pragma once
 
-#include <map>
 #include <string>
 #include <utility>
 #include <vector>

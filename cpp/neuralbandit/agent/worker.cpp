@@ -26,6 +26,12 @@ void transfer_claim(Archive& archive, Record& record, std::string_view visitor =
     record.edit_extras().parts = std::move(parts);
 }
 
+Claim claim_of(Record& record, std::int64_t visitor, std::int64_t version) {
+    Archive archive = Archive::for_saving();
+    transfer_claim(archive, record);
+    return {record.id.key(), visitor, version, std::move(archive.bytes())};
+}
+
 template <typename Row>
 void append_row(Archive& archive, RowTag tag, Row& row) {
     archive.bytes() += static_cast<char>(tag);
@@ -39,10 +45,13 @@ std::int64_t key_of_visitor(std::string_view visitor, const FeatureHasher& hashe
     return static_cast<std::int64_t>(hasher.hash("\xFD" + std::string(visitor)) >> 1U | 2U);
 }
 
-Claim claim_of(Record& record, std::int64_t visitor, std::int64_t version) {
-    Archive archive = Archive::for_saving();
-    transfer_claim(archive, record);
-    return {record.id.key(), visitor, version, std::move(archive.bytes())};
+std::vector<Claim> open_claims(const Agent& agent) {
+    std::vector<Claim> claims;
+    agent.open.each([&](const RecordPointer& record) {
+        const std::int64_t visitor = key_of_visitor(record->visitor(), agent.named().hasher());
+        if (!record->has(kErased)) claims.push_back(claim_of(*record, visitor, 1));
+    });
+    return claims;
 }
 
 std::vector<std::int64_t> claims_of(const std::vector<std::int64_t>& numbers, const Agent& agent) {
@@ -66,41 +75,55 @@ void Worker::attach(Agent& agent) {
     Session::attach(agent);
     reservations_.adopt(agent.budgets);
     // Workers that share a seed, or a parent, must not share their draws.
-    if (Random* random = agent.named().policy().choice_generator())
-        random->set_state(versions_.bits());
+    agent.named().policy().generator().set_state(versions_.bits());
 }
 
 std::int64_t Worker::remember(const std::string& visitor) {
-    return visitors_.emplace(key_of_visitor(visitor, agent().named().hasher()), visitor)
-        .first->first;
+    const std::int64_t key = key_of_visitor(visitor, agent().named().hasher());
+    visitors_[key] = visitor;
+    return key;
 }
 
-void Worker::want(const std::string& visitor, Wanted& wanted) {
+void Worker::want_sticky(const std::string& visitor, Wanted& wanted) {
     if (agent().rules.sticky == 0 || visitor.empty()) return;
     wanted.keys.push_back(remember(visitor));
     wanted.visitors.push_back(wanted.keys.back());
 }
 
-void Worker::want(const Report& report, Wanted& wanted) {
-    if (report.visitor.empty()) return wanted.keys.push_back(report.id.key());
-    wanted.visitors.push_back(remember(report.visitor));
+void Worker::want(const Visit& visit, Wanted& wanted) {
+    want_sticky(visit.visitor, wanted);
+    wanted.n_slots += visit.n_slots;
 }
 
-void Worker::want_funds(double n_slots, bool is_batch, double time, Wanted& wanted) {
-    reservations_.want(n_slots, is_batch, time, agent().named().hasher(), wanted.keys);
+void Worker::want(const ContextBatch& rows, Wanted& wanted) {
+    for (const std::string& visitor : rows.visitors) want_sticky(visitor, wanted);
+    wanted.n_slots += static_cast<double>(rows.contexts.size());
+    wanted.is_batch = true;
 }
 
-void Worker::begin(const std::vector<Claim>& claims) {
+void Worker::want(const Id& id, const std::string& visitor, Wanted& wanted) {
+    visitor.empty() ? wanted.keys.push_back(id.key())
+                    : wanted.visitors.push_back(remember(visitor));
+}
+
+void Worker::want_funds(double time, Wanted& wanted) {
+    reservations_.want(wanted.n_slots, wanted.is_batch, time, agent().named().hasher(),
+                       wanted.keys);
+}
+
+void Worker::begin(std::vector<Claim> claims) {
     loaded_ = {};
     n_loaded_ = n_made_ = 0;
     read_.clear();
     changed_.clear();
     messages_.clear();
     std::vector<RecordPointer> records;
-    for (const Claim& claim : claims) {
-        const bool is_new = read_.try_emplace(claim.key, claim.visitor, claim.version).second;
-        if (claim.key < 0) reservations_.read(claim.key, claim.value);
-        if (!is_new || claim.key < 0 || claim.value.empty()) continue;
+    for (Claim& given : claims) {
+        const std::int64_t key = given.key;
+        const auto [entry, is_new] = read_.try_emplace(key, std::move(given));
+        const Claim& claim = entry->second;
+        if (key < 0) reservations_.read(key, claim.value);
+        if (!is_new || key < 0 || claim.value.empty()) continue;
         Archive archive = Archive::for_loading(claim.value);
         transfer_claim(archive, *records.emplace_back(std::make_shared<Record>()),
                        visitors_[claim.visitor]);
@@ -197,9 +220,9 @@ Post Worker::finish() {
     for (const auto& [key, record] : std::exchange(changed_, {})) {
         std::int64_t visitor = 0;
         if (const auto read = read_.find(key); read != read_.end()) {
-            visitor = read->second.first;
+            visitor = read->second.visitor;
             post.replaced_keys.push_back(key);
-            post.replaced_versions.push_back(read->second.second);
+            post.replaced_versions.push_back(read->second.version);
         } else if (record) {
             visitor = key_of_visitor(record->visitor(), agent().named().hasher());
         }

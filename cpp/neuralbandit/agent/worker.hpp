@@ -34,7 +34,8 @@ struct Claim {
 
 // 0 for nobody.
 std::int64_t key_of_visitor(std::string_view visitor, const FeatureHasher& hasher);
-Claim claim_of(Record& record, std::int64_t visitor, std::int64_t version);
+// Of all its open decisions, for an agent that is about to be shared.
+std::vector<Claim> open_claims(const Agent& agent);
 
 // The claims to delete so that these open decisions take no more rewards.
 std::vector<std::int64_t> claims_of(const std::vector<std::int64_t>& numbers, const Agent& agent);
@@ -60,13 +61,16 @@ public:
     // What the store must be asked for before these calls: keys, and visitors.
     struct Wanted {
         std::vector<std::int64_t> keys, visitors;
+        double n_slots = 0;
+        bool is_batch = false;
     };
-    void want(const std::string& visitor, Wanted& wanted);  // to choose for them
-    void want(const Report& report, Wanted& wanted);
-    void want_funds(double n_slots, bool is_batch, double time, Wanted& wanted);
+    void want(const Visit& visit, Wanted& wanted);
+    void want(const ContextBatch& rows, Wanted& wanted);
+    void want(const Id& id, const std::string& visitor, Wanted& wanted);  // for a reward
+    void want_funds(double time, Wanted& wanted);                         // last
 
     // Starts a post. Calls follow, and then finish().
-    void begin(const std::vector<Claim>& claims);
+    void begin(std::vector<Claim> claims);
     Post finish();
     void confirm() { reservations_.confirm(); }  // that it was committed
     // After a post that was not committed.
@@ -94,6 +98,7 @@ private:
     bool has_arm(const Name& name) const override;
     void ignore(Ignored ignored, double time) override { emit(ignored, time); }
     std::int64_t remember(const std::string& visitor);
+    void want_sticky(const std::string& visitor, Wanted& wanted);
     void note(Decided& decided, double time);
     void note(Rewarded& reward);
     void write(const Event& event);
@@ -109,8 +114,7 @@ private:
     OpenDecisions loaded_;
     std::int64_t n_loaded_ = 0;
     std::unordered_map<std::int64_t, std::string> visitors_;  // by key; a claim has only that
-    std::unordered_map<std::int64_t, std::pair<std::int64_t, std::int64_t>>
-        read_;                                       // visitor, version
+    std::unordered_map<std::int64_t, Claim> read_;            // by key
     std::map<std::int64_t, RecordPointer> changed_;  // by key; null for a claim with no value
     std::int64_t n_made_ = 0;
     std::vector<std::string> messages_;

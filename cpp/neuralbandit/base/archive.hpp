@@ -23,23 +23,21 @@ namespace neuralbandit {
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 56U;
 constexpr double kMaxSum = 1e30;
 
-// A snapshot holds only what choosing needs: no replay, and no visitor's context.
-enum class Extent : std::uint8_t { kWhole, kSnapshot };
-
 // The version that a section is given when it comes from a file of format 1, which had none.
 constexpr std::uint32_t kUnsectioned = 0;
 
 class Archive {
 public:
-    static Archive for_saving(Extent extent = Extent::kWhole) { return {false, {}, extent, true}; }
+    // A snapshot holds only what choosing needs: no replay, and no visitor's context.
+    static Archive for_saving(bool is_snapshot = false) { return {false, {}, is_snapshot, true}; }
     // `bytes` must outlive the archive.
-    static Archive for_loading(std::string_view bytes, Extent extent = Extent::kWhole,
+    static Archive for_loading(std::string_view bytes, bool is_snapshot = false,
                                bool has_sections = true) {
-        return {true, bytes, extent, has_sections};
+        return {true, bytes, is_snapshot, has_sections};
     }
 
     bool loading() const { return loading_; }
-    bool is_snapshot() const { return extent_ == Extent::kSnapshot; }
+    bool is_snapshot() const { return is_snapshot_; }
     std::string& bytes() { return saved_; }
     std::size_t remaining() const { return unread_.size(); }
     void require_end() const {
@@ -139,13 +137,16 @@ public:
     }
 
 private:
-    Archive(bool loading, std::string_view bytes, Extent extent, bool has_sections)
-        : loading_(loading), extent_(extent), has_sections_(has_sections), unread_(bytes) {}
+    Archive(bool loading, std::string_view bytes, bool is_snapshot, bool has_sections)
+        : loading_(loading),
+          is_snapshot_(is_snapshot),
+          has_sections_(has_sections),
+          unread_(bytes) {}
 
     std::size_t position() const { return loading() ? unread_.size() : saved_.size(); }
 
     bool loading_;
-    Extent extent_;
+    bool is_snapshot_;
     bool has_sections_;
     std::string_view unread_;
     std::string saved_;

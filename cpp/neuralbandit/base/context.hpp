@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 namespace neuralbandit {
 
 // Holds a Unix time in microseconds, and leaves float32 room for a weight times a feature.

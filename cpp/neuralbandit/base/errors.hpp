@@ -1,6 +1,7 @@
 // The core reports bad values as std::invalid_argument, and sizes it refuses as MemoryLimit.
 #pragma once
 
+#include <cstdint>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -9,6 +10,14 @@ namespace neuralbandit {
 
 struct MemoryLimit : std::runtime_error {
     using std::runtime_error::runtime_error;
+};
+
+// A bad value that a caller acts on, so each kind has a type of its own in Python.
+struct Refusal : std::invalid_argument {
+    enum Kind : std::uint8_t { kUnknownArm, kDuplicateArm, kUnknownBudget };
+
+    Refusal(Kind kind, const std::string& text) : std::invalid_argument(text), kind(kind) {}
+    Kind kind;
 };
 
 template <typename... Parts>

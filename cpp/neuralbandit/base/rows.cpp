@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
-#include <utility>
 
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/nonzeros.hpp"
@@ -30,7 +30,14 @@ Context RowReader::read(const Rows& rows, std::int64_t row) {
         }
         values_[i] = static_cast<float>(exact_[i]);
     }
-    return {size, indices_.data(), values_.data(), exact_.data()};
+    const int* first = indices_.data();
+    if (rows.layout != Rows::Layout::kSparse ||
+        std::adjacent_find(first, first + size, std::greater_equal<>()) == first + size)
+        return {size, first, values_.data(), exact_.data()};
+    // SciPy allows a row's entries in any order, and repeated ones add up.
+    sorted_.clear();
+    for (int i = 0; i < size; ++i) sorted_.add(indices_[i], exact_[i]);
+    return sorted_.finish();
 }
 
 template <typename T>
@@ -56,34 +63,16 @@ int RowReader::read_sparse(const Rows& rows, std::int64_t row) {
     }
     reserve(end - begin);
     int size = 0;
-    bool ascending = true;
     for (std::int64_t entry = begin; entry < end; ++entry) {
         const std::int64_t column = rows.columns[entry];
         if (column < 0 || column >= rows.n_features) {
             reject("the sparse matrix is malformed: row ", row, " has an entry in column ", column);
         }
         if (rows.entries[entry] == 0) continue;
-        ascending &= size == 0 || column > indices_[size - 1];
         indices_[size] = static_cast<int>(column);
         exact_[size++] = rows.entries[entry];
     }
-    return ascending ? size : sort_and_merge(size);
-}
-
-// SciPy allows a row's entries in any order, and repeated ones add up.
-int RowReader::sort_and_merge(int size) {
-    std::vector<std::pair<int, double>> entries(size);
-    for (int i = 0; i < size; ++i) entries[i] = {indices_[i], exact_[i]};
-    std::stable_sort(entries.begin(), entries.end(),
-                     [](const auto& a, const auto& b) { return a.first < b.first; });
-    int merged = 0;
-    for (int i = 0; i < size;) {
-        indices_[merged] = entries[i].first;
-        double sum = 0;
-        for (; i < size && entries[i].first == indices_[merged]; ++i) sum += entries[i].second;
-        if (sum != 0) exact_[merged++] = sum;
-    }
-    return merged;
+    return size;
 }
 
 void RowReader::reserve(std::int64_t size) {
@@ -102,12 +91,6 @@ std::uint64_t hash_of(const Context& context) {
         hash += scramble(bits ^ scramble(context.indices[i] + 1ULL));
     }
     return hash;
-}
-
-void hash_rows(const Rows& rows, std::uint64_t* hashes) {
-    RowReader reader;
-    for (std::int64_t row = 0; row < rows.count; ++row)
-        hashes[row] = hash_of(reader.read(rows, row));
 }
 
 }  // namespace neuralbandit

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "neuralbandit/base/context.hpp"
+#include "neuralbandit/base/context_builder.hpp"
 
 namespace neuralbandit {
 
@@ -26,6 +26,17 @@ struct Rows {
     const std::int64_t* columns = nullptr;
     const double* entries = nullptr;
     std::int64_t n_entries = 0;
+
+    Rows slice(std::int64_t first, std::int64_t size) const {
+        Rows part = *this;
+        part.count = size;
+        if (layout == Layout::kSparse) {
+            part.row_starts += first;
+        } else {
+            part.data += first * row_stride;
+        }
+        return part;
+    }
 };
 
 class RowReader {
@@ -37,17 +48,16 @@ private:
     template <typename T>
     int read_dense(const Rows& rows, std::int64_t row);
     int read_sparse(const Rows& rows, std::int64_t row);
-    int sort_and_merge(int size);
     void reserve(std::int64_t size);
 
     std::vector<int> indices_;
     std::vector<float> values_;
     std::vector<double> exact_;
+    ContextBuilder sorted_;
 };
 
 // Equal for equal contexts, whatever their layout. A saved UCB holds these, so they must not
 // change.
 std::uint64_t hash_of(const Context& context);
-void hash_rows(const Rows& rows, std::uint64_t* hashes);
 
 }  // namespace neuralbandit

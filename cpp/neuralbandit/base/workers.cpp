@@ -41,30 +41,30 @@ bool spin_while(const Condition& waiting) {
 
 }  // namespace
 
-class Workers::Crew {
+class Workers::Threads {
 public:
-    explicit Crew(int count) : slots_(count) {
-        threads_.reserve(count);
+    explicit Threads(int count) : slots_(count) {
+        helpers_.reserve(count);
         for (int part = 1; part < count; ++part) {
             try {
-                threads_.emplace_back([this, part] { serve(part); });
+                helpers_.emplace_back([this, part] { serve(part); });
             } catch (const std::system_error&) {
                 break;  // the system has no more threads; the caller does their parts
             }
         }
     }
 
-    ~Crew() {
+    ~Threads() {
         {
             const std::scoped_lock lock(mutex_);
             stopping_ = true;
         }
         wake_.notify_all();
-        for (std::thread& thread : threads_) thread.join();
+        for (std::thread& thread : helpers_) thread.join();
     }
 
-    Crew(const Crew&) = delete;
-    Crew& operator=(const Crew&) = delete;
+    Threads(const Threads&) = delete;
+    Threads& operator=(const Threads&) = delete;
 
     bool left_behind_by_fork() const { return getpid() != process_; }
 
@@ -111,7 +111,7 @@ private:
     }
 
     std::vector<Slot> slots_;
-    std::vector<std::thread> threads_;
+    std::vector<std::thread> helpers_;
     Call call_ = nullptr;
     const void* closure_ = nullptr;
     std::mutex mutex_;
@@ -125,17 +125,15 @@ Workers::Workers(int threads) : count_(std::clamp(threads, 1, usable_cores())) {
 
 Workers::~Workers() {
     // Joining threads that only the parent process has would hang.
-    if (crew_ && crew_->left_behind_by_fork()) [[maybe_unused]]
-        const Crew* leaked = crew_.release();
+    if (threads_ && threads_->left_behind_by_fork()) {
+        [[maybe_unused]] const Threads* leaked = threads_.release();
+    }
 }
 
 void Workers::run(Call call, const void* closure) {
-    if (count_ == 1) {
-        call(closure, 0);
-        return;
-    }
-    if (!crew_) crew_ = std::make_unique<Crew>(count_);
-    crew_->run(call, closure);
+    if (count_ == 1) return call(closure, 0);
+    if (!threads_) threads_ = std::make_unique<Threads>(count_);
+    threads_->run(call, closure);
 }
 
 }  // namespace neuralbandit

@@ -26,12 +26,12 @@ public:
 
 private:
     using Call = void (*)(const void* closure, int part);
-    class Crew;
+    class Threads;
 
     void run(Call call, const void* closure);
 
     int count_;
-    std::unique_ptr<Crew> crew_;  // started by the first shared job
+    std::unique_ptr<Threads> threads_;  // started by the first shared job
 };
 
 }  // namespace neuralbandit

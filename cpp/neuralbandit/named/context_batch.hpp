@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace neuralbandit {
@@ -14,8 +13,8 @@ struct BatchColumn {
     const double* reals = nullptr;  // NaN is missing
     const std::int64_t* integers = nullptr;
     std::vector<std::string> values;
-    const std::int64_t* codes =
-        nullptr;  // into `values`, or -1 if missing; null if they are in order
+    // Into `values`, or -1 if missing. Null if they are in order.
+    const std::int64_t* codes = nullptr;
 };
 
 struct ContextBatch {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "neuralbandit/named/context_builder.hpp"
+#include "neuralbandit/base/context_builder.hpp"
 #include "neuralbandit/named/features.hpp"
 
 namespace neuralbandit {
@@ -41,7 +41,6 @@ struct Description {
     mutable std::uint64_t edition = 0;             // of the row
     mutable DescriptionPointer completed;
     mutable std::uint64_t completed_with = 0;
-    mutable std::uint64_t stored_in = 0;  // the period in which a store was last sent it
 };
 
 std::int64_t id_of(std::string_view json, const FeatureHasher& hasher);

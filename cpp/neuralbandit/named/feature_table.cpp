@@ -12,13 +12,6 @@ namespace neuralbandit {
 
 namespace {
 
-void check_size(std::string_view key, double value) {
-    if (std::abs(value) > kMaxMagnitude) {
-        reject("feature ", in_quotes(key), " must be at most ", kMaxMagnitude, " in size, got ",
-               value);
-    }
-}
-
 class RowSink final : public FeatureSink {
 public:
     RowSink(FeatureTable& table, FeatureTable::Row& row) : table_(table), row_(row) {}
@@ -80,7 +73,9 @@ std::int64_t FeatureTable::look_up(std::string_view key, Kind kind) {
 
 void FeatureTable::note_number(std::string_view key, double value, Row& row, Kind kind) {
     if (std::isnan(value)) return;
-    check_size(key, value);
+    if (std::abs(value) > kMaxMagnitude)
+        reject("feature ", in_quotes(key), " must be at most ", kMaxMagnitude, " in size, got ",
+               value);
     row.push_back({column_of(key, kind), value});
 }
 

@@ -61,7 +61,7 @@ public:
     // Its Unix time, and its hour and weekday in UTC as the categories of "k.hour" and "k.weekday".
     void add_date(const Key& key, double seconds, Features& features) const;
     Feature part_of(const Key& date, const Key& part, std::string_view value) const;
-    // The name of a candidate that is not an arm, by which it earns a reputation.
+    // The name of a candidate that is not an arm, which gives it a weight of its own.
     Feature name(std::string_view name) const;
 
 private:

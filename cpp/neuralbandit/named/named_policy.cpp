@@ -77,16 +77,6 @@ std::vector<const NamedArm*> NamedPolicy::arms() const {
     return arms;
 }
 
-void NamedPolicy::require_descriptions() const {
-    if (policy_.takes_descriptions()) return;
-    reject("this policy knows arms only by name, and cannot use candidates or their features; ",
-           "AdaptiveBandit, LinUCB and ContextualThompson can");
-}
-
-void NamedPolicy::check_description(const DescriptionPointer& description) const {
-    if (description) require_descriptions();
-}
-
 int NamedPolicy::add_arm(const Name& name, DescriptionPointer description) {
     if (find(name) != nullptr) reject("there is already an arm ", shown(name));
     check_description(description);
@@ -118,7 +108,6 @@ void NamedPolicy::adopt_arm(const Name& name, int index) {
 
 void NamedPolicy::describe_arm(int index, DescriptionPointer description) {
     check_description(description);
-    n_described_ += (description != nullptr) - (arms_[index].description != nullptr);
     arms_[index].description = std::move(description);
 }
 
@@ -175,7 +164,7 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
         }
         if (description->vocabulary_edition != descriptions_.edition()) {
             // Before the policy has met these features, it could not refuse them.
-            require_descriptions();
+            policy_.require_descriptions();
             const Context row = descriptions_.encode(
                 projected(Space::kDescription, description->features), description->row);
             description_embeddings_.find_direction(description->direction);
@@ -188,13 +177,6 @@ Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int
             {arm, row, is_constant ? description->edition : 0, pending, penalty / unit_.width()});
     }
     return {context_row, candidates_, true, number};
-}
-
-void NamedPolicy::choose(const Features& context, Arms available, std::int64_t number,
-                         Decision& decision) {
-    const Span<Candidate> arms = policy_.plain_candidates(available, candidates_);
-    const Context row = contexts_.encode(projected(Space::kContext, context), context_row_);
-    policy_.rank({row, arms, true, number}, 1, &decision);
 }
 
 void NamedPolicy::rank(const Features& context, Span<Option> options, std::int64_t number,
@@ -255,17 +237,13 @@ void NamedPolicy::learn(const Features& context, const Features* description,
         descriptions_.new_edition();
 }
 
-void NamedPolicy::erase_rounds(Span<std::int64_t> numbers) {
-    policy_.erase_rounds(numbers);
-    context_embeddings_.erase_rounds([&](std::int64_t number) {
-        return std::binary_search(numbers.begin(), numbers.end(), number);
-    });
+void NamedPolicy::erase_rounds(const RoundFilter& is_erased) {
+    policy_.erase_rounds(is_erased);
+    context_embeddings_.erase_rounds(is_erased);
 }
 
 void NamedPolicy::erase_rounds_before(std::int64_t first) {
-    policy_.erase_rounds_before(first);
-    if (first > 1)
-        context_embeddings_.erase_rounds([&](std::int64_t number) { return number < first; });
+    if (first > 1) erase_rounds([&](std::int64_t number) { return number < first; });
 }
 
 void NamedPolicy::transfer(Archive& archive) {
@@ -292,8 +270,8 @@ void NamedPolicy::transfer(Archive& archive) {
             description_embeddings_.transfer(archive);
         }
         if (version > 1) return;
-        std::vector<std::uint32_t>
-            lengths;  // of vectors, each after its doubled key plus its space
+        // Of vectors, each after its doubled key plus its space.
+        std::vector<std::uint32_t> lengths;
         archive.resizable(lengths, 2 * kMaxVectorKeys);
         for (std::size_t i = 1; i < lengths.size(); i += 2) {
             Vocabulary& vocabulary = lengths[i - 1] % 2 == 0 ? contexts_ : descriptions_;
@@ -315,7 +293,6 @@ void NamedPolicy::transfer_arms(Archive& archive, std::uint32_t version) {
         if (is_described != 0) transfer_description(archive, version, hasher(), arm.description);
         if (!archive.loading() || arm.name.empty()) continue;
         arm.index = index;
-        n_described_ += is_described;
         archive.require(indices_.emplace(arm.name, index).second);
     }
     archive.resizable(vacancies_, kMaxArms);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -63,9 +62,9 @@ public:
     int n_arms() const { return static_cast<int>(indices_.size()); }
     int n_indices() const { return static_cast<int>(arms_.size()); }  // vacant ones too
     std::vector<const NamedArm*> arms() const;                        // oldest first
-    bool has_described_arms() const { return n_described_ > 0; }
-    void require_descriptions() const;
-    void check_description(const DescriptionPointer& description) const;
+    void check_description(const DescriptionPointer& description) const {
+        if (description) policy_.require_descriptions();
+    }
     int add_arm(const Name& name, DescriptionPointer description);
     // For an arm that the policy already knows by this index.
     void adopt_arm(const Name& name, int index);
@@ -78,7 +77,6 @@ public:
     Option option(const NamedArm* arm, const Name& name, const DescriptionPointer& features) const;
 
     // These change nothing but the policy's generator. `number` is as in an Offer.
-    void choose(const Features& context, Arms available, std::int64_t number, Decision& decision);
     void rank(const Features& context, Span<Option> options, std::int64_t number, int n_slots,
               Decision* decisions);
     // A value for each option. Scores and intervals are in the user's unit of reward.
@@ -92,8 +90,9 @@ public:
                Feedback feedback);
 
     // As a Policy's, and for what is kept here too.
-    void erase_rounds(Span<std::int64_t> numbers);
-    void erase_rounds_before(std::int64_t number);
+    void erase_rounds(const RoundFilter& is_erased);
+    // Rounds without a number, such as those from a file of format 1, count as the oldest.
+    void erase_rounds_before(std::int64_t first);
 
     // All but the policy. Load only into one without arms.
     void transfer(Archive& archive);
@@ -119,7 +118,6 @@ private:
     std::int64_t n_births_ = 0;
     std::unordered_map<Name, int> indices_;
     std::vector<int> vacancies_;
-    int n_described_ = 0;
 
     // Scratch.
     ContextBuilder context_row_;

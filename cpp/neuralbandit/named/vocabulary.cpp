@@ -28,8 +28,7 @@ constexpr int kPositionsSearched = 16;
 constexpr std::int64_t kCrowdedRounds = 10000;
 
 constexpr int kUsualUses = 10;
-constexpr std::size_t kMaxCodeWidth =
-    12;  // of the codes whose leading zeros a number may have lost
+constexpr std::size_t kMaxCodeWidth = 12;  // of codes whose leading zeros a number may have lost
 
 Feature companion_of(const Feature& number) {
     const std::uint64_t hash = scramble(~number.hash);
@@ -59,10 +58,11 @@ void Vocabulary::pin(const Feature& feature, int position, double centre, double
         reject("the encoder is damaged");
     }
     entries_.resize(std::max(n_owned(), position + 1));
-    entries_[position] = {
-        feature.hash,  centre,      scale,        0, 0,
-        kMinSightings, feature.key, missing_flag, 0, static_cast<std::uint8_t>(feature.kind),
-        kPinned};
+    Entry& entry = entries_[position] = entry_of(feature, kPinned);
+    entry.uses = kMinSightings;
+    entry.centre = centre;
+    entry.scale = scale;
+    entry.missing_flag = missing_flag;
     index(position, 1);
     if (missing_flag >= 0) missing_flags_.push_back(missing_flag);
     new_edition();
@@ -255,12 +255,8 @@ int Vocabulary::reclaim(double newcomers_gap, const Forget& forget) {
 void Vocabulary::admit(const Feature& feature, int position,
                        const SightingCounter::Sightings& sightings) {
     if (position == n_owned()) entries_.emplace_back();
-    Entry& entry = entries_[position] = {};
-    entry.hash = feature.hash;
-    entry.key = feature.key;
-    entry.kind = feature.kind;
-    entry.length = feature.length;
-    entry.traits = feature.kind == kNumber && feature.value != 1 ? kVaries : 0;
+    const bool varies = feature.kind == kNumber && feature.value != 1;
+    Entry& entry = entries_[position] = entry_of(feature, varies ? kVaries : 0);
     entry.uses = sightings.count;
     entry.last_round = round_;
     const auto age = static_cast<std::int64_t>(sightings.mean_gap * (sightings.count - 1));

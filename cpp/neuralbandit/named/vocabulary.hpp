@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "neuralbandit/named/context_builder.hpp"
+#include "neuralbandit/base/context_builder.hpp"
 #include "neuralbandit/named/hash_index.hpp"
 #include "neuralbandit/named/sighting_counter.hpp"
 
@@ -75,16 +75,16 @@ private:
 
     struct Entry {
         std::uint64_t hash = 0;
+        std::uint32_t key = 0;
+        std::int32_t length = 0;  // as in a Feature
+        std::uint8_t kind = kCategory;
+        std::uint8_t traits = kVacant;
+        int missing_flag = -1;
         double centre = 0;
         double scale = 1;
         std::int64_t first_round = 0;
         std::int64_t last_round = 0;
         std::int64_t uses = 0;
-        std::uint32_t key = 0;
-        int missing_flag = -1;
-        std::int32_t length = 0;  // as in a Feature
-        std::uint8_t kind = kCategory;
-        std::uint8_t traits = kVacant;
 
         bool has_companion() const { return (traits & ~kUsual) == (kWasMissing | kVaries); }
     };
@@ -95,6 +95,10 @@ private:
         int number = HashIndex::kAbsent;  // the position of its scalar
     };
 
+    static Entry entry_of(const Feature& feature, std::uint8_t traits) {
+        return {feature.hash, feature.key, feature.length, static_cast<std::uint8_t>(feature.kind),
+                traits};
+    }
     int capacity() const { return n_features_ - n_shared_; }
     bool is_crowded() const { return round_ < crowded_until_; }
     bool shares() const { return mode_ != Mode::kGrowing || is_crowded(); }

@@ -18,10 +18,7 @@ namespace {
 class AdaptiveBandit final : public Policy {
 public:
     AdaptiveBandit(const Setup& setup, Version1Widths widths)
-        : Policy(setup),
-          version1_widths_(widths),
-          random_(setup.seed, Purpose::kExploration),
-          knowledge_(checked_features(), setup.seed) {
+        : Policy(setup), version1_widths_(widths), knowledge_(checked_features(), setup.seed) {
         for (int arm = 0; arm < setup.n_arms; ++arm) append_arm();
     }
 
@@ -29,7 +26,6 @@ public:
     bool takes_penalties() const override { return true; }
     bool takes_any_reward() const override { return true; }
     bool learns_early() const override { return true; }
-    Random* choice_generator() override { return &random_; }
 
     std::vector<double> inspect(std::string_view name) const override {
         if (name == "changes") return {knowledge_.changes.begin(), knowledge_.changes.end()};
@@ -41,17 +37,8 @@ public:
         return true;
     }
 
-    void erase_rounds(Span<std::int64_t> numbers) override {
-        knowledge_to_change().forecaster.erase_rounds([&](std::int64_t number) {
-            return number != 0 && std::binary_search(numbers.begin(), numbers.end(), number);
-        });
-        work_ = {};
-    }
-
-    // Rounds without a number, such as those from a file of format 1, count as the oldest.
-    void erase_rounds_before(std::int64_t first) override {
-        knowledge_to_change().forecaster.erase_rounds(
-            [&](std::int64_t number) { return first > 1 && number < first; });
+    void erase_rounds(const RoundFilter& is_erased) override {
+        knowledge_to_change().forecaster.erase_rounds(is_erased);
         work_ = {};
     }
 
@@ -222,7 +209,6 @@ private:
     }
 
     Version1Widths version1_widths_;
-    Random random_;
     Knowledge knowledge_;
     OutcomeQueue queue_;
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -47,6 +49,53 @@ private:
     RowReader reader_;
     ContextList descriptions_;
     std::vector<std::uint64_t> editions_;
+};
+
+using GivenArms = std::optional<Span<std::int64_t>>;
+
+// Checks what a caller offers by number. Each result lasts as long as this does.
+class OfferReader {
+public:
+    // Without any given, all are.
+    Arms available(const Policy& policy, GivenArms given) {
+        if (!given) return policy.all_arms();
+        if (given->size() == 0)
+            reject("available is empty, but at least one arm must be available");
+        sort(policy, *given);
+        arms_.erase(std::unique(arms_.begin(), arms_.end()), arms_.end());
+        return arms_;
+    }
+
+    Span<Candidate> plain(const Policy& policy, GivenArms given) {
+        return policy.plain_candidates(available(policy, given), candidates_);
+    }
+
+    Span<Candidate> described(const Policy& policy, const Rows& descriptions, GivenArms arms) {
+        CandidateTable& table = table_.emplace();
+        table.read(descriptions);
+        if (arms) sort(policy, *arms);
+        if (arms && arms->size() != table.size()) {
+            reject("arms must name one arm for each of the ", table.size(),
+                   " candidates, but names ", arms->size());
+        }
+        const auto twice = std::adjacent_find(arms_.begin(), arms_.end());
+        if (twice != arms_.end()) reject("arms names arm ", *twice, " twice");
+        for (int row = 0; row < table.size(); ++row)
+            candidates_.push_back(
+                table.candidate(row, arms ? static_cast<int>((*arms)[row]) : kNoArm));
+        return candidates_;
+    }
+
+private:
+    void sort(const Policy& policy, Span<std::int64_t> given) {
+        for (const std::int64_t arm : given) policy.check_arm(arm);
+        arms_.assign(given.begin(), given.end());
+        std::sort(arms_.begin(), arms_.end());
+    }
+
+    std::vector<int> arms_;
+    std::vector<Candidate> candidates_;
+    std::optional<CandidateTable> table_;  // making one allocates, which plain arms can do without
 };
 
 }  // namespace neuralbandit

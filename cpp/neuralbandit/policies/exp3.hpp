@@ -20,6 +20,12 @@ public:
 
     double probability(int option) const { return weights_[option] * scale_ + floor_; }
 
+    std::vector<double> probabilities() const {
+        std::vector<double> all(size());
+        for (int option = 0; option < size(); ++option) all[option] = probability(option);
+        return all;
+    }
+
     double log_weight(int option) const { return log_weights_[option]; }
 
     // Sets probabilities[option] for each of `options`, as if there were no others.

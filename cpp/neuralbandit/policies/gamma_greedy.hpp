@@ -21,6 +21,11 @@ struct GammaGreedy {
     double probability(double greedy_chance, Arms available) const {
         return (1 - gamma) * greedy_chance + gamma / available.size();
     }
+
+    // Turns each available arm's chance of being the greedy one into its chance of being played.
+    void spread(Arms available, double* chances) const {
+        for (const int arm : available) chances[arm] = probability(chances[arm], available);
+    }
 };
 
 }  // namespace neuralbandit

@@ -13,12 +13,7 @@ public:
         : NeuralPolicy(setup, options), exp3_(n_models(), gamma_model) {}
 
     std::vector<double> inspect(std::string_view name) const override {
-        if (name != "model_probabilities") return Policy::inspect(name);
-        std::vector<double> probabilities(n_models());
-        for (int model = 0; model < n_models(); ++model) {
-            probabilities[model] = exp3_.probability(model);
-        }
-        return probabilities;
+        return name == "model_probabilities" ? exp3_.probabilities() : Policy::inspect(name);
     }
 
 private:
@@ -26,7 +21,7 @@ private:
     static constexpr int kModelProbability = kDraws + 1;
 
     void choose_arm(const Request& request, Decision& decision) override {
-        const int model = exp3_.draw(random());
+        const int model = exp3_.draw(random_);
         drawn_.assign(request.available.size(), model);
         play_with(drawn_.data(), request, decision);
         decision.memo.push_back(model);
@@ -35,10 +30,7 @@ private:
 
     void learn_arm(const Context& context, const Decision& decision, double reward) override {
         const std::vector<double>& memo = decision.memo;
-        if (memo.empty()) {
-            teach_networks(context, decision, reward);
-            return;
-        }
+        if (memo.empty()) return teach_networks(context, decision, reward);
         check_memo(memo.size() == kModelProbability + 1 && memo[kModelProbability] > 0);
         const int model = memo_index(memo[kModel], n_models());
         teach_networks(context, decision, reward);

@@ -20,9 +20,7 @@ public:
         if (name != "model_probabilities") return Policy::inspect(name);
         std::vector<double> probabilities;
         for (const Exp3& exp3 : exp3s_) {
-            for (int model = 0; model < n_models(); ++model) {
-                probabilities.push_back(exp3.probability(model));
-            }
+            for (const double one : exp3.probabilities()) probabilities.push_back(one);
         }
         return probabilities;
     }
@@ -40,7 +38,7 @@ private:
     void choose_arm(const Request& request, Decision& decision) override {
         const Arms available = request.available;
         drawn_.resize(available.size());
-        for (int i = 0; i < available.size(); ++i) drawn_[i] = exp3s_[available[i]].draw(random());
+        for (int i = 0; i < available.size(); ++i) drawn_[i] = exp3s_[available[i]].draw(random_);
         play_with(drawn_.data(), request, decision);
         decision.memo.resize(kDraws + available.size() * kDrawSize);
         for (int i = 0; i < available.size(); ++i) {

@@ -23,9 +23,8 @@ NeuralPolicy::NeuralPolicy(const Setup& setup, const NeuralOptions& options)
       exploration_{options.gamma},
       greedy_weighting_(options.greedy_weighting),
       max_weight_(options.max_weight),
-      random_(setup.seed, Purpose::kExploration),
       steps_(setup.n_arms) {
-    require_memory_for(n_arms());
+    require_memory(networks_.bytes_per_arm() * n_arms());
     networks_.add_arms(n_arms());
 }
 
@@ -81,30 +80,19 @@ void NeuralPolicy::arm_probabilities(const Request& request, double* probabiliti
                        probabilities);
 }
 
-template <typename Use>
-void NeuralPolicy::for_each_scored_row(const Rows& rows, Arms arms, const Use& use) {
-    const std::int64_t per_row = static_cast<std::int64_t>(arms.size()) * n_models();
+void NeuralPolicy::on_rows(Measure measure, const Rows& rows, Arms available, double* values) {
+    // One row takes a decision's own kernels, so that their probabilities agree to the last bit.
+    if (rows.count == 1) return Policy::on_rows(measure, rows, available, values);
+    const std::int64_t per_row = static_cast<std::int64_t>(available.size()) * n_models();
     const std::int64_t batch = std::max<std::int64_t>(1, kScoresPerBatch / per_row);
     for (std::int64_t first = 0; first < rows.count; first += batch) {
         const auto count = static_cast<int>(std::min(batch, rows.count - first));
-        const float* scores = networks_.score_rows(rows, first, count, arms);
-        for (int row = 0; row < count; ++row) use(first + row, scores + row * per_row);
+        const float* scores = networks_.score_rows(rows, first, count, available);
+        for (int row = 0; row < count; ++row, scores += per_row, values += n_arms()) {
+            measure == Measure::kScore ? average_over_models(scores, values)
+                                       : probabilities_from(scores, available, values);
+        }
     }
-}
-
-void NeuralPolicy::on_row_scores(const Rows& rows, double* scores) {
-    if (rows.count == 1) return Policy::on_row_scores(rows, scores);
-    for_each_scored_row(rows, all_arms(), [&](std::int64_t row, const float* all_scores) {
-        average_over_models(all_scores, scores + row * n_arms());
-    });
-}
-
-void NeuralPolicy::on_row_probabilities(const Rows& rows, Arms available, double* probabilities) {
-    // One row takes a decision's own kernels, so that their probabilities agree to the last bit.
-    if (rows.count == 1) return Policy::on_row_probabilities(rows, available, probabilities);
-    for_each_scored_row(rows, available, [&](std::int64_t row, const float* all_scores) {
-        probabilities_from(all_scores, available, probabilities + row * n_arms());
-    });
 }
 
 void NeuralPolicy::average_over_models(const float* all_scores, double* scores) const {
@@ -119,17 +107,11 @@ void NeuralPolicy::average_over_models(const float* all_scores, double* scores) 
 void NeuralPolicy::probabilities_from(const float* all_scores, Arms available,
                                       double* probabilities) {
     add_greedy_chances(all_scores, available, probabilities);
-    for (const int arm : available) {
-        probabilities[arm] = exploration_.probability(probabilities[arm], available);
-    }
-}
-
-void NeuralPolicy::require_memory_for(int arms) const {
-    require_memory(networks_.bytes_per_arm() * arms);
+    exploration_.spread(available, probabilities);
 }
 
 void NeuralPolicy::on_add_arm() {
-    require_memory_for(n_arms() + 1);
+    require_memory(networks_.bytes_per_arm() * (n_arms() + 1));
     steps_.resize(n_arms() + 1);
     networks_.add_arms(1);
 }

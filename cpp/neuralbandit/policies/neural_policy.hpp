@@ -15,8 +15,6 @@ class NeuralPolicy : public ArmPolicy {
 public:
     NeuralPolicy(const Setup& setup, const NeuralOptions& options);
 
-    Random* choice_generator() final { return &random_; }
-
     bool forget_feature(Space space, int index) final {
         if (space == Space::kContext) networks_.forget_feature(index);
         return true;
@@ -27,7 +25,6 @@ protected:
     enum Memo : std::uint8_t { kChanceGivenModels, kWasGreedy, kDraws };
 
     int n_models() const { return networks_.n_models(); }
-    Random& random() { return random_; }
 
     // Scores available[i] with model models[i], picks an arm γ-greedily and starts the memo.
     void play_with(const int* models, const Request& request, Decision& decision);
@@ -47,21 +44,16 @@ private:
 
     void arm_scores(const Context& context, double* scores) final;
     void arm_probabilities(const Request& request, double* probabilities) final;
-    void on_row_scores(const Rows& rows, double* scores) final;
-    void on_row_probabilities(const Rows& rows, Arms available, double* probabilities) final;
+    void on_rows(Measure measure, const Rows& rows, Arms available, double* values) final;
 
     void average_over_models(const float* all_scores, double* scores) const;
     void probabilities_from(const float* all_scores, Arms available, double* probabilities);
-    template <typename Use>
-    void for_each_scored_row(const Rows& rows, Arms arms, const Use& use);
     double step_weight(const Decision& decision) const;
-    void require_memory_for(int arms) const;
 
     NetworkBank networks_;
     GammaGreedy exploration_;
     bool greedy_weighting_;
     double max_weight_;
-    Random random_;
     std::vector<std::uint64_t> steps_;  // of training, per arm
 
     std::vector<float> drawn_scores_;

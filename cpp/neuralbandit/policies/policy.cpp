@@ -5,19 +5,13 @@
 #include <iomanip>
 #include <numeric>
 
+#include "neuralbandit/base/time_slice.hpp"
+
 namespace neuralbandit {
 
-namespace {
-
-void check_every_row(const Rows& rows) {
-    RowReader reader;
-    for (std::int64_t row = 0; row < rows.count; ++row) reader.read(rows, row);
-}
-
-}  // namespace
-
 Policy::Policy(const Setup& setup)
-    : n_features_(setup.n_features),
+    : random_(setup.seed, Purpose::kExploration),
+      n_features_(setup.n_features),
       all_arms_(setup.n_arms),
       identity_(setup.identity),
       memory_limit_(setup.memory_limit),
@@ -40,11 +34,14 @@ void Policy::check_arm(std::int64_t arm) const {
     }
 }
 
+void Policy::require_descriptions() const {
+    if (takes_descriptions()) return;
+    reject("this policy knows arms only by name, and cannot use candidates or their features; ",
+           "AdaptiveBandit, LinUCB and ContextualThompson can");
+}
+
 void Policy::check_candidate(int arm, const Context& description) const {
-    if ((arm == kNoArm || description.size > 0) && !takes_descriptions()) {
-        reject("this policy knows arms only by name, and cannot use candidates or their features; ",
-               "AdaptiveBandit, LinUCB and ContextualThompson can");
-    }
+    if (arm == kNoArm || description.size > 0) require_descriptions();
     if (arm != kNoArm) check_arm(arm);
     if (description.size > 0 &&
         description.indices[description.size - 1] >= kMaxDescriptionFeatures) {
@@ -142,34 +139,32 @@ void Policy::on_intervals(const Offer& /*offer*/, double* /*low*/, double* /*hig
     reject("this policy gives no intervals for its rewards; AdaptiveBandit does");
 }
 
-void Policy::scores(const Rows& rows, double* scores) {
-    check_every_row(rows);
-    on_row_scores(rows, scores);
-}
-
-void Policy::probabilities(const Rows& rows, Arms available, double* probabilities) {
-    check_every_row(rows);
-    const std::int64_t size = rows.count * n_arms();
-    std::fill_n(probabilities, size, 0.0);
-    on_row_probabilities(rows, available, probabilities);
-    for (std::int64_t i = 0; i < size; ++i) probabilities[i] = std::min(probabilities[i], 1.0);
-}
-
-void Policy::on_row_scores(const Rows& rows, double* scores) {
+std::int64_t Policy::evaluate(Measure measure, const Rows& rows, std::int64_t first, Arms available,
+                              double* values) {
+    constexpr std::int64_t kRowsAtOnce = 512;
+    const bool is_score = measure == Measure::kScore;
     RowReader reader;
-    for (std::int64_t row = 0; row < rows.count; ++row) {
-        on_scores({reader.read(rows, row), every_arm_}, scores + row * n_arms());
-    }
+    const TimeSlice slice;
+    do {
+        const Rows some = rows.slice(first, std::min(kRowsAtOnce, rows.count - first));
+        double* const begin = values + first * n_arms();
+        double* const end = std::fill_n(begin, some.count * n_arms(), 0.0);
+        for (std::int64_t i = 0; i < some.count; ++i) reader.read(rows, first++);  // checks it
+        on_rows(measure, some, is_score ? all_arms() : available, begin);
+        for (double* at = begin; !is_score && at != end; ++at) *at = std::min(*at, 1.0);
+    } while (first < rows.count && !slice.is_over());
+    return first;
 }
 
-void Policy::on_row_probabilities(const Rows& rows, Arms available, double* probabilities) {
+void Policy::on_rows(Measure measure, const Rows& rows, Arms available, double* values) {
     RowReader reader;
     std::vector<Candidate> storage;
     const Span<Candidate> candidates = plain_candidates(available, storage);
-    std::vector<double> chances(available.size());
-    for (std::int64_t row = 0; row < rows.count; ++row, probabilities += n_arms()) {
-        on_probabilities({reader.read(rows, row), candidates}, chances.data());
-        for (int i = 0; i < available.size(); ++i) probabilities[available[i]] = chances[i];
+    std::vector<double> offered(available.size());
+    const auto hook = measure == Measure::kScore ? &Policy::on_scores : &Policy::on_probabilities;
+    for (std::int64_t row = 0; row < rows.count; ++row, values += n_arms()) {
+        (this->*hook)({reader.read(rows, row), candidates}, offered.data());
+        for (int i = 0; i < available.size(); ++i) values[available[i]] = offered[i];
     }
 }
 
@@ -207,10 +202,6 @@ void Policy::require_memory(double bytes) const {
     throw MemoryLimit(message(std::fixed, std::setprecision(1), "this policy would need ",
                               bytes / 1e9, " GB of memory, but the limit is ", memory_limit_ / 1e9,
                               " GB; use fewer features or arms, or a smaller model"));
-}
-
-void Policy::reject_memo() {
-    reject("the decision is damaged; pass what choose() returned, unchanged");
 }
 
 }  // namespace neuralbandit

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,9 @@ constexpr int kMaxArms = 100000;
 constexpr int kMaxSlots = 100;                    // in one ranking
 constexpr int kMaxDescriptionFeatures = 1 << 20;  // the indices of a description stay below this
 constexpr int kNoArm = -1;
+
+constexpr const char* kDamagedDecision =
+    "the decision is damaged; pass what choose() returned, unchanged";
 
 // Contexts and descriptions each number their features from 0.
 enum class Space : std::uint8_t { kContext, kDescription };
@@ -71,6 +75,11 @@ struct Decision {
     int position = 0;         // its slot in a ranking
 };
 
+// Picks out rounds by the caller's numbers for them. It is asked about 0 for those that had none.
+using RoundFilter = std::function<bool(std::int64_t number)>;
+
+enum class Measure : std::uint8_t { kScore, kProbability };
+
 class Policy {
 public:
     explicit Policy(const Setup& setup);
@@ -83,6 +92,7 @@ public:
     Arms all_arms() const { return all_arms_; }
     void check_features(const Rows& rows) const;
     void check_arm(std::int64_t arm) const;
+    void require_descriptions() const;
 
     // The arms as candidates without descriptions. They may lie in `storage`.
     Span<Candidate> plain_candidates(Arms arms, std::vector<Candidate>& storage) const;
@@ -99,8 +109,9 @@ public:
     void probabilities(const Offer& offer, double* probabilities);  // of the first slot
     void intervals(const Offer& offer, double* low, double* high);  // 95%, of the expected reward
     // The same for plain arms: n_arms() values a row, and no chance for an arm not available.
-    void scores(const Rows& rows, double* scores);
-    void probabilities(const Rows& rows, Arms available, double* probabilities);
+    // Starts at row `first`, stops after a TimeSlice, and returns the next row.
+    std::int64_t evaluate(Measure measure, const Rows& rows, std::int64_t first, Arms available,
+                          double* values);
 
     virtual bool takes_descriptions() const { return false; }
     virtual bool takes_penalties() const { return false; }
@@ -111,10 +122,8 @@ public:
 
     // The feature's index is about to stand for something else. False if the policy cannot forget.
     virtual bool forget_feature(Space /*space*/, int /*index*/) { return false; }
-    // Wipes what is kept of the rounds that the caller gave these numbers, which are ascending.
-    virtual void erase_rounds(Span<std::int64_t> /*numbers*/) {}
-    // The same for every round that has a caller's number below this one.
-    virtual void erase_rounds_before(std::int64_t /*number*/) {}
+    // Wipes what is kept of these rounds.
+    virtual void erase_rounds(const RoundFilter& /*is_erased*/) {}
 
     int add_arm();
     void reset_arm(int arm);
@@ -127,9 +136,9 @@ public:
     // Numbers that only some policies have, by name, such as "model_probabilities".
     virtual std::vector<double> inspect(std::string_view name) const;
 
-    // The generator that on_rank() draws from, if any. Choosing must change nothing else that
-    // is saved: an Agent recovers by restoring this state, without deciding again.
-    virtual Random* choice_generator() { return nullptr; }
+    // The generator that on_rank() draws from. Choosing must change nothing else that is saved: an
+    // Agent recovers by restoring this state, without deciding again.
+    Random& generator() { return random_; }
 
     // False if the hooks run the user's code, which must keep the user's floating-point mode.
     virtual bool is_native() const { return true; }
@@ -150,19 +159,19 @@ protected:
 
     // A decision may have been pickled and altered, so check a memo before indexing with it.
     static void check_memo(bool holds) {
-        if (!holds) reject_memo();
+        if (!holds) reject(kDamagedDecision);
     }
     static int memo_index(double value, int count) {
         check_memo(value >= 0 && value < count);
         return static_cast<int>(value);
     }
 
-    // Row by row, unless the policy knows a faster way. `probabilities` arrives as zeros.
-    virtual void on_row_scores(const Rows& rows, double* scores);
-    virtual void on_row_probabilities(const Rows& rows, Arms available, double* probabilities);
+    // Row by row, unless the policy knows a faster way. `values` arrives as zeros.
+    virtual void on_rows(Measure measure, const Rows& rows, Arms available, double* values);
+
+    Random random_;  // a policy that draws from it saves it
 
 private:
-    [[noreturn]] static void reject_memo();
     void check_candidate(int arm, const Context& description) const;
     void check_offer(const Offer& offer) const;
     void check_feedback(Feedback feedback) const;

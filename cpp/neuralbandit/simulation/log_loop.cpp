@@ -1,20 +1,15 @@
 #include "neuralbandit/simulation/log_loop.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "neuralbandit/base/draw.hpp"
+#include "neuralbandit/base/time_slice.hpp"
 
 namespace neuralbandit {
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-constexpr std::chrono::milliseconds kTimeSlice{50};
-// Reading the clock costs as much as the quickest round of plain arms.
-constexpr int kRoundsPerClockReading = 16;
 // Enough for a large catalogue. Candidates that never recur take no more memory than this many.
 constexpr std::int64_t kCachedOptions = 1 << 15;
 
@@ -37,7 +32,7 @@ Span<std::int32_t> LogLoop::offer_of(std::int64_t row) const {
 
 std::int64_t LogLoop::play(std::int64_t begin, std::int64_t end, double*& chances) {
     const bool is_plain = descriptions_.is_empty() && log_.positions == nullptr;
-    const auto deadline = Clock::now() + kTimeSlice;
+    const TimeSlice slice;
     for (std::int64_t row = begin; row < end; ++row) {
         contexts_.read(row, context_);
         if (chances != nullptr) {
@@ -45,8 +40,7 @@ std::int64_t LogLoop::play(std::int64_t begin, std::int64_t end, double*& chance
             chances += offer_of(row).size();
         }
         if (number_ != 0) learn(row);
-        const bool reads_clock = !is_plain || row % kRoundsPerClockReading == 0;
-        if (reads_clock && Clock::now() > deadline) return row + 1;
+        if (slice.is_over(row, is_plain)) return row + 1;
     }
     return end;
 }

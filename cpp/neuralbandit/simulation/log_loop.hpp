@@ -45,7 +45,7 @@ public:
     std::int64_t n_rows() const { return contexts_.n_rows(); }
     Span<std::int32_t> offer_of(std::int64_t row) const;
 
-    // Stops early after some 50 ms, and returns the next row. Unless `chances` is null, it is first
+    // Stops after a TimeSlice, and returns the next row. Unless `chances` is null, it is first
     // given the policy's chance for each place in the row's offer, and moves on past them.
     std::int64_t play(std::int64_t begin, std::int64_t end, double*& chances);
 

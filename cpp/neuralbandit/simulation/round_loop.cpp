@@ -1,19 +1,14 @@
 #include "neuralbandit/simulation/round_loop.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <numeric>
+
+#include "neuralbandit/base/time_slice.hpp"
 
 namespace neuralbandit {
 
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-constexpr std::chrono::milliseconds kPlayingTime{50};
-// Reading the clock costs as much as the quickest round of plain arms.
-constexpr int kPlainRoundsPerReading = 16;
 
 // What regret is measured in.
 const double* worths_of(const Block& block, std::int64_t round) {
@@ -52,7 +47,7 @@ std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t be
     decisions_.resize(block.n_slots);
     const bool is_plain = !block.has_candidates() && block.position_biases == nullptr &&
                           block.delays == nullptr && late_rewards_.empty();
-    const auto deadline = Clock::now() + kPlayingTime;
+    const TimeSlice slice;
 
     for (std::int64_t round = begin; round < end; ++round) {
         if (is_plain) {
@@ -63,15 +58,14 @@ std::int64_t RoundLoop::play(Policy& policy, const Block& block, std::int64_t be
         ++rounds_;
         records.reward_so_far[round] = totals_.reward;
         records.regret_so_far[round] = totals_.regret;
-        const bool reads_clock = !is_plain || round % kPlainRoundsPerReading == 0;
-        if (reads_clock && Clock::now() > deadline) return round + 1;
+        if (slice.is_over(round, is_plain)) return round + 1;
     }
     return end;
 }
 
 bool RoundLoop::finish(Policy& policy) {
-    const auto deadline = Clock::now() + kPlayingTime;
-    while (late_rewards_.teach_next(policy, INT64_MAX) && Clock::now() < deadline) continue;
+    const TimeSlice slice;
+    while (late_rewards_.teach_next(policy, INT64_MAX) && !slice.is_over()) continue;
     return late_rewards_.empty();
 }
 

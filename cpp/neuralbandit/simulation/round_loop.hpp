@@ -50,8 +50,7 @@ struct Records {
     double* rewards = nullptr;
 };
 
-// One run of one policy. Its calls stop early after a few hundredths of a second, so that the
-// caller can show progress and notice Ctrl-C.
+// One run of one policy. Each call stops at the end of a TimeSlice.
 class RoundLoop {
 public:
     // Plays rounds [begin, end) of the block, and returns the first round not played.

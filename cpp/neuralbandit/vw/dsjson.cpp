@@ -169,9 +169,8 @@ struct Event {
         if (original_cost && number_of(*original_cost) != outcome.cost) {
             reject(
                 "_label_cost is not _original_label_cost, as in Personalizer's apprentice mode, "
-                "where "
-                "the label only says whether the baseline action was matched; keep only the events "
-                "from online mode");
+                "where the label only says whether the baseline action was matched; keep only the "
+                "events from online mode");
         }
         const double dropped = pdrop ? number_of(*pdrop) : 0;
         if (!(dropped >= 0 && dropped < 1))

@@ -37,11 +37,6 @@ bool is_label(const Outcome& outcome) {
     return outcome.probability > 0;
 }
 
-void LogBuilder::add_numbered(const Features& context, int action,
-                              const std::vector<std::int32_t>& offer, const Outcome& outcome) {
-    add(true, context, offer, action, outcome);
-}
-
 void LogBuilder::add_described(const Features& context, const std::vector<Action>& actions,
                                std::size_t played, const Outcome& outcome) {
     const bool named = are_named(actions);

@@ -57,7 +57,9 @@ public:
     LogArrays log;
 
     void add_numbered(const Features& context, int action, const std::vector<std::int32_t>& offer,
-                      const Outcome& outcome);
+                      const Outcome& outcome) {
+        add(true, context, offer, action, outcome);
+    }
     // Tags name the actions if each has one of its own.
     void add_described(const Features& context, const std::vector<Action>& actions,
                        std::size_t played, const Outcome& outcome);

@@ -156,6 +156,20 @@ def test_rankings_of_named_candidates_keep_every_budget(anywhere, clock):
         assert len(pages[-1]) < 3 and agent.rank({}, 3, candidates=offer, visitor=39) == pages[-1]
 
 
+def test_each_slot_of_a_ranking_adds_to_what_a_mean_allows(anywhere, clock):
+    with opened(anywhere, clock, ["a", "b", "c"]) as agent:
+        agent.set_budget("fees", {"a": 1, "b": 1, "c": 1}, mean=1)
+        assert [len(agent.rank({}, 3)) for _ in range(3)] == [3, 3, 3]
+
+
+def test_a_mean_is_kept_by_rankings_that_another_budget_cuts_short(clock):
+    agent = opened({}, clock, ["free", "paid", "barred"])
+    agent.set_budget("fees", {"paid": 1}, mean=0.4)
+    agent.set_budget("stock", {"barred": 1}, total=0, every=DAY)
+    shown = [choice.arm for _ in range(50) for choice in agent.rank({}, 3)]
+    assert 0 < shown.count("paid") <= 0.4 * len(shown)
+
+
 def test_setting_it_again_keeps_what_it_has_spent(stored, clock):
     for start, total in enumerate([5, 5, 8]):
         with opened(stored, clock) as agent:

@@ -55,6 +55,14 @@ def test_an_order_that_is_sent_again_does_not_go_to_a_newer_decision(anywhere, c
         assert earned(agent, clock) == [30, 0]
 
 
+def test_a_refused_reward_does_not_hide_its_visitor_from_the_next(anywhere, clock):
+    with opened(anywhere, clock, reward_range=(0, 10)) as agent:
+        choice = agent.choose({}, visitor="u")
+        with pytest.raises(ValueError, match="reward_range"):
+            agent.reward_many([11], [choice.id])
+        assert agent.reward_visitor("u", 3) and earned(agent, clock) == [3]
+
+
 def test_a_ranking_needs_the_arm_that_earned_it(anywhere, clock):
     with opened(anywhere, clock) as agent:
         page = agent.rank({}, 2, visitor="u")
@@ -140,6 +148,15 @@ def test_it_sticks_only_while_its_arm_is_on_offer(anywhere, clock):
         assert second.arm != first.arm and agent.choose({}, visitor="u") == second
         agent.remove_arm(second.arm)
         assert agent.choose({}, visitor="u").arm != second.arm
+
+
+def test_a_baseline_sticks_only_while_it_can_be_shown(anywhere, clock):
+    with opened(anywhere, clock, sticky=DAY, holdout=0.5) as agent:
+        firsts = {who: agent.choose({}, visitor=who, baseline="hats") for who in range(10)}
+        who = next(who for who, choice in firsts.items() if choice.held_out)
+        assert agent.choose({}, visitor=who, baseline="bags") == firsts[who]
+        agent.remove_arm("hats")
+        assert agent.choose({}, visitor=who, baseline="bags").arm == "bags"
 
 
 def test_a_page_sticks_whole(anywhere, clock):

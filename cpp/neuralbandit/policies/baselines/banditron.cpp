@@ -14,14 +14,9 @@ namespace {
 class Banditron final : public ArmPolicy {
 public:
     Banditron(const Setup& setup, double gamma, bool bias)
-        : ArmPolicy(setup),
-          exploration_{gamma},
-          bias_(bias),
-          random_(setup.seed, Purpose::kExploration) {
+        : ArmPolicy(setup), exploration_{gamma}, bias_(bias) {
         grow_to(n_arms());
     }
-
-    Random* choice_generator() override { return &random_; }
 
     bool forget_feature(Space space, int index) override {
         if (space != Space::kContext) return true;
@@ -46,10 +41,7 @@ private:
         const int greedy = decision.memo.empty() ? greedy_arm(context, all_arms())
                                                  : memo_index(decision.memo[0], n_arms());
         const double credit = reward / std::max(decision.probability, kMinProbability);
-        if (greedy == decision.arm) {
-            add(context, greedy, credit - 1);
-            return;
-        }
+        if (greedy == decision.arm) return add(context, greedy, credit - 1);
         add(context, decision.arm, credit);
         if (!was_reset_since(decision, greedy)) add(context, greedy, -1);
     }
@@ -59,10 +51,8 @@ private:
     }
 
     void arm_probabilities(const Request& request, double* probabilities) override {
-        const int greedy = greedy_arm(request.context, request.available);
-        for (const int arm : request.available) {
-            probabilities[arm] = exploration_.probability(arm == greedy ? 1 : 0, request.available);
-        }
+        probabilities[greedy_arm(request.context, request.available)] = 1;
+        exploration_.spread(request.available, probabilities);
     }
 
     int greedy_arm(const Context& context, Arms available) const {
@@ -107,7 +97,6 @@ private:
 
     GammaGreedy exploration_;
     bool bias_;
-    Random random_;
     std::vector<std::vector<double>> weights_;  // per arm: one for each feature, then the bias
 };
 

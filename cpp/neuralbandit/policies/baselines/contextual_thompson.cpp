@@ -17,11 +17,7 @@ namespace {
 class ContextualThompson final : public RidgePolicy {
 public:
     ContextualThompson(const Setup& setup, double alpha, double ridge, bool bias)
-        : RidgePolicy(setup, ridge, bias),
-          alpha_(alpha),
-          random_(setup.seed, Purpose::kExploration) {}
-
-    Random* choice_generator() override { return &random_; }
+        : RidgePolicy(setup, ridge, bias), alpha_(alpha) {}
 
 private:
     // Each slot has a race of its own, which makes its probability exact given the slots before.
@@ -69,7 +65,6 @@ private:
     }
 
     double alpha_;
-    Random random_;
     // Scratch.
     NormalRace race_;
     std::vector<int> unplaced_;

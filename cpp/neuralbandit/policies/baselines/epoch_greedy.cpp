@@ -18,13 +18,10 @@ public:
     EpochGreedy(const Setup& setup, const Model& model, double exploitation)
         : ArmPolicy(setup),
           networks_(setup.n_features, {model}, setup.seed),
-          exploitation_(exploitation),
-          random_(setup.seed, Purpose::kExploration) {
+          exploitation_(exploitation) {
         require_memory(networks_.bytes_per_arm() * n_arms());
         networks_.add_arms(n_arms());
     }
-
-    Random* choice_generator() override { return &random_; }
 
     bool forget_feature(Space space, int index) override {
         if (space == Space::kContext) networks_.forget_feature(index);
@@ -56,11 +53,8 @@ private:
     }
 
     void arm_probabilities(const Request& request, double* probabilities) override {
-        const GammaGreedy rule = exploration();
-        const int greedy = greedy_arm(request);
-        for (const int arm : request.available) {
-            probabilities[arm] = rule.probability(arm == greedy ? 1 : 0, request.available);
-        }
+        probabilities[greedy_arm(request)] = 1;
+        exploration().spread(request.available, probabilities);
     }
 
     GammaGreedy exploration() const {
@@ -89,7 +83,6 @@ private:
 
     NetworkBank networks_;
     double exploitation_;
-    Random random_;
     std::uint64_t epochs_ = 0;
 };
 

@@ -10,10 +10,8 @@ namespace {
 
 class Exp3Policy final : public ArmPolicy {
 public:
-    Exp3Policy(const Setup& setup, double gamma)
-        : ArmPolicy(setup), exp3_(n_arms(), gamma), random_(setup.seed, Purpose::kExploration) {}
+    Exp3Policy(const Setup& setup, double gamma) : ArmPolicy(setup), exp3_(n_arms(), gamma) {}
 
-    Random* choice_generator() override { return &random_; }
     bool forget_feature(Space /*space*/, int /*index*/) override { return true; }
 
 private:
@@ -47,7 +45,6 @@ private:
     }
 
     Exp3 exp3_;
-    Random random_;
     std::vector<double> probabilities_;
 };
 

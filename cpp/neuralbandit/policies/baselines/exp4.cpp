@@ -17,20 +17,12 @@ namespace {
 class Exp4 : public ArmPolicy {
 public:
     std::vector<double> inspect(std::string_view name) const final {
-        if (name != "model_probabilities") return Policy::inspect(name);
-        std::vector<double> shares(n_experts());
-        for (int expert = 0; expert < n_experts(); ++expert) shares[expert] = share(expert);
-        return shares;
+        return name == "model_probabilities" ? weights_.probabilities() : Policy::inspect(name);
     }
-
-    Random* choice_generator() final { return &random_; }
 
 protected:
     Exp4(const Setup& setup, int n_experts, double gamma)
-        : ArmPolicy(setup),
-          weights_(n_experts, 0),
-          exploration_{gamma},
-          random_(setup.seed, Purpose::kExploration) {}
+        : ArmPolicy(setup), weights_(n_experts, 0), exploration_{gamma} {}
 
     int n_experts() const { return weights_.size(); }
     double share(int expert) const { return weights_.probability(expert); }
@@ -89,7 +81,6 @@ private:
 
     Exp3 weights_;  // without exploration of its own: Exp4 explores among the arms
     GammaGreedy exploration_;
-    Random random_;
     std::vector<double> advice_;
     std::vector<double> probabilities_;
 };
@@ -187,10 +178,7 @@ private:
     }
 
     void learn_arm(const Context& context, const Decision& decision, double reward) override {
-        if (!decision.memo.empty()) {
-            credit_experts_from_memo(decision, reward);
-            return;
-        }
+        if (!decision.memo.empty()) return credit_experts_from_memo(decision, reward);
         std::vector<double> advice(static_cast<std::size_t>(n_arms()) * n_experts());
         advise({context, all_arms()}, advice.data());
         credit_experts(advice.data() + decision.arm * n_experts(), decision, reward);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace neuralbandit {
 
@@ -63,10 +62,10 @@ Ridge::Prediction HybridRidge::predict(const Candidate& candidate) {
 
     double own_mean = 0;
     double own_variance = candidate.arm == kNoArm ? 0 : 1 / ridge_;
-    if (const Reputation* reputation = reputation_of(candidate.arm)) {
-        view(projection_) -= view(reputation->centre);
-        own_variance = 1 / (ridge_ + reputation->count);
-        own_mean = reputation->reward * own_variance;
+    if (const ArmEffect* effect = effect_of(candidate.arm)) {
+        view(projection_) -= view(effect->centre);
+        own_variance = 1 / (ridge_ + effect->count);
+        own_mean = effect->reward * own_variance;
     }
     return {own_mean + view(projection_).dot(view(targets_)),
             std::sqrt(own_variance + view(projection_).squaredNorm() + prior_squares / ridge_)};
@@ -99,7 +98,7 @@ double HybridRidge::bytes_after(const Context& context, const Context& descripti
             --added;
     }
     const double width = static_cast<double>(root_.size()) + std::max(added, 0.0);
-    const auto others = static_cast<double>(features_.size() + reputations_.size());
+    const auto others = static_cast<double>(features_.size() + arm_effects_.size());
     // A vector that grows may hold twice what it uses.
     return 2 * (width + others) * width * sizeof(double);
 }
@@ -115,11 +114,11 @@ void HybridRidge::update(const Context& context, const Candidate& shown, int pos
     if (targets_.size() < width) {
         targets_.resize(width);
         for (Vector& row : root_) row.resize(width);
-        for (Reputation& reputation : reputations_) reputation.centre.resize(width);
+        for (ArmEffect& effect : arm_effects_) effect.centre.resize(width);
     }
-    if (shown.arm != kNoArm && reputation_of(shown.arm) == nullptr) {
-        reputation_at_[shown.arm] = static_cast<int>(reputations_.size());
-        reputations_.push_back({shown.arm, 0, 0, Vector(width)});
+    if (shown.arm != kNoArm && effect_of(shown.arm) == nullptr) {
+        effect_at_[shown.arm] = static_cast<int>(arm_effects_.size());
+        arm_effects_.push_back({shown.arm, 0, 0, Vector(width)});
     }
 
     begin(context);
@@ -127,14 +126,14 @@ void HybridRidge::update(const Context& context, const Candidate& shown, int pos
     auto projection = view(projection_);
     if (position > 0) projection += view(root_[row_of(slot)]);
     double target = reward;
-    if (Reputation* reputation = reputation_of(shown.arm)) {
+    if (ArmEffect* effect = effect_of(shown.arm)) {
         // What the arm's own number may account for says less of the shared weights.
-        const double precision = ridge_ + reputation->count;
+        const double precision = ridge_ + effect->count;
         const double weight = std::sqrt(precision / (precision + 1));
-        target = weight * (reward - reputation->reward / precision);
-        view(reputation->centre) += projection / (precision + 1);
-        reputation->count += 1;
-        reputation->reward += reward;
+        target = weight * (reward - effect->reward / precision);
+        view(effect->centre) += projection / (precision + 1);
+        effect->count += 1;
+        effect->reward += reward;
         projection *= weight;
     }
     const double spread = std::sqrt(1 + projection.squaredNorm());
@@ -148,7 +147,7 @@ void HybridRidge::shrink_along(const Vector& direction, double amount) {
         view(row) -= amount * view(row).dot(view(direction)) * view(direction);
     };
     for (Vector& row : root_) shrink(row);
-    for (Reputation& reputation : reputations_) shrink(reputation.centre);
+    for (ArmEffect& effect : arm_effects_) shrink(effect.centre);
     shrink(targets_);
 }
 
@@ -179,9 +178,9 @@ void HybridRidge::list_cross(Cross cross, int row) {
     known.insert(first_from(known, cross.context), {cross.context, row});
 }
 
-HybridRidge::Reputation* HybridRidge::reputation_of(int arm) {
-    const auto found = reputation_at_.find(arm);
-    return found == reputation_at_.end() ? nullptr : &reputations_[found->second];
+HybridRidge::ArmEffect* HybridRidge::effect_of(int arm) {
+    const auto found = effect_at_.find(arm);
+    return found == effect_at_.end() ? nullptr : &arm_effects_[found->second];
 }
 
 void HybridRidge::forget_feature(Space space, int index) {
@@ -205,12 +204,12 @@ void HybridRidge::forget_row(int row) {
 }
 
 void HybridRidge::reset_arm(int arm) {
-    const auto found = reputation_at_.find(arm);
-    if (found == reputation_at_.end()) return;
-    reputation_at_[reputations_.back().arm] = found->second;
-    std::swap(reputations_[found->second], reputations_.back());
-    reputations_.pop_back();
-    reputation_at_.erase(found);
+    const auto found = effect_at_.find(arm);
+    if (found == effect_at_.end()) return;
+    effect_at_[arm_effects_.back().arm] = found->second;
+    std::swap(arm_effects_[found->second], arm_effects_.back());
+    arm_effects_.pop_back();
+    effect_at_.erase(found);
 }
 
 void HybridRidge::transfer(Archive& archive, int n_arms) {
@@ -236,15 +235,14 @@ void HybridRidge::transfer(Archive& archive, int n_arms) {
         }
         transfer_vector(targets_);
 
-        reputations_.resize(archive.length(reputations_.size(), n_arms, width * sizeof(double)));
-        for (int at = 0; at < static_cast<int>(reputations_.size()); ++at) {
-            Reputation& reputation = reputations_[at];
-            archive.value(reputation.arm, 0, n_arms - 1);
-            archive.value(reputation.count, 0, kMaxSum);
-            archive.value(reputation.reward, 0, kMaxSum);
-            transfer_vector(reputation.centre);
-            if (archive.loading())
-                archive.require(reputation_at_.emplace(reputation.arm, at).second);
+        arm_effects_.resize(archive.length(arm_effects_.size(), n_arms, width * sizeof(double)));
+        for (int at = 0; at < static_cast<int>(arm_effects_.size()); ++at) {
+            ArmEffect& effect = arm_effects_[at];
+            archive.value(effect.arm, 0, n_arms - 1);
+            archive.value(effect.count, 0, kMaxSum);
+            archive.value(effect.reward, 0, kMaxSum);
+            transfer_vector(effect.centre);
+            if (archive.loading()) archive.require(effect_at_.emplace(effect.arm, at).second);
         }
     });
 }

@@ -57,7 +57,7 @@ private:
         double unknown_squares = 0;
     };
 
-    struct Reputation {
+    struct ArmEffect {
         int arm = 0;
         double count = 0;
         double reward = 0;
@@ -70,7 +70,7 @@ private:
     void add_cross(Cross cross);
     void list_cross(Cross cross, int row);
     void project(Feature& feature);
-    Reputation* reputation_of(int arm);
+    ArmEffect* effect_of(int arm);
     void shrink_along(const Vector& direction, double amount);
     void forget_row(int row);
 
@@ -80,8 +80,8 @@ private:
     std::vector<Cross> crosses_;  // what each row of S stands for
     Vector targets_;              // Sᵀ b
     std::unordered_map<int, Feature> features_;
-    std::vector<Reputation> reputations_;
-    std::unordered_map<int, int> reputation_at_;  // by arm
+    std::vector<ArmEffect> arm_effects_;
+    std::unordered_map<int, int> effect_at_;  // by arm
 
     // Scratch.
     Context context_;

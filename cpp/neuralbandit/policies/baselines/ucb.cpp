@@ -4,7 +4,6 @@
 //
 // A hash could confirm a guess at a visitor's context. So a cell lasts only as long as the latest
 // round that it learnt from is not erased: what it tells is then in the history anyway.
-#include <algorithm>
 #include <unordered_map>
 
 #include "neuralbandit/policies/baselines/counting_policy.hpp"
@@ -19,16 +18,15 @@ public:
     Ucb(const Setup& setup, double alpha, double max_memory)
         : CountingPolicy(setup, alpha, max_memory, kBytesPerEntry) {}
 
-    void erase_rounds(Span<std::int64_t> numbers) override {
-        if (numbers.size() == 0) return;
-        remove_cells([&](std::int64_t latest) {
-            return latest == kUnknown || std::binary_search(numbers.begin(), numbers.end(), latest);
-        });
-    }
-
-    // Rounds without a number count as the oldest.
-    void erase_rounds_before(std::int64_t first) override {
-        if (first > 1) remove_cells([&](std::int64_t latest) { return latest < first; });
+    void erase_rounds(const RoundFilter& is_erased) override {
+        for (std::size_t cell = n_cells() - 1; cell != kUnseen; --cell) {
+            if (owners_[cell].latest != kUnknown && !is_erased(owners_[cell].latest)) continue;
+            cells_[owners_.back().hash] = cell;
+            cells_.erase(owners_[cell].hash);
+            owners_[cell] = owners_.back();
+            owners_.pop_back();
+            remove_cell(cell);
+        }
     }
 
 private:
@@ -56,18 +54,6 @@ private:
         }
         owners_[found->second] = {hash, decision.number};
         count(found->second, decision.arm, reward);
-    }
-
-    template <typename Predicate>
-    void remove_cells(const Predicate& is_erased) {
-        for (std::size_t cell = n_cells() - 1; cell != kUnseen; --cell) {
-            if (!is_erased(owners_[cell].latest)) continue;
-            cells_[owners_.back().hash] = cell;
-            cells_.erase(owners_[cell].hash);
-            owners_[cell] = owners_.back();
-            owners_.pop_back();
-            remove_cell(cell);
-        }
     }
 
     void on_transfer(Archive& archive) override {
