@@ -187,11 +187,11 @@ class Exp4(NativePolicy, kind="Exp4"):
         """Each expert's share of the weight."""
         return self._engine.inspect("model_probabilities")
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        if isinstance(options["experts"], int):
-            return core.exp4_over_advice(setup, options["experts"], options["gamma"])
-        models = [model.to_core(each) for each in model.checked_models(options["experts"])]
-        return core.exp4(setup, models, options["gamma"])
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        if isinstance(self._options["experts"], int):
+            return core.exp4_over_advice(setup, self._options["experts"], self._options["gamma"])
+        models = [model.to_core(each) for each in model.checked_models(self._options["experts"])]
+        return core.exp4(setup, models, self._options["gamma"])
 
 
 def _checked_advisers(experts: object, n_features: int, n_arms: int) -> int:
@@ -229,6 +229,6 @@ class EpochGreedy(NativePolicy, kind="EpochGreedy"):
         options["exploitation"] = checks.real("exploitation", exploitation, 0, 1e6)
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        (learner,) = neural_options.models_in(options)
-        return core.epoch_greedy(setup, model.to_core(learner), options["exploitation"])
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        (learner,) = neural_options.models_in(self._options)
+        return core.epoch_greedy(setup, model.to_core(learner), self._options["exploitation"])

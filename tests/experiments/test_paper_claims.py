@@ -7,7 +7,7 @@ import pytest
 
 import neuralbandit as nb
 from neuralbandit._experiments.comparison.runs import Run
-from neuralbandit._experiments.paper import claims, experiments, report
+from neuralbandit._experiments.paper import claims, experiments
 from neuralbandit._simulation.results import Curve
 from support import problem
 
@@ -39,7 +39,8 @@ def verdicts(experiment, rewards):
         for name in experiment.policies
     }
     rows = [
-        line.split(" | ") for line in report.claims(experiment, nb.Comparison(runs)).splitlines()
+        line.split(" | ")
+        for line in claims.as_markdown(experiment, nb.Comparison(runs)).splitlines()
     ]
     return {row[0][2:]: [cell.split("**")[1] for cell in row[1:]] for row in rows[2:]}
 

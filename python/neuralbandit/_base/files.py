@@ -1,9 +1,12 @@
-"""Writing files. A crash leaves the old contents or the new, never a mixture."""
+"""Reading and writing files."""
 
 import csv
+import gzip
 import io
 import os
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +16,7 @@ FORMULA_STARTS = "=+-@＝＋－＠"
 
 
 def replace_file(path: PathLike, parts: Iterable[bytes]) -> None:
+    """A crash leaves the old contents or the new, never a mixture."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
@@ -45,3 +49,14 @@ def _inert(cell: Any) -> Any:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and (cell.lstrip() or " ")[0] in FORMULA_STARTS
     return f"'{cell}" if is_formula else cell
+
+
+@contextmanager
+def opened(path: PathLike, mode: str = "rb", encoding: str | None = None) -> Iterator[Any]:
+    """For reading. It is gzipped if its name says so."""
+    open_file: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    try:
+        with open_file(Path(path).expanduser(), mode, encoding=encoding) as file:
+            yield file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"the gzip file is damaged or misnamed: {error}") from None

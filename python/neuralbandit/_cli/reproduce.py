@@ -10,7 +10,7 @@ from neuralbandit._base.files import replace_file
 from neuralbandit._cli import workers
 from neuralbandit._experiments.comparison import plots
 from neuralbandit._experiments.comparison.driver import compare
-from neuralbandit._experiments.paper import experiments, figures, report
+from neuralbandit._experiments.paper import claims, experiments, figures
 
 _SEEDS = 20
 _QUICK_SEEDS, _QUICK_SHORTENING = 3, 50
@@ -59,8 +59,8 @@ def execute(arguments: argparse.Namespace) -> None:
                 if figures.FIGURES[number].experiment == experiment.name:
                     figures.write(number, experiment, comparison, folder)
             comparison.save(folder / f"{experiment.name}.nbr")
-            text = report.numbers(experiment, comparison)
-            text += _QUICK_NOTE if arguments.quick else report.claims(experiment, comparison)
+            text = f"# Results on {experiment.title}\n\n```text\n{comparison}\n```\n\n"
+            text += _QUICK_NOTE if arguments.quick else claims.as_markdown(experiment, comparison)
             replace_file(folder / f"{experiment.name}.md", [text.encode()])
             print(text, flush=True)
     print(f"The figures and their numbers are in {folder}", file=sys.stderr)

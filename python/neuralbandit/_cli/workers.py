@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from neuralbandit._base import checks
+from neuralbandit._base.errors import require_extra
 from neuralbandit._base.limits import MAX_JOBS, MAX_SEEDS
 
 _CONNECT_SECONDS = 10
@@ -31,11 +32,6 @@ def started(arguments: argparse.Namespace) -> Iterator[int]:
         return
     import joblib
 
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError(
-            "--scheduler needs Dask (the 'cluster' extra): pip install distributed"
-        ) from error
-    with Client(arguments.scheduler, timeout=_CONNECT_SECONDS), joblib.parallel_config("dask"):
+    dask = require_extra("cluster", "--scheduler", "distributed")
+    with dask.Client(arguments.scheduler, timeout=_CONNECT_SECONDS), joblib.parallel_config("dask"):
         yield jobs

@@ -1,7 +1,5 @@
 """The people of a batch: a list of dicts, a data frame or a file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -49,5 +49,5 @@ class AdaptiveBandit(NativePolicy, kind="AdaptiveBandit"):
             )
         return config
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
         return core.adaptive_bandit(setup, *self._format_1_widths)

@@ -1,14 +1,12 @@
 """How the core calls a policy that is written in Python."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neuralbandit._base.checks import describe
 from neuralbandit._base.contexts import as_numbers
@@ -28,21 +26,12 @@ class Request:
     """Numbers that `on_choose` leaves here come back in `on_learn`. Empty for a bare decision."""
 
 
-class HookedPolicy(Protocol):
-    def on_choose(self, request: Request) -> Decision: ...
-    def on_learn(self, request: Request, decision: Decision, reward: float) -> None: ...
-    def on_scores(self, request: Request) -> ArrayLike: ...
-    def on_probabilities(self, request: Request) -> ArrayLike: ...
-    def on_add_arm(self) -> None: ...
-    def on_reset_arm(self, arm: int) -> None: ...
-
-
 class Hooks:
     """Builds requests, and checks what the policy answers."""
 
-    def __init__(self, policy: HookedPolicy, n_arms: int) -> None:
+    def __init__(self, policy: Any, n_arms: int) -> None:
         # The policy owns the engine, which owns this: a strong reference would never be freed.
-        self._policy: HookedPolicy = weakref.proxy(policy)
+        self._policy = weakref.proxy(policy)
         self._indices = np.arange(0, dtype=np.int64)
         self._count_arms(n_arms)
 

@@ -20,7 +20,7 @@ _BYTES_FOR_ANY_FILE = 2**30
 class NativePolicy(Policy):
     """A subclass names its `kind` for saved files, checks its arguments, and passes them to
     `Policy.__init__` as plain-data `options`. The core's function `build` takes them in that order,
-    unless the subclass overrides `_build`."""
+    unless the subclass overrides `_build_engine`."""
 
     _kind: ClassVar[str]
     _builder: ClassVar[str]
@@ -37,16 +37,13 @@ class NativePolicy(Policy):
         self._options = options
         super().__init__(n_features, n_arms, seed=seed, options=options)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        engine: core.Engine = getattr(core, self._builder)(setup, *options.values())
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        engine: core.Engine = getattr(core, self._builder)(setup, *self._options.values())
         return engine
 
     def _upgraded(self, config: dict[str, Any]) -> dict[str, Any]:
         """A stored configuration as this release's constructor takes it. Runs before that does."""
         return config
-
-    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
-        return self._build(setup, self._options)
 
     def _memory_allowance(self) -> float:
         return self._allowance or memory_limit()

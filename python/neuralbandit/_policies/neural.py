@@ -32,8 +32,8 @@ class NeuralBandit1(SingleModel, NativePolicy, kind="NeuralBandit1"):
     Features should be of the order of 1. The result is the same for any number of `threads`.
     """
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.neural_bandit1(setup, _core_options(options))
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        return core.neural_bandit1(setup, _core_options(self._options))
 
 
 @exported
@@ -48,8 +48,10 @@ class NeuralBandit2(Committee, NativePolicy, kind="NeuralBandit2"):
         """Exp3's chance of drawing each model."""
         return self._engine.inspect("model_probabilities")
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.neural_bandit2(setup, _core_options(options), options["gamma_model"])
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        return core.neural_bandit2(
+            setup, _core_options(self._options), self._options["gamma_model"]
+        )
 
 
 @exported
@@ -62,5 +64,7 @@ class NeuralBandit3(Committee, NativePolicy, kind="NeuralBandit3"):
         n_models = len(self._options["models"])
         return self._engine.inspect("model_probabilities").reshape(-1, n_models)
 
-    def _build(self, setup: core.Setup, options: dict[str, Any]) -> core.Engine:
-        return core.neural_bandit3(setup, _core_options(options), options["gamma_model"])
+    def _build_engine(self, setup: core.Setup, n_arms: int) -> core.Engine:
+        return core.neural_bandit3(
+            setup, _core_options(self._options), self._options["gamma_model"]
+        )

@@ -33,7 +33,7 @@ class Block:
     offers: NDArray[Any] | None = None
     """A table of which candidate stands in each column. None: candidate j stands in column j."""
     attention: NDArray[Any] | None = None
-    """A factor on the reward of each slot of a ranking: one row, or one for each round."""
+    """Position bias: a factor on the reward of each slot, in one row or one for each round."""
     delays: NDArray[Any] | None = None
     """For each round, how many more are played before its rewards are learnt."""
 

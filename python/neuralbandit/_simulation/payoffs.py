@@ -1,7 +1,7 @@
-"""What the arms pay on each row of a table, and the oracle that has learnt the table by heart."""
+"""What the arms pay on each row of a table, and the best policy for that table."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,26 +11,21 @@ from neuralbandit._simulation.blocks import Block, reward_table
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
+# For each round: by how many places a drift has moved the arms, and the chance of one place more.
+Moves = tuple[Indices | None, Floats | None]
 
 
-class Moves(NamedTuple):
-    """Where a drift has put the arms in each round of a block."""
-
-    shifts: Indices | None = None
-    blend: Floats | None = None
-    """The chance of being one place further."""
-
-
-class Payoffs(Protocol):
+class Payoffs(ABC):
     n_arms: int
     outcomes: NDArray[Any]
     """With the contexts, all that the payoffs depend on."""
 
+    @abstractmethod
     def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
         """The rounds of these rows. The draws must not depend on where a block begins."""
 
 
-class Means:
+class Means(Payoffs):
     """Each arm pays 1 with a known chance. The oracle plays the best chance."""
 
     def __init__(self, means: Any, context_hashes: NDArray[np.uint64]) -> None:
@@ -38,14 +33,14 @@ class Means:
         self.n_arms = self.outcomes.shape[1]
 
     def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:
-        means = _blended(_shifted(take_rows(self.outcomes, rows), moves.shifts), moves.blend)
+        shifts, blend = moves
+        means = _blended(_shifted(take_rows(self.outcomes, rows), shifts), blend)
         return Block(contexts, (rng.random(means.shape) < means).astype(np.float64), means)
 
 
-class _Observed(ABC):
+class _Observed(Payoffs):
     """Outcomes that were seen, not drawn. The oracle plays each distinct context's best arm."""
 
-    n_arms: int
     _oracle: Indices
 
     def block(self, contexts: Any, rows: Indices, moves: Moves, rng: np.random.Generator) -> Block:

@@ -94,14 +94,14 @@ def check_match(policy: Policy, stream: Stream) -> int | None:
 
 
 class _CommitteeSampler:
-    """Notes which models a committee trusts at the end of each window."""
+    """Notes a committee's model probabilities at the end of each window."""
 
     def __init__(self, policy: Any, rounds: int | None) -> None:
         self.samples: list[NDArray[np.float64]] = []
         self._policy = policy
         stops: list[int] = []
-        trusted = getattr(policy, "model_probabilities", None)
-        if rounds and trusted is not None and np.size(trusted) <= _MAX_SAMPLED_PROBABILITIES:
+        chances = getattr(policy, "model_probabilities", None)
+        if rounds and chances is not None and np.size(chances) <= _MAX_SAMPLED_PROBABILITIES:
             stops = [*range(window_width(rounds), rounds, window_width(rounds)), rounds]
         self._stops = iter(stops)
         self.next_stop = next(self._stops, 2 * MAX_ROUNDS)

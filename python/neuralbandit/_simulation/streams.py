@@ -124,7 +124,7 @@ class TableStream(Stream):
         for first in range(0, self.rounds, size):
             rounds = np.arange(first, min(first + size, self.rounds), dtype=np.int64)
             rows = rows_of(rounds)
-            moves = payoffs.Moves(drift._shifts(rounds), drift._blend(rounds))
+            moves = drift._shifts(rounds), drift._blend(rounds)
             yield self._payoffs.block(payoffs.take_rows(self._X, rows), rows, moves, rng)
 
     def _digest(self) -> str:

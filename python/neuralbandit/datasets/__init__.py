@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from neuralbandit.datasets._clicks import clicks
 from neuralbandit.datasets._covertype import covertype
 from neuralbandit.datasets._front_page import front_page
-from neuralbandit.datasets._synthetic import synthetic
+from neuralbandit.datasets._synthetic import clicks, synthetic
 
 if TYPE_CHECKING:
     from neuralbandit._data.tables.labelled import read_table

@@ -20,7 +20,7 @@ _TOPICS = ("world", "politics", "business", "sport", "science", "culture", "trav
 _EMBEDDING_SIZE = 8
 _ARTICLES_A_DAY = 100
 _VISITS_A_DAY = 10_000
-_ATTENTION = np.array([1.0, 0.6, 0.35])  # the share of visitors who read as far as each slot
+_POSITION_BIAS = np.array([1.0, 0.6, 0.35])  # the share who read as far as each slot
 
 # In log odds of a click. Each spread is the standard deviation of that part.
 _BASE = -4.0
@@ -194,7 +194,7 @@ class FrontPage(Stream):
         keenness = _BASE + _MOBILE * mobile - _CYCLE * np.sin(2 * np.pi * times / 86_400)
         means = 1 / (1 + np.exp(-keenness)[:, None] * np.exp(-appeal)[segments])
         clicks = (rng.random(means.shape) < means).astype(np.float64)
-        looks = (rng.random((count, 1)) < _ATTENTION).astype(np.float64)
+        looks = (rng.random((count, 1)) < _POSITION_BIAS).astype(np.float64)
         delays = np.minimum(rng.exponential(_MEAN_DELAY, count), _LONGEST_DELAY)
         return _Hour(articles, times, segments, mobile, means, clicks, looks, delays)
 

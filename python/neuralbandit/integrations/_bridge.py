@@ -1,7 +1,5 @@
 """What both adapters need: a policy built on first use, for actions and contexts of any kind."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """Our policies as a coba learner."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Our policies as a River bandit policy."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any

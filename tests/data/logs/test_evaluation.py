@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import neuralbandit as nb
-from neuralbandit._data.logs import blocks
-from neuralbandit._data.logs.blocks import offer_blocks
+from neuralbandit._data.logs import decisions
 from neuralbandit._data.logs.reward_model import RewardModel
 from records import log_of
 from support import future
@@ -61,7 +60,7 @@ def test_intervals_cover_the_truth_and_doubly_robust_errs_least(logged, pays):
 def test_the_reward_model_never_sees_the_reward_that_it_predicts(logged, items):
     def predictions():
         log = nb.Log.from_table(frame, items=items)
-        (block,) = offer_blocks(log._decisions, None)
+        (block,) = log._decisions.blocks(None)
         return RewardModel(log, 0).predict(block).reshape(200, 3)
 
     frame = logged(200)
@@ -141,13 +140,13 @@ def test_doubly_robust_equals_its_formula_however_the_rows_are_cut_up(monkeypatc
     played, rewards = [offer[0] for offer in offers], random.random(90)
     contexts, chances = [{"x": x} for x in rewards + played], [1 / len(one) for one in offers]
     log = records(contexts, played, rewards, chances, available=offers)
-    (block,) = offer_blocks(log._decisions, None)
+    (block,) = log._decisions.blocks(None)
     predictions = np.split(RewardModel(log, 0).predict(block), block.starts[1:])
     policy, terms = fresh(log), []
     for x, offer, predicted, reward in zip(log.encode(), offers, predictions, rewards, strict=True):
         plays, at = policy.probabilities(x, offer)[sorted(offer)], sorted(offer).index(offer[0])
         terms.append(plays @ predicted + plays[at] * len(offer) * (reward - predicted[at]))
-    monkeypatch.setattr(blocks, "MAX_PLACES", 7)
+    monkeypatch.setattr(decisions, "MAX_PLACES", 7)
     assert nb.evaluate(policy, log).value == pytest.approx(np.mean(terms))
 
 

@@ -139,7 +139,7 @@ def test_the_rows_of_retired_arms_can_be_skipped(logged):
 
 
 @pytest.mark.parametrize(
-    ("unknown_arms", "message"), [("skip", "lacks: 'bag', 'hat'"), ("add", "'error' or 'skip'")]
+    ("unknown_arms", "message"), [("skip", "lacks: 'bag', 'hat'"), ("add", "one of error, skip")]
 )
 def test_skipping_every_row_is_a_mistake(logged, unknown_arms, message):
     with pytest.raises(ValueError, match=message):

@@ -169,3 +169,14 @@ def test_an_agent_reports_what_it_has_learnt():
         choice = agent.choose({"country": str(country), "hour": int(rng.integers(24))})
         agent.reward(choice.id, draw < (0.5 if choice.arm == winners[country] else 0.1))
     assert rules(agent.report()) == {f"country is {key}": arm for key, arm in winners.items()}
+
+
+def test_the_hold_out_is_evidence_where_the_agent_no_longer_explores(report_on):
+    rng = np.random.default_rng(0)
+    side, held = rng.integers(2, size=ROWS), rng.random(ROWS) < 0.2
+    arms = np.where(held, rng.integers(2, size=ROWS), side)
+    clicks = rng.random(ROWS) < np.where(arms == side, 0.2, 0.05)
+    people = [{"country": ["FR", "DE"][each]} for each in side]
+    report = report_on(clicks, arms=arms, arm_names=ARMS, contexts=people, held_out=held)
+    assert rules(report) == {"country is FR": "shoes", "country is DE": "bags"}
+    assert [segment.arm_share for segment in report.segments] == [1, 1]

@@ -1,7 +1,5 @@
 """What a dict of features may hold. The core reads plain values, and calls here for the rest."""
 
-from __future__ import annotations
-
 import base64
 import json
 import numbers

@@ -1,7 +1,5 @@
 """Arms' names, and lists of them. The core reads the plain cases, and calls here for the rest."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping

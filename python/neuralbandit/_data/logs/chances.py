@@ -1,7 +1,5 @@
 """What would be played in a log's rows: by a policy, by a fixed rule, or at random."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +9,9 @@ from numpy.typing import NDArray
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.encoding.columns import ranges
 from neuralbandit._data.logs import matching
-from neuralbandit._data.logs.blocks import OfferBlock
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.naming import ANY_NUMBER
-from neuralbandit._data.logs.offers import NAMELESS
+from neuralbandit._data.logs.offers import NAMELESS, OfferBlock
 from neuralbandit._data.logs.rounds import log_loop
 
 # The chance of each place of a block. Blocks must come in order, since a policy may be learning.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 
 from neuralbandit._data.encoding import Columns, Context
 from neuralbandit._data.encoding.columns import ranges
-from neuralbandit._data.logs.offers import NAMELESS, Candidates, Offers
+from neuralbandit._data.logs.offers import NAMELESS, Candidates, OfferBlock, Offers
+
+# These keep a block's arrays in cache, and Python's share of the time small.
+MAX_ROWS = 4096
+MAX_PLACES = 1 << 16
 
 _BY_ROW = (
     "offered",
@@ -126,6 +130,27 @@ class Decisions:
             return np.zeros(len(rows), np.intp), rows[:0]
         counts = self.positions[rows]
         return counts, self.taken[ranges(self.taken_starts[rows], counts)]
+
+    def blocks(self, order: NDArray[np.intp] | None) -> Iterator[OfferBlock]:
+        offers, begin = self.offers, 0
+        offer_sizes = np.diff(offers.starts)
+        in_order = self.offered if order is None else self.offered[order]
+        while begin < len(self):
+            sizes = offer_sizes[in_order[begin : begin + MAX_ROWS]]
+            ends = np.cumsum(sizes)
+            count = max(int(np.searchsorted(ends, MAX_PLACES, "right")), 1)
+            turns, sizes, starts = (
+                slice(begin, begin + count),
+                sizes[:count],
+                (ends - sizes)[:count],
+            )
+            rows = np.arange(begin, begin + count) if order is None else order[turns]
+            if len(offers) == 1:
+                candidates = np.tile(offers.members, count)
+            else:
+                candidates = offers.members[ranges(offers.starts[in_order[turns]], sizes)]
+            yield OfferBlock(turns, rows, sizes, starts, starts + self.played[rows], candidates)
+            begin += count
 
 
 def _pooled(

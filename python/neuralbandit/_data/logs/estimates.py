@@ -1,7 +1,5 @@
 """From importance weights and rewards to a value, an interval and warnings about them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from statistics import NormalDist

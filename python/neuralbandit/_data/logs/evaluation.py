@@ -1,7 +1,5 @@
 """What a policy would have earned on a log."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +12,6 @@ from numpy.typing import NDArray
 from neuralbandit._base import checks
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.logs import chances, matching, naming, overlap
-from neuralbandit._data.logs.blocks import offer_blocks
 from neuralbandit._data.logs.estimates import METHODS, Estimate, Evidence, estimate
 from neuralbandit._data.logs.log import Log
 from neuralbandit._data.logs.order import teaching_order
@@ -54,8 +51,7 @@ def evaluate(
     changed. If the log cannot support the answer, or the policy was trained on it, there is a
     warning.
     """
-    if method not in METHODS:
-        raise ValueError(f"method must be 'dr', 'ips' or 'snips', got {method!r:.80}")
+    checks.one_of("method", method, METHODS)
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, got {confidence!r}")
     if policy is None:
@@ -104,7 +100,7 @@ def score(
             note = naming.note_of(policy, log)
             named = naming.named_by(copy.deepcopy(policy) if learn else policy, note)
         chances_in = chances.of_policy(named, log, policy, order, learn=learn, seed=seed)
-        cautions = _leaks(named, log, policy) + cautions
+        cautions = _training_cautions(named, log, policy) + cautions
     evidence = _evidence(chances_in, log, model, order)
     results = (estimate(method, evidence, log, confidence) for method in methods)
     return {
@@ -121,7 +117,7 @@ def _evidence(
     is_tried = _tried_candidates(log)
     all_tried = is_tried.all()
     with ThreadPoolExecutor(1) as pool:  # the model predicts while the core plays
-        for block in offer_blocks(log._decisions, order):
+        for block in log._decisions.blocks(order):
             predicting = model and pool.submit(model.predict, block)
             rows, chance = block.rows, chances_in(block)
             weights[rows] = chance[block.played] / log.probabilities[rows]
@@ -145,7 +141,7 @@ def _tried_candidates(log: Log) -> NDArray[np.bool_]:
     return is_tried[arms]
 
 
-def _leaks(named: NamedPolicy, log: Log, owner: Any) -> tuple[str, ...]:
+def _training_cautions(named: NamedPolicy, log: Log, owner: Any) -> tuple[str, ...]:
     if matching.is_own_log(named, log) or overlap.overlaps(named.trained_on, log):
         return (
             "this policy was trained on rows of this log, so the estimate flatters it; score it "

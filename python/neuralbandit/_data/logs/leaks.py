@@ -7,8 +7,6 @@ before the decision, however much the logging policy relied on it. A column that
 has more, and so does one that follows the reward wherever arms pay differently.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Ties a policy or an agent to a log's features and arms by name, or refuses."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Where the names come from. An agent has its own, and a policy takes those of its first log."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 

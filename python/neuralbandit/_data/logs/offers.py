@@ -57,3 +57,21 @@ class Offers:
         keys = np.repeat(np.arange(len(self)) * span, np.diff(self.starts)) + self.members
         found = np.searchsorted(keys, wanted := offered * span + candidates)
         return np.where(np.append(keys, -1)[found] == wanted, found - self.starts[offered], -1)
+
+
+@dataclass(frozen=True)
+class OfferBlock:
+    """Some rows, whose offers lie end to end. A *place* is an index into those."""
+
+    turns: slice  # in the order of play
+    rows: NDArray[np.intp]  # in the log
+    sizes: NDArray[np.int64]  # of each row's offer
+    starts: NDArray[np.int64]  # each row's first place
+    played: NDArray[np.int64]  # the place that it played
+    candidates: NDArray[np.int32]  # by place
+
+    def spread(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(by_row, self.sizes, axis=0)
+
+    def total(self, by_place: NDArray[Any]) -> NDArray[Any]:
+        return np.add.reduceat(by_place, self.starts)

@@ -1,7 +1,5 @@
 """The order in which a log's rows are taught."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -27,9 +25,7 @@ def teaching_order(log: Log, seed: int) -> tuple[NDArray[np.intp] | None, tuple[
         order = np.argsort(times, kind="stable")
         times, rewards, actions = times[order], rewards[order], actions[order]
     tied = np.ones(len(log) - 1, bool) if times is None else times[1:] == times[:-1]
-    if (
-        log._decisions.origin is not None or not tied.any()
-    ):  # an agent knows the order of its decisions
+    if log._decisions.origin is not None or not tied.any():  # an agent knows the true order
         return order, ()
     if _is_sorted(rewards, tied):
         key = "reward"

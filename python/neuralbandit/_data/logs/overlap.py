@@ -4,8 +4,6 @@ A mark is a sample, the smallest, of the hashes of the training rows. Where rows
 proves nothing, so runs of rows are hashed instead.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -4,8 +4,6 @@ A prediction is the sum of three parts, each fitted to what those before it leav
 a regression on the description crossed with the context, and the arm's own on the context.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,10 @@ from numpy.typing import NDArray
 
 from neuralbandit._data.encoding import Columns, Encoder
 from neuralbandit._data.encoding.encoder import FITTED_LEVELS
-from neuralbandit._data.logs.blocks import MAX_ROWS, OfferBlock
+from neuralbandit._data.logs.decisions import MAX_ROWS
 from neuralbandit._data.logs.leaks import MAX_MODELLED
 from neuralbandit._data.logs.log import Log
+from neuralbandit._data.logs.offers import OfferBlock
 
 FOLDS = 3
 MAX_TRAINING_ROWS = 100_000  # a linear model gains little from more
@@ -139,10 +138,10 @@ class _Crosses:
         return predicted
 
     def predict(self, block: OfferBlock, contexts: _Matrix, folds: NDArray[Any]) -> NDArray[Any]:
-        tastes = np.einsum("ri,rij->rj", self._reduced(contexts, 0), self._weights[folds])
+        slopes = np.einsum("ri,rij->rj", self._reduced(contexts, 0), self._weights[folds])
         distinct, which = np.unique(block.candidates, return_inverse=True)
         shown = self._reduced(self._descriptions.of(distinct), 1)
-        predicted: NDArray[Any] = np.einsum("pj,pj->p", block.spread(tastes), shown[which])
+        predicted: NDArray[Any] = np.einsum("pj,pj->p", block.spread(slopes), shown[which])
         return predicted
 
 

@@ -1,7 +1,5 @@
 """A log as the core's loop over logged rounds takes it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

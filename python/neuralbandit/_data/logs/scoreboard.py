@@ -1,7 +1,5 @@
 """Several policies on one log, beside the logging policy and a random player."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

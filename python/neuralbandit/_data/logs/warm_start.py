@@ -1,10 +1,9 @@
 """Teaches a policy or an agent from a log."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 
+from neuralbandit._base import checks
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.logs import leaks, matching, naming, overlap
 from neuralbandit._data.logs.log import Log
@@ -21,8 +20,7 @@ def warm_start(policy: Any, log: Log, *, unknown_arms: str = "error") -> None:
     again. A log that does not match raises ValueError before anything is learnt. With
     `unknown_arms="skip"`, the rows of arms that the policy lacks are left out instead.
     """
-    if unknown_arms not in ("error", "skip"):
-        raise ValueError(f"unknown_arms must be 'error' or 'skip', got {unknown_arms!r:.80}")
+    checks.one_of("unknown_arms", unknown_arms, ("error", "skip"))
     matching.check_log(log)
     order, cautions = teaching_order(log, seed=0)
     for caution in cautions:

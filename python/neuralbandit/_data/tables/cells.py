@@ -1,7 +1,5 @@
 """One column of the DuckDB table `cells`, as numbers, dates or categories."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

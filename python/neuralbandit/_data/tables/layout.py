@@ -1,7 +1,5 @@
 """Where the table is in a text file: its separator, any title, the header and a row of units."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The options that settle how an ambiguous table is read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypedDict

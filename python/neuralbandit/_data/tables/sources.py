@@ -3,21 +3,19 @@
 Users' text reaches SQL only as parameters, which is why the columns go by position.
 """
 
-from __future__ import annotations
-
 import csv
 import glob
-import gzip
 import os
 import re
 import shutil
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from neuralbandit._base.errors import require_extra
+from neuralbandit._base.files import opened
 from neuralbandit._base.messages import brief
 from neuralbandit._data.tables.layout import Layout, find_layout
 from neuralbandit._data.tables.options import ReadOptions, Reference, find_column, option, reworded
@@ -30,12 +28,7 @@ _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")
 
 
 def connect(scratch: Path) -> Any:
-    try:
-        import duckdb
-    except ImportError as error:
-        raise ImportError(
-            "reading tables needs DuckDB and SciPy (the 'tables' extra): pip install duckdb scipy"
-        ) from error
+    duckdb = require_extra("tables", "reading tables", "duckdb", "duckdb scipy")
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={**offline, "temp_directory": str(scratch / "spill")})
     database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -47,7 +40,7 @@ def load(
 ) -> Layout:
     """`wanted` are the columns that the caller has asked for, which helps to tell a header."""
     if isinstance(source, (str, os.PathLike)):
-        return _load_file(database, Path(source).expanduser(), scratch / "table", options, wanted)
+        return _load_file(database, Path(source), scratch / "table", options, wanted)
     library = type(source).__module__.partition(".")[0]
     if library == "polars" and type(source).__name__ == "DataFrame":
         import polars
@@ -97,18 +90,15 @@ def _load_file(
     name, encoding = path.name.lower(), options.get("encoding", "utf-8")
     if name.endswith(_UNSUPPORTED):
         raise ValueError("this is a workbook or an archive; save the table as CSV or Parquet")
-    open_file: Any = gzip.open if name.endswith(".gz") else open
     try:
         if name.removesuffix(".gz").endswith((".parquet", ".pq")):
-            with open_file(path, "rb") as file, copy.open("wb") as target:
+            with opened(path) as file, copy.open("wb") as target:
                 shutil.copyfileobj(file, target)
             relation = database.read_parquet(glob.escape(str(copy)), hive_partitioning=False)
             _store(relation)
             return Layout(relation.columns, "Parquet")
-        with open_file(path, "rt", encoding=encoding) as file:
+        with opened(path, "rt", encoding) as file:
             return _load_text(database, file, copy, options, wanted)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"the gzip file is damaged or misnamed: {error}") from None
     except UnicodeError:
         raise ValueError(
             f"this is not {encoding} text; name its encoding, such as "

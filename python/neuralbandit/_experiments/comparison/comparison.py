@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from neuralbandit._base import checks
+from neuralbandit._base.errors import require_extra
 from neuralbandit._base.exports import exported
 from neuralbandit._base.files import PathLike, as_csv, replace_file
 from neuralbandit._base.limits import MAX_ARMS
@@ -35,12 +36,7 @@ class Comparison(Mapping[str, list[Result]]):
 
     def to_frame(self, *, curves: bool = False) -> Any:
         """A pandas frame with a row for each run or, with `curves`, for each of its windows."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError(
-                "to_frame needs pandas (the 'plot' extra): pip install pandas"
-            ) from error
+        pandas = require_extra("plot", "to_frame", "pandas")
         header, rows = tables.as_rows(self._runs, checks.flag("curves", curves))
         return pandas.DataFrame(rows, columns=list(header))
 
@@ -66,7 +62,7 @@ class Comparison(Mapping[str, list[Result]]):
     def plot_models(
         self, name: str, *, arm: int | None = None, seed: int | None = None, ax: Any = None
     ) -> Any:
-        """Draws how far a committee trusts each model over time, and returns Matplotlib's axes.
+        """Draws a committee's chance of drawing each model, and returns Matplotlib's axes.
 
         `NeuralBandit3` chooses for each arm: give an `arm`, or see the mean over them. Likewise,
         a `seed` shows one run.

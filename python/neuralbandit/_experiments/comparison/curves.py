@@ -35,14 +35,14 @@ def model_probabilities(name: str, results: Sequence[Result], arm: int | None) -
     rounds = _shortest(results)
     per_seed = []
     for result in results:
-        trust = result.curve.model_probabilities
-        if trust is None:
+        chances = result.curve.model_probabilities
+        if chances is None:
             raise ValueError(f"{name!r} kept no model probabilities; only committees have them")
-        trust = trust.reshape(len(trust), -1, trust.shape[-1] if trust.ndim > 1 else 1)
-        trust = trust[result.curve.rounds.searchsorted(rounds)]
-        if arm is not None and arm >= trust.shape[1]:
+        chances = chances.reshape(len(chances), -1, chances.shape[-1] if chances.ndim > 1 else 1)
+        chances = chances[result.curve.rounds.searchsorted(rounds)]
+        if arm is not None and arm >= chances.shape[1]:
             raise ValueError(f"{name!r} has no choice of model of its own for arm {arm}")
-        per_seed.append(trust.mean(axis=1) if arm is None else trust[:, arm])
+        per_seed.append(chances.mean(axis=1) if arm is None else chances[:, arm])
     return rounds, mean_over_seeds(per_seed)
 
 

@@ -14,7 +14,6 @@ from neuralbandit._base.files import PathLike
 from neuralbandit._base.limits import MAX_JOBS, MAX_SEED, MAX_SEEDS
 from neuralbandit._experiments.comparison.cluster import Call, play_on_dask
 from neuralbandit._experiments.comparison.comparison import Comparison
-from neuralbandit._experiments.comparison.folder import RunFolder
 from neuralbandit._experiments.comparison.runs import (
     MakePolicy,
     MakeStream,
@@ -23,6 +22,7 @@ from neuralbandit._experiments.comparison.runs import (
     Run,
     play,
 )
+from neuralbandit._experiments.comparison.storage import RunFolder
 from neuralbandit._simulation.progress import progress_bar, wants_progress
 
 Task = tuple[str, int]  # a policy's name and a seed

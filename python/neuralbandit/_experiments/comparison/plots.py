@@ -3,31 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from neuralbandit._base.errors import require_extra
 from neuralbandit._experiments.comparison.curves import MeanCurve
 
-FIGURE_INCHES = (9.0, 4.8)
+_INCHES = (9.0, 4.8)
 _N_COLOURS = 10
 _DASHES = ("-", "--", ":", "-.")
 
 
 def require_matplotlib() -> None:
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise ImportError(
-            "plots need Matplotlib (the 'plot' extra): pip install matplotlib"
-        ) from error
+    require_extra("plot", "plotting", "matplotlib")
 
 
-def new_axes() -> Any:
-    """In a figure that pyplot shows."""
-    require_matplotlib()
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=FIGURE_INCHES, layout="constrained").add_subplot()
-
-
-def new_figure(inches: tuple[float, float] = FIGURE_INCHES) -> Any:
+def new_figure(inches: tuple[float, float]) -> Any:
     """For saving: it needs no display."""
     require_matplotlib()
     from matplotlib.figure import Figure
@@ -77,7 +65,11 @@ def add_legend(owner: Any, lines: Sequence[Any], labels: Sequence[str], **place:
 def draw(
     ax: Any, curves: Sequence[tuple[str, MeanCurve]], quantity: str, drift_rounds: Iterable[int]
 ) -> Any:
-    ax = new_axes() if ax is None else ax
+    if ax is None:
+        require_matplotlib()
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=_INCHES, layout="constrained").gca()
     lines = [draw_curve(ax, curve, style, len(curves)) for style, (_, curve) in enumerate(curves)]
     labels = [label for label, _ in curves]
     if (mark := finish_axes(ax, quantity, drift_rounds)) is not None:

@@ -1,8 +1,11 @@
-"""Runs in a file. docs/reference/formats.md describes it."""
+"""Runs in a file, or in a folder of them. docs/reference/formats.md describes it."""
 
 import math
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ FORMAT = file_format.Format(b"\x89NBRESLT", 1, "comparison")
 _TOTALS = ("total_reward", "regret", "oracle_reward", "random_reward", "seconds")
 _MAX_TOTAL = 2 * MAX_REWARD * MAX_SLOTS * MAX_ROUNDS
 _COUNTS, _FLOATS = np.dtype("<i8"), np.dtype("<f8")
+_RUN_FILE = re.compile(r"seed-([0-9]+)-([0-9a-f]+)\.nbr")
 
 
 def write(path: PathLike, runs: Runs) -> None:
@@ -28,7 +32,7 @@ def write(path: PathLike, runs: Runs) -> None:
     for name, by_seed in runs.items():
         for seed, run in by_seed.items():
             result, curve = run.result, run.result.curve
-            trust = curve.model_probabilities
+            chances = curve.model_probabilities
             entries.append(
                 {
                     "policy": name,
@@ -38,10 +42,10 @@ def write(path: PathLike, runs: Runs) -> None:
                     "model_names": run.model_names,
                     "windows": len(curve.rounds),
                     "marks": len(result._marks),
-                    "models": None if trust is None else trust.shape[1:],
+                    "models": None if chances is None else chances.shape[1:],
                 }
             )
-            floats = (curve.reward, curve.regret, result._reward_at_marks, trust)
+            floats = (curve.reward, curve.regret, result._reward_at_marks, chances)
             parts += [each.astype(_COUNTS).tobytes() for each in (curve.rounds, result._marks)]
             parts += [each.astype(_FLOATS).tobytes() for each in floats if each is not None]
     replace_file(path, file_format.pack({"runs": entries}, b"".join(parts), FORMAT))
@@ -98,15 +102,15 @@ def _parse_run(entry: dict[str, Any], arrays: _Arrays) -> Run:
     rounds = int(ends[-1])
     reward, regret = arrays.floats(windows), arrays.floats(windows)
     reward_at_marks = arrays.floats(len(marks))
-    trust = None
+    chances = None
     if models is not None:
         _require(len(_list_of(int, models)) <= 8, "its header is damaged")
-        trust = arrays.floats(windows, *models)
+        chances = arrays.floats(windows, *models)
     totals = {name: checks.real(name, entry[name], -_MAX_TOTAL, _MAX_TOTAL) for name in _TOTALS}
     _require(totals["seconds"] >= 0, "a value is out of range")
     result = Result(
         rounds=rounds,
-        curve=Curve(ends, reward, regret, trust),
+        curve=Curve(ends, reward, regret, chances),
         trace=None,
         _marks=marks,
         _reward_at_marks=reward_at_marks,
@@ -128,3 +132,35 @@ def _list_of(kind: type, values: Any) -> list[Any]:
 def _require(holds: bool, otherwise: str) -> None:
     if not holds:
         raise ValueError(otherwise)
+
+
+class RunFolder:
+    """Finished runs, a file each, named by seed and by a key that covers all that shaped them."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path = Path(path).expanduser()
+        if self._path.is_file():
+            raise NotADirectoryError(f"cannot keep runs in {path}: it is a file, not a folder")
+        self._path.mkdir(parents=True, exist_ok=True)
+        self._keys: dict[int, set[str]] = defaultdict(set)
+        for file in self._path.iterdir():
+            if found := _RUN_FILE.fullmatch(file.name):
+                self._keys[int(found[1])].add(found[2])
+
+    def keys_for(self, seed: int) -> frozenset[str]:
+        """Those that were there at the start, less any that proved damaged."""
+        return frozenset(self._keys[seed])
+
+    def add(self, seed: int, key: str, run: Run) -> None:
+        write(self._file(seed, key), {key: {seed: run}})
+
+    def get(self, seed: int, key: str) -> Run | None:
+        """None if the file is damaged or gone, so that the run must be played again."""
+        try:
+            return read(self._file(seed, key))[key][seed]
+        except (ValueError, KeyError, FileNotFoundError):
+            self._keys[seed].discard(key)
+            return None
+
+    def _file(self, seed: int, key: str) -> Path:
+        return self._path / f"seed-{seed}-{key}.nbr"

@@ -15,9 +15,12 @@ from neuralbandit._experiments.comparison.intervals import Mean, mean_over_seeds
 from neuralbandit._experiments.paper.experiments import (
     COMMITTEES,
     PAPER_BASELINES,
+    READINGS,
     ROUNDS_BETWEEN_DRIFTS,
     TEN_ALIKE,
     WIDTHS,
+    Experiment,
+    label,
     single,
 )
 from neuralbandit._simulation.results import Result, last_rounds
@@ -91,6 +94,20 @@ FINDINGS: dict[str, Callable[[Results], Iterator[Finding]]] = {
     "covertype": _covertype,
     "drift": _drift,
 }
+
+
+def as_markdown(experiment: Experiment, results: Results) -> str:
+    """A row for each claim, and a column for each reading."""
+    lines = [
+        f"| The paper's claim | {' | '.join(reading.title for reading in READINGS)} |",
+        "|---" * (1 + len(READINGS)) + "|",
+    ]
+    readings = ({name: results[label(name, one)] for name in experiment.neural} for one in READINGS)
+    columns = [FINDINGS[experiment.name]({**results, **neural}) for neural in readings]
+    for row in zip(*columns, strict=True):
+        cells = [f"**{each.verdict.capitalize()}**: {each.measured}" for each in row]
+        lines.append(f"| {row[0].claim} | {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
 
 
 def recovery_times(results: Sequence[Result], period: int) -> list[float]:

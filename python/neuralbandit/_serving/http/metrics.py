@@ -1,7 +1,5 @@
 """Prometheus metrics. Counts come from the store, and latencies from files that workers share."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Starts and stops the workers."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

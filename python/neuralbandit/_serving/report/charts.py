@@ -1,7 +1,5 @@
 """The page's charts, as SVG. Positions are percentages, so text keeps its size at any width."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Contexts as columns of bins, and a set of one column's bins as a condition in words."""
 
-from __future__ import annotations
-
 from calendar import day_name
 from collections import Counter
 from collections.abc import Iterable, Iterator

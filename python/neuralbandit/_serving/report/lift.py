@@ -3,8 +3,6 @@
 A cluster is a visitor or, without one, a request: that is what the hold-out draws.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -35,9 +33,9 @@ def mean_of(rewards: NDArray[Any], weights: NDArray[Any], clusters: NDArray[Any]
     value, shares = float(weights @ rewards), np.bincount(codes, weights)
     if len(shares) < MIN_CLUSTERS:
         return Mean(value, len(rewards), len(shares), math.inf, 0, 1)
-    pulls = np.bincount(codes, weights * (rewards - value)) / (1 - shares)
-    error = float(np.hypot.reduce(pulls))  # squares of extreme rewards would overflow or vanish
-    skew = float(np.sum((pulls / error) ** 3)) if error else 0
+    influences = np.bincount(codes, weights * (rewards - value)) / (1 - shares)
+    error = float(np.hypot.reduce(influences))  # extreme squares would overflow or vanish
+    skew = float(np.sum((influences / error) ** 3)) if error else 0
     return Mean(value, len(rewards), len(shares), error, skew, float(1 / (shares @ shares)))
 
 

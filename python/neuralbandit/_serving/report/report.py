@@ -1,7 +1,5 @@
 """The public Report."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,7 +9,7 @@ from neuralbandit._base.files import PathLike, replace_file
 from neuralbandit._serving.report import wording
 from neuralbandit._serving.report.outcomes import Counts, Outcomes
 from neuralbandit._serving.report.segments import Segment
-from neuralbandit._serving.report.summary import Summary, summarise
+from neuralbandit._serving.report.summary import Summary
 
 PRINTED_ARMS = 5
 
@@ -88,4 +86,4 @@ def build(
     budgets: Mapping[str, Any] | None = None,
 ) -> Report:
     """`changes` are the clock times at which the agent noticed one."""
-    return Report(summarise(outcomes, changes, counts, name, budgets or {}))
+    return Report(Summary(outcomes, changes, counts, name, budgets or {}))

@@ -4,8 +4,6 @@ An agent's choices also follow noise, and keen visitors click more on everything
 only if the best arm changes across it: on each side, that side's arm beats the other side's.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from itertools import product
@@ -20,7 +18,9 @@ from neuralbandit._serving.report.outcomes import Outcomes
 MAX_ROWS, MAX_BYTES = 120_000, 30 << 20  # of the contexts that are read
 MAX_ARMS, MAX_DEPTH = 20, 5
 MIN_GAIN = 0.005  # in Gini impurity, over all decisions; less changes hardly anybody's arm
-MIN_Z, MIN_TOTAL_Z = 2.0, 5.0  # on each side of a split, and on both together
+# A learner stops playing a rival at a few standard errors, so more cannot be asked of one side.
+MIN_Z = 1.5
+MAX_TAIL = 0.025  # exp(-z² / 2) for both sides together, times the number of columns searched
 STRATA = 30
 
 
@@ -46,8 +46,8 @@ def find_segments(
     outcomes: Outcomes, clusters: NDArray[Any]
 ) -> tuple[list[Segment], dict[str, float]]:
     """The segments, largest first, and each key's share in telling them apart."""
-    rows = np.flatnonzero(~outcomes.held_out & (outcomes.positions == 0) & (outcomes.arms >= 0))
-    if len(rows) < 2 * MIN_VISITORS:
+    rows = np.flatnonzero((outcomes.positions == 0) & (outcomes.arms >= 0))
+    if np.count_nonzero(~outcomes.held_out[rows]) < 2 * MIN_VISITORS:
         return [], {}
     tree = _Tree(outcomes, rows[np.argsort(outcomes.times[rows], kind="stable")], clusters)
     leaves, gains = tree.grow({}, np.arange(len(tree.arms)), MAX_DEPTH)
@@ -77,6 +77,7 @@ class _Tree:
         room = min(MAX_ROWS, MAX_BYTES / (size + 1))
         is_latest = rng.random(len(rows)) < room / 3 / len(rows)
         is_latest[: len(rows) // 2] = False
+        is_latest &= ~outcomes.held_out[rows]  # they are evidence, but not what the agent does
 
         rewards = np.where(outcomes.is_open[rows], np.nan, outcomes.rewards[rows])
         is_graded, rewards = ~np.isnan(rewards), _winsorised(rewards)
@@ -149,7 +150,8 @@ class _Tree:
             return False
         # Any stratum may start the count, since tastes may have changed.
         z = np.array([self._lead(one, other.arm), self._lead(other, one.arm)])
-        return bool(np.any((z.min(0) >= MIN_Z) & (z.sum(0) >= MIN_TOTAL_Z)))
+        min_total = 2 * np.sqrt(np.log(len(self.columns) / MAX_TAIL))  # Bonferroni's correction
+        return bool(np.any((z.min(0) >= MIN_Z) & (z.sum(0) >= min_total)))
 
     def _lead(self, leaf: _Leaf, rival: int) -> NDArray[Any]:
         """By how many standard errors a leaf's arm beats a rival, from each stratum of time on."""

@@ -1,9 +1,7 @@
 """Boils outcomes down to the few hundred numbers that a report shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 
 from neuralbandit._serving.report.lift import Mean, interval, mean_of, typical_reward
 from neuralbandit._serving.report.outcomes import Counts, Outcomes
-from neuralbandit._serving.report.segments import Segment, find_segments
+from neuralbandit._serving.report.segments import find_segments
 from neuralbandit._serving.report.timeline import Timeline
 
 MIN_PERIODS, MAX_PERIODS = 12, 72
@@ -27,89 +25,72 @@ class Arm:
     shares: NDArray[Any]  # in each period
 
 
-@dataclass(frozen=True)
 class Summary:
-    name: str
-    counts: Counts
-    open: int
-    changes: list[float]
-    budgets: Mapping[str, Any]  # as in `Stats`
-    timeline: Timeline | None = None  # None until a window has closed
-    are_clicks: bool = False
+    """Until a window has closed, it has no timeline, and the defaults below stand."""
+
+    timeline: Timeline | None = None
     agent: Mean | None = None
     holdout: Mean | None = None
     lift: float | None = None
     interval: tuple[float, float] | None = None
-    uncompared: int = 0  # decisions made while nobody was held out
-    ungraded: int = 0  # the others that have no reward, not even a default
-    decisions_by_period: tuple[int, ...] = ()  # the agent's
-    agent_by_period: tuple[Mean | None, ...] = ()
-    holdout_by_period: tuple[Mean | None, ...] = ()
+    uncompared = 0  # decisions made while nobody was held out
+    ungraded = 0  # the others that have no reward, not even a default
     arms: tuple[Arm, ...] = ()  # those shown most
-    n_arms: int = 0
-    segments: list[Segment] = field(default_factory=list)
-    features: dict[str, float] = field(default_factory=dict)
 
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        changes: Iterable[float],
+        counts: Counts,
+        name: str,
+        budgets: Mapping[str, Any],  # as in `Stats`
+    ) -> None:
+        self.name, self.counts, self.budgets = name, counts, budgets
+        self.open, self.changes = int(outcomes.is_open.sum()), sorted(map(float, changes))
+        clusters = np.where(outcomes.visitors >= 0, outcomes.visitors, -1 - outcomes.requests)
+        self.segments, self.features = find_segments(outcomes, clusters)
+        if (closed := ~outcomes.is_open).any():
+            self._measure(outcomes, closed, clusters[closed])
 
-def summarise(
-    outcomes: Outcomes,
-    changes: Iterable[float],
-    counts: Counts,
-    name: str,
-    budgets: Mapping[str, Any],
-) -> Summary:
-    closed = ~outcomes.is_open
-    n_open, noticed = int((~closed).sum()), sorted(map(float, changes))
-    if not closed.any():
-        return Summary(name, counts, n_open, noticed, budgets)
-    times, rewards = outcomes.times[closed], outcomes.rewards[closed].astype(float)
-    held, arms, graded = outcomes.held_out[closed], outcomes.arms[closed] + 1, ~np.isnan(rewards)
-    clusters = np.where(outcomes.visitors >= 0, outcomes.visitors, -1 - outcomes.requests)
-    segments, features = find_segments(outcomes, clusters)
-    clusters = clusters[closed]
+    def _measure(self, outcomes: Outcomes, closed: NDArray[Any], clusters: NDArray[Any]) -> None:
+        times, rewards = outcomes.times[closed], outcomes.rewards[closed].astype(float)
+        held, arms, graded = (
+            outcomes.held_out[closed],
+            outcomes.arms[closed] + 1,
+            ~np.isnan(rewards),
+        )
 
-    # Weights make both groups stand for the same stretch of time, if the hold-out's share changed.
-    weights, compared = np.ones(len(times)), np.ones(len(times), bool)
-    if outcomes.holdout is not None and held.any():
-        share = outcomes.holdout[closed]
-        weights, compared = 1 / np.where(held, share, 1 - share), (share > 0) & (share < 1)
-    # And a graded decision stands for the ungraded ones of its arm, in its group.
-    cells = (arms * 2 + held) * 2 + compared
-    weights *= (np.bincount(cells) / np.bincount(cells, graded).clip(1))[cells]
+        # Weights make both groups stand for the same time, if the hold-out's share changed.
+        weights, compared = np.ones(len(times)), np.ones(len(times), bool)
+        if outcomes.holdout is not None and held.any():
+            share = outcomes.holdout[closed]
+            weights, compared = 1 / np.where(held, share, 1 - share), (share > 0) & (share < 1)
+        # And a graded decision stands for the ungraded ones of its arm, in its group.
+        cells = (arms * 2 + held) * 2 + compared
+        weights *= (np.bincount(cells) / np.bincount(cells, graded).clip(1))[cells]
+        self.uncompared, self.ungraded = int((~compared).sum()), int((compared & ~graded).sum())
 
-    def mean(rows: NDArray[Any]) -> Mean | None:
-        rows = rows[graded[rows]]
-        return mean_of(rewards[rows], weights[rows], clusters[rows])
+        def mean(rows: NDArray[Any]) -> Mean | None:
+            rows = rows[graded[rows]]
+            return mean_of(rewards[rows], weights[rows], clusters[rows])
 
-    agent, holdout = (mean(np.flatnonzero(compared & group)) for group in (~held, held))
-    smaller = int((held & graded).sum() or graded.sum())
-    most_periods = min(max(smaller // ROWS_A_PERIOD, MIN_PERIODS), MAX_PERIODS)
-    timeline = Timeline.spanning(float(times.min()), float(times.max()), most_periods)
-    periods = timeline.period_of(times)
-    by_period = np.split(np.argsort(periods, kind="stable"), np.bincount(periods).cumsum()[:-1])
-    known = rewards[graded]
-    return Summary(
-        name,
-        counts,
-        n_open,
-        noticed,
-        budgets,
-        timeline,
-        are_clicks=bool(((known == 0) | (known == 1)).all()),
-        agent=agent,
-        holdout=holdout,
-        lift=agent.value - holdout.value if agent and holdout else None,
-        interval=interval(agent, holdout, typical_reward(known)) if agent and holdout else None,
-        uncompared=int((~compared).sum()),
-        ungraded=int((compared & ~graded).sum()),
-        decisions_by_period=tuple(np.bincount(periods[~held]).tolist()),
-        agent_by_period=tuple(mean(rows[~held[rows]]) for rows in by_period),
-        holdout_by_period=tuple(mean(rows[held[rows]]) for rows in by_period),
-        arms=_most_shown([None, *outcomes.arm_names], arms[~held], rewards[~held], periods[~held]),
-        n_arms=int(np.count_nonzero(np.bincount(arms[~held]))),
-        segments=segments,
-        features=features,
-    )
+        self.are_clicks = bool(np.isin(rewards[graded], (0, 1)).all())
+        self.agent, self.holdout = (mean(np.flatnonzero(compared & one)) for one in (~held, held))
+        if self.agent and self.holdout:
+            self.lift = self.agent.value - self.holdout.value
+            self.interval = interval(self.agent, self.holdout, typical_reward(rewards[graded]))
+
+        smaller = int((held & graded).sum() or graded.sum())
+        most_periods = min(max(smaller // ROWS_A_PERIOD, MIN_PERIODS), MAX_PERIODS)
+        self.timeline = Timeline.spanning(float(times.min()), float(times.max()), most_periods)
+        periods = self.timeline.period_of(times)
+        by_period = np.split(np.argsort(periods, kind="stable"), np.bincount(periods).cumsum()[:-1])
+        self.decisions_by_period = np.bincount(periods[~held])  # the agent's
+        self.agent_by_period = [mean(rows[~held[rows]]) for rows in by_period]
+        self.holdout_by_period = [mean(rows[held[rows]]) for rows in by_period]
+        names = [None, *outcomes.arm_names]
+        self.arms = _most_shown(names, arms[~held], rewards[~held], periods[~held])
+        self.n_arms = int(np.count_nonzero(np.bincount(arms[~held])))
 
 
 def _most_shown(

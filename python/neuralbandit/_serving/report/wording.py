@@ -1,7 +1,5 @@
 """A summary in plain words, the same on the page and in the terminal."""
 
-from __future__ import annotations
-
 import math
 
 from neuralbandit._serving.report.summary import Summary

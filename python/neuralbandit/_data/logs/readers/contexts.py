@@ -1,7 +1,5 @@
 """A column whose cells each hold a whole context."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

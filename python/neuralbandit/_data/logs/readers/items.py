@@ -1,7 +1,5 @@
 """What describes a log's arms: a second table, with one a row, or a dict of dicts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

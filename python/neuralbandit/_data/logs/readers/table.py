@@ -1,7 +1,5 @@
 """A log from a table. A row that cannot be trusted is refused, never skipped."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

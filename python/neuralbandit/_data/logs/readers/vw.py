@@ -1,20 +1,16 @@
 """A log from a file of Vowpal Wabbit's. The core parses its lines."""
 
-from __future__ import annotations
-
 import codecs
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralbandit._base.files import opened
 from neuralbandit._base.messages import counted, listed
 from neuralbandit._core import core
 from neuralbandit._data.encoding import Columns
@@ -38,7 +34,8 @@ def read_vw(
     if not isinstance(path, (str, os.PathLike)):
         raise TypeError(f"a VW log must be the path of a file, got {type(path).__name__}")
     try:
-        parsed = _parse(Path(path).expanduser())
+        with opened(path) as file:
+            parsed = _parse(file)
         decisions = _decisions(parsed, None if arms is None else as_list(arms))
         if reward_range:
             _check_rewards(decisions.rewards, reward_range, parsed["lines"])
@@ -66,33 +63,22 @@ def read_vw(
 
 def looks_like_vw(path: str) -> bool:
     """By its first lines, since such files go by any name."""
-    try:
-        with _open(Path(path).expanduser()) as file:
-            start = file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        return False
-    start = start.removeprefix(codecs.BOM_UTF8)
+    with opened(path) as file:
+        start = file.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8) + file.readline(MAX_LINE_BYTES)
     return bool(_OPENING.match(start) or _LABEL.search(start))
 
 
-def _open(path: Path) -> Any:
-    return gzip.open(path) if path.name.lower().endswith(".gz") else path.open("rb")
-
-
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(file: Any) -> dict[str, Any]:
     reader, lines_on = core.VwReader(), 0  # of a fault, past those that the reader has had
     try:
-        with _open(path) as file:
-            while block := file.read(BLOCK_BYTES):
-                block += (rest := file.readline(MAX_LINE_BYTES + 1))
-                if len(rest) > MAX_LINE_BYTES:
-                    lines_on = block.count(b"\n", 0, -1) + 1
-                    raise ValueError(f"a line must be at most {MAX_LINE_BYTES:,} bytes long")
-                # A file may end in the middle of a character.
-                reader.read(block[: codecs.utf_8_decode(block)[1]])
+        while block := file.read(BLOCK_BYTES):
+            block += (rest := file.readline(MAX_LINE_BYTES + 1))
+            if len(rest) > MAX_LINE_BYTES:
+                lines_on = block.count(b"\n", 0, -1) + 1
+                raise ValueError(f"a line must be at most {MAX_LINE_BYTES:,} bytes long")
+            # A file may end in the middle of a character.
+            reader.read(block[: codecs.utf_8_decode(block)[1]])
         return reader.finish()
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"the gzip file is damaged or misnamed: {error}") from None
     except UnicodeDecodeError as error:
         line = reader.line_number() + block.count(b"\n", 0, error.start) + 1
         raise ValueError(
