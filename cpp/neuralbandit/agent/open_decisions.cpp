@@ -116,7 +116,9 @@ RecordPointer OpenDecisions::earner(const Report& report, double happened) const
         return one.time <= happened && (report.arm.empty() || one.name() == report.arm);
     });
     if (record && record->position > 0 && report.arm.empty())
-        reject("this visitor's latest decision was a ranking, so say which arm earned the reward");
+        reject(
+            "this visitor's latest decision was a ranking, so say which arm earned the reward, "
+            "with reward_visitor(arm=) or by its id");
     return record;
 }
 

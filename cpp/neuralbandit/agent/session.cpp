@@ -190,9 +190,12 @@ void Session::check(const Report& report, double time) const {
     }
 }
 
+double Session::happened(const Report& report, double time) const {
+    return std::min(report.time.value_or(kNever) - skew, time);
+}
+
 Judgement Session::judge(const Report& report, double time) const {
-    return open().judge(report, std::min(report.time.value_or(kNever) - skew, time), time,
-                        agent_->clock.peek(time));
+    return open().judge(report, happened(report, time), time, agent_->clock.peek(time));
 }
 
 double Session::lag_of(const Report& report, double time) const {
@@ -212,7 +215,9 @@ Verdict Session::reward(const Report& report, double time) {
 std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, double time) {
     for (std::size_t row = 0; row < reports.size(); ++row) {
         try {
-            check(reports[row], time);
+            const Report& report = reports[row];
+            check(report, time);
+            if (!report.visitor.empty()) open().earner(report, happened(report, time));
         } catch (const std::invalid_argument& error) {
             reject("in row ", row + 1, ", ", error.what());
         }
@@ -224,7 +229,7 @@ std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, do
         try {
             judgement = judge(reports[row], time);
         } catch (const std::invalid_argument&) {
-            continue;
+            continue;  // its decision has no room for another part
         }
         if ((verdicts[row] = judgement.verdict) == Verdict::kUnmatched) {
             unmatched_lag = std::max(unmatched_lag, lag_of(reports[row], time));

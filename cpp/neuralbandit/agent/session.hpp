@@ -30,7 +30,7 @@ public:
     // A decision for each slot, valid until the next call.
     const std::vector<RecordPointer>& choose(const Visit& visit, double time);
     Verdict reward(const Report& report, double time);
-    // All are judged before any window closes, and a row that would be an error is unmatched.
+    // All are checked before any counts, and judged before any window closes.
     std::vector<Verdict> reward_many(const std::vector<Report>& reports, double time);
     void change_arm(ArmChanged change, double time);
     // Makes it this program's list of arms, and the latest. False if it was that already.
@@ -71,6 +71,7 @@ private:
     void plan_batch(const ContextBatch& rows, Visit& offer, double time);
     void draft(const Visit& visit, double time, std::uint16_t flags);
     RecordPointer stuck(const Visit& visit, double time);
+    double happened(const Report& report, double time) const;
     double lag_of(const Report& report, double time) const;
     void accept(const Report& report, Judgement judgement, double time);
 

@@ -209,6 +209,15 @@ def test_bad_rewards_are_named_and_none_is_recorded(anywhere, clock, values, col
         assert not logged(agent, clock).rewards.any()
 
 
+def test_an_order_that_follows_a_ranking_is_refused_rather_than_lost(anywhere, clock):
+    with opened(anywhere, clock) as agent:
+        agent.choose({}, visitor="u")
+        agent.rank({}, 2, visitor="v")
+        with pytest.raises(ValueError, match=r"row 2, .* ranking"):
+            agent.reward_many([1, 1], visitors=["u", "v"], times=[0, 0])
+        assert not logged(agent, clock).rewards.any()
+
+
 def test_batches_are_pruned_like_the_rest_and_budgets_outlast_that(stored, clock):
     with opened(stored, clock) as agent:
         agent.set_budget("gifts", {"hats": 1}, mean=0.2)

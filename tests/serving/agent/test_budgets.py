@@ -170,6 +170,13 @@ def test_a_mean_is_kept_by_rankings_that_another_budget_cuts_short(clock):
     assert 0 < shown.count("paid") <= 0.4 * len(shown)
 
 
+def test_a_price_stays_finite_in_the_most_unlike_units(clock):
+    agent = opened({}, clock)
+    agent.set_budget("coupons", {"coupon": 1e-99}, mean=1e-100)
+    _, got = visit(agent, 500, unit=1e299)
+    assert 0 < got.mean() <= 0.1 and 0 < agent.stats().budgets["coupons"].price < math.inf
+
+
 def test_setting_it_again_keeps_what_it_has_spent(stored, clock):
     for start, total in enumerate([5, 5, 8]):
         with opened(stored, clock) as agent:
