@@ -145,7 +145,7 @@ def test_a_run_that_fails_leaves_the_last_file_as_it_was(folder, capsys):
     (folder / "tonight.csv").write_text("yesterday's")
     command = ["choose", "customers.csv", "--arms", "a,b", "--visitor", "customer_id"]
     assert main([*command, *JOURNAL, "--out", "tonight.csv"]) == 2
-    assert "reward_window" in capsys.readouterr().err
+    assert "--reward-window" in capsys.readouterr().err and not (folder / "mail.db").exists()
     assert (folder / "tonight.csv").read_text() == "yesterday's" and not list(folder.glob("*.tmp"))
 
 

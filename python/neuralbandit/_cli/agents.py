@@ -3,6 +3,9 @@
 import argparse
 from typing import Any
 
+from neuralbandit._serving.agent import Agent
+from neuralbandit._serving.opening import NoAgentError
+
 STORAGE_HELP = "sqlite:///FILE or postgresql://HOST/DATABASE"
 
 
@@ -52,3 +55,17 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `Agent`."""
     names = "path", "storage", "name", *_SETTINGS
     return {name: getattr(arguments, name, None) for name in names}
+
+
+def open_for_batches(arguments: argparse.Namespace) -> Agent:
+    """A new agent is made only if it could take a batch, so a mistake leaves nothing behind."""
+    given = options(arguments)
+    try:
+        if given["arms"] and given["reward_window"] is None:
+            Agent(**given | {"arms": None}).close()
+        return Agent(**given)
+    except NoAgentError:
+        raise ValueError(
+            "there is no agent of that name there; 'neuralbandit choose' makes one if it is "
+            "given --arms and --reward-window"
+        ) from None

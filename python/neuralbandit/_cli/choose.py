@@ -16,7 +16,6 @@ from neuralbandit._data.encoding import Columns, load_context
 from neuralbandit._data.logs.matching import unmatched_features
 from neuralbandit._data.people import read_people
 from neuralbandit._data.tables import sources
-from neuralbandit._serving.agent import Agent
 
 _COLUMNS = dict.fromkeys(("visitor", "arm", "id"), "TEXT") | {
     "probability": "DOUBLE",
@@ -47,7 +46,7 @@ def execute(arguments: argparse.Namespace) -> None:
 
     def choices() -> Iterator[bytes]:
         """Runs once the file is open, so nothing is recorded if it cannot be."""
-        with Agent(**agents.options(arguments)) as agent:
+        with agents.open_for_batches(arguments) as agent:
             known = agent._copy_policy().engine.vocabulary()
             if odd := unmatched_features(known, sample, None, "file"):
                 warnings.warn(f"{odd}; a column's name and type must stay the same", stacklevel=1)

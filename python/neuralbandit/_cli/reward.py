@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from neuralbandit._base.messages import counted, report_reading
 from neuralbandit._cli import agents, tables
 from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
-from neuralbandit._serving.agent import Agent
 
 _VERDICTS = "counted", "repeated", "late", "matched nobody", "repeated or late"
 _NAMES_ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[+-]\d\d:?(\d\d)?)$")
@@ -50,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> None:
         texts = [name and table.cells.texts(table.find(name)) for name in labels]
         columns = [values, *texts, arguments.time and _times(table, arguments)]
         report_reading(arguments.rewards, table.describe(), table.notes)
-    with Agent(**agents.options(arguments)) as agent:
+    with agents.open_for_batches(arguments) as agent:
         counts = np.bincount(agent._reward_many(*columns), minlength=len(_VERDICTS) - 1)
     verdicts = [f"{count:,} {verdict}" for count, verdict in zip(counts, _VERDICTS, strict=False)]
     print(f"{counted(len(columns[0]), 'row')}: {', '.join(verdicts)}.")

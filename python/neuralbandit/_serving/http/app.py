@@ -46,7 +46,7 @@ def create_app(agent: Agent, token: str | None, root_path: str = "") -> Starlett
 
     @route("POST", "/reward")
     async def reward(body: bodies.Reward) -> bodies.Receipt:
-        """Rewards a choice, by its id or its visitor. It is safe to send again."""
+        """Rewards a choice, by its id or its visitor. With an id or a time, a repeat is safe."""
         given = {key: value for key, value in vars(body).items() if value is not None}
         if ("id" in given) == ("visitor" in given) or {"id", "arm"} <= given.keys():
             raise ValueError("send either an id, or a visitor and optionally an arm")
