@@ -129,6 +129,7 @@ std::vector<RecordPointer> Session::commit_batch(double time) {
     agent_->teacher.forget_expected();
     const bool has_drawn = !drafts_.empty();
     commit(time);
+    drafts_.shrink_to_fit();
     batch_visitors_ = {};
     if (order_.empty()) return std::move(chosen_);
     for (const auto& [name, budget] : chooser.budgets.by_name) {
