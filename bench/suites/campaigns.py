@@ -16,7 +16,7 @@ import neuralbandit as nb
 from bench.harness import stores
 from bench.harness.measurements import Table, measurement
 from bench.harness.timing import micros, seconds, seconds_each
-from bench.problems.budgets import DAY, Campaign, campaign, share_of_lift
+from bench.problems.budgets import DAY, Campaign, best_reward, campaign, share_of_lift
 from bench.problems.visitors import Clock
 
 ARMS = ["a", "b", "c", "d", "e"]
@@ -80,13 +80,15 @@ def _resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def _hold(n_rows: int) -> dict[str, str]:
-    frame, agent = _customers(n_rows), _trained({})
+def _hold(n_rows: int, n_batches: int) -> dict[str, str]:
+    frame, agent, size = _customers(n_rows), _trained({}), n_rows // n_batches
     before, began = _resident_bytes(), time.process_time()
-    agent.choose_many(frame, visitor="customer")
+    for start in range(0, n_rows, size):
+        agent.choose_many(frame[start : start + size], visitor="customer")
     taken = time.process_time() - began
     return {
         "Pending decisions": f"{agent.stats().pending:,}",
+        "Batches": f"{n_batches}",
         "Bytes each": f"{(_resident_bytes() - before) / n_rows:,.0f}",
         "µs each": micros(taken / n_rows),
     }
@@ -94,9 +96,65 @@ def _hold(n_rows: int) -> dict[str, str]:
 
 @measurement(quick={"sizes": [2000]}, timed=True)
 def pending(sizes: Sequence[int] = (200_000, 1_000_000, 2_000_000)) -> Table:
-    """One batch of ten columns and a visitor, in memory and in a fresh process: how much its
-    resident memory grew, and the processor's time."""
-    return [_apart(_hold, n_rows) for n_rows in sizes]
+    """Rows of ten columns, 130 bytes as JSON, and a visitor, in memory and in a fresh process: how
+    much its resident memory grew, and the processor's time. After one large batch that includes
+    the batch's own working memory, which is free for the next."""
+    return [
+        _apart(_hold, *case) for case in [*((n, 1) for n in sizes), (sizes[len(sizes) // 2], 50)]
+    ]
+
+
+def _regret_of_batches(world: Campaign, seed: int, place: stores.Place) -> float:
+    """With a place, the agent is opened once a day, and is then told of the orders since."""
+    clock, draw, regret = Clock(), np.random.default_rng(seed), 0.0
+    options = {"seed": seed, "clock": clock, "reward_window": 7 * DAY, **place}
+    agent, orders = nb.Agent([0, 1], **options), list[tuple[float, str, float]]()
+    for day in range(int(world.times[-1] // DAY) + 1):
+        due = sorted(order for order in orders if order[0] < day * DAY)
+        orders = [order for order in orders if order[0] >= day * DAY]
+        if place:
+            agent.close()
+            clock.now = day * DAY
+            agent = nb.Agent(**options)
+            times, ids, values = zip(*due, strict=True) if due else ([], [], [])
+            agent.reward_many(values, ids, times=times)
+        else:
+            for clock.now, decision, value in due:
+                agent.reward(decision, value)
+        rows, clock.now = np.flatnonzero(world.times // DAY == day), day * DAY + 30
+        batch = agent.choose_many([world.people[row] for row in rows])
+        arms = batch.arms.astype(int)
+        regret += (day > 0) * (world.means[rows].max(axis=1) - world.means[rows, arms]).sum()
+        placed, values = clock.now + draw.exponential(DAY, len(rows)), world.rewards[rows, arms]
+        orders += [one for one in zip(placed, batch.ids, values, strict=True) if one[2]]
+        clock.now += 30
+    agent.close()
+    return regret
+
+
+@measurement(quick={"worlds": ["clicks"], "seeds": 1, "days": 3, "daily": 300})
+def nightly(
+    worlds: Sequence[str] = WORLDS[:2], seeds: int = 5, days: int = 14, daily: int = 3000
+) -> Table:
+    """A batch a day, whose orders take a day on average, with a week's window. One agent never
+    stops, and hears of each order as it is placed. The other has a journal, and is up for a minute
+    a day. Regret counts from the second batch, since the first is random for both."""
+
+    def row(name: str) -> dict[str, str]:
+        regrets = np.zeros((seeds, 2))
+        for at, seed in enumerate(range(100, 100 + seeds)):
+            world = campaign(name, seed, days, daily)
+            with stores.empty(stores.JOURNAL) as place:
+                regrets[at] = [_regret_of_batches(world, seed, where) for where in ({}, place)]
+        always, briefly = regrets.mean(axis=0)
+        return {
+            "": name,
+            "Regret, never stopping": f"{always:,.0f}",
+            "Up for a minute a day": f"{briefly:,.0f}",
+            "Ratio": f"{briefly / always:.2f}",
+        }
+
+    return [row(name) for name in worlds]
 
 
 def _play(world: Campaign, way: str, daily: int, seed: int) -> NDArray[np.int64]:
@@ -123,14 +181,15 @@ def _play(world: Campaign, way: str, daily: int, seed: int) -> NDArray[np.int64]
 
 @measurement(quick={"worlds": ["revenue"], "seeds": 1, "days": 2, "daily": 3000})
 def lift(
-    worlds: Sequence[str] = WORLDS, seeds: int = 5, days: int = 5, daily: int = 20_000
+    worlds: Sequence[str] = WORLDS, seeds: int = 3, days: int = 5, daily: int = 20_000
 ) -> Table:
     """From the second day on: the lift over the best mix of arms that ignores the visitor, as a
     share of the best possible with the true means and the same budget. The agent starts knowing
-    nothing. A mean's use is its highest over all decisions so far, from the 5,000th on."""
+    nothing. A mean's use is its highest over all decisions so far, from the 5,000th on. In "models"
+    every arm costs something, so a total is exceeded by requests that can afford none."""
     table = []
     for name, way in itertools.product(worlds, ("total", "mean", "total, batch", "mean, batch")):
-        shares, uses = [], []
+        shares, uses, earned = [], [], np.zeros(2)
         for seed in range(100, 100 + seeds):  # the first hundred are for tuning
             world = campaign(name, seed, days, daily)
             played, lifts = _play(world, way, daily, seed), np.zeros(2)
@@ -138,6 +197,8 @@ def lift(
             for rows in (world.times // DAY == day for day in range(1, days)):
                 budget = world.mean_cost * (daily if "total" in way else rows.sum())
                 lifts += share_of_lift(world.means[rows], played[rows], world.costs, budget)
+                best = best_reward(world.means[rows], world.costs, budget)
+                earned += world.means[rows, played[rows]].sum(), best
                 uses += [costs[rows].sum() / budget] * ("total" in way)
             if "mean" in way:
                 so_far = costs.cumsum() / np.arange(1, len(costs) + 1) / world.mean_cost
@@ -150,6 +211,7 @@ def lift(
                 "Budget": way,
                 "Share of the best lift": f"{np.mean(shares):.1%}",
                 "Worst seed": f"{min(shares):.1%}",
+                "Share of the best reward": f"{earned[0] / earned[1]:.1%}",
                 "Budget used": f"{min(uses):.1%} to {max(uses):.1%}",
             }
         )

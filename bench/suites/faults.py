@@ -110,7 +110,7 @@ def kills(kinds: Sequence[str] = SHARED, kills: int = 200) -> Table:
     def fault(workers: list[BaseProcess], start: Callable[[], BaseProcess]) -> None:
         draw = random.Random(0)
         for _ in range(kills):
-            time.sleep(draw.uniform(0, 0.6))
+            time.sleep(draw.uniform(0, 0.3))
             victim = draw.randrange(WORKERS)
             stores.kill(workers[victim])
             workers[victim] = start()
@@ -119,7 +119,7 @@ def kills(kinds: Sequence[str] = SHARED, kills: int = 200) -> Table:
 
 
 @measurement(quick={"restarts": 1, "apart": 0.3})
-def restarts(restarts: int = 20, apart: float = 2.0) -> Table:
+def restarts(restarts: int = 20, apart: float = 1.5) -> Table:
     """Each restart follows a crash, from which the server has to recover."""
 
     def fault(*_workers: object) -> None:

@@ -132,7 +132,7 @@ def writes(
     kinds: Sequence[str] = (JOURNAL, *SHARED),
     earlier: Sequence[int] = (0, 16_000),
     categories: int = 1600,
-    rounds: int = 1500,
+    rounds: int = 600,
     rate: float = 5,
 ) -> Table:
     """Bytes written for each decision and its reward, in real time, by a durable agent: all that
@@ -212,7 +212,7 @@ def stall(faults: Sequence[str] = ("is locked", "is gone")) -> Table:
 
 
 @measurement(quick={"kinds": [SQLITE], "trials": 1})
-def takeover(kinds: Sequence[str] = SHARED, trials: int = 5) -> Table:
+def takeover(kinds: Sequence[str] = SHARED, trials: int = 3) -> Table:
     """From killing the learner until another worker has learnt a new reward, and published it."""
 
     def seconds(kind: str, trial: int) -> float:
@@ -277,7 +277,7 @@ def _serve_flat_out(place: Place, seconds: float) -> int:
 
 
 @measurement(quick={"seconds": 0.1}, timed=True)
-def capacity(seconds: float = 8, workers: int = 2) -> Table:
+def capacity(seconds: float = 5, workers: int = 2) -> Table:
     """Workers choose and reward as fast as they can, with `sync=False`, on the same machine as the
     store and the learner. The learner's rate is the decisions that it took in for each second of
     its CPU time, and is set against that of an agent in memory that serves as many."""
@@ -309,18 +309,20 @@ def capacity(seconds: float = 8, workers: int = 2) -> Table:
     return [row(kind) for kind in SHARED]
 
 
-@measurement(quick={"decisions": 200, "pending": 50}, timed=True, slow=True)
+@measurement(quick={"in_a_file": 200, "on_a_server": 200}, timed=True, slow=True)
 def longest(
     kinds: Sequence[str] = (MEMORY, JOURNAL, *SHARED),
-    decisions: int = 1_000_000,
-    pending: int = 200_000,
+    in_a_file: int = 1_000_000,
+    on_a_server: int = 100_000,
 ) -> Table:
-    """Each `choose`, with its reward if it is clicked. Seven tenths of the way there is a lull, in
-    which every window closes. On a store, this worker is the learner too. With `sync=False`."""
-    rounds = shoppers(min(decisions, 20_000)).rounds()
+    """Each `choose`, with its reward if it is clicked. A fifth of all the decisions are pending at
+    a time. Seven tenths of the way there is a lull, in which every window closes. On a store, this
+    worker is the learner too. With `sync=False`."""
+    rounds = shoppers(min(in_a_file, 20_000)).rounds()
 
     def row(kind: str) -> dict[str, str]:
-        clock, numbers = Clock(), itertools.count()
+        decisions = on_a_server if kind == POSTGRES else in_a_file
+        clock, numbers, pending = Clock(), itertools.count(), decisions // 5
         options = {"seed": 0, "clock": clock, "sync": False}
         with stores.empty(kind) as place, nb.Agent(ARMS, **options, **place) as agent:
 
@@ -333,7 +335,6 @@ def longest(
             gc.freeze()
             times = timing.seconds_each(play, itertools.islice(itertools.cycle(rounds), decisions))
             gc.unfreeze()
-        print(kind, {int(n): round(1e3 * times[n]) for n in np.argsort(-times)[:8]}, flush=True)
         return {
             "": kind,
             "Decisions": f"{decisions:,}",
