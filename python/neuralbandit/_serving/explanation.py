@@ -47,8 +47,8 @@ class Explanation:
         effects = [(plain(feature), f"{effect:+{form}}") for feature, effect in self.reasons]
         if shown := [row for row in effects if row[1].strip("+-0.")][:PRINTED]:
             edge = f"{arms[0].expected - arms[1].expected:{form}}"
-            lines += ["", f"{names[0]} leads {names[1]} by {edge}. What each feature adds to that:"]
-            lines += aligned(shown)
+            lead = f"{names[0]} leads {names[1]} by {edge}."
+            lines += ["", f"{lead} Without each feature, that would fall by:", *aligned(shown)]
         return "\n".join(lines)
 
 

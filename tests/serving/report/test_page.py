@@ -129,9 +129,9 @@ def test_budgets_show_their_limit_and_what_was_spent(report_on):
     assert str(report).endswith(
         "Budget <spend> (50 every day)\n"
         "  Spent: 51.5 so far in this period, of which 2.00 could not be refused\n"
-        "  Scarce now: yes, at a price of 0.25\n"
+        "  Price now: 0.25\n"
         "Budget coupons (0.1 a decision, on average)\n"
         "  Spent: 1,200 since it was set\n"
-        "  Scarce now: no"
+        "  Price now: 0, as there is enough"
     )
     assert all(fact in report.to_html() for fact in ["&lt;spend&gt;", "0.1 a decision", "1,200"])

@@ -15,7 +15,7 @@ _HOLDOUT = (
     "random one instead of the agent's. A decision is one thing shown to one visitor."
 )
 _BUDGETS = (
-    "A scarce budget is spent only where each unit brings at least its price in extra reward. "
+    "The price is the extra reward that one unit of a budget must bring to be worth spending. "
     "Spending cannot be refused in the hold-out, or when nothing on offer is affordable."
 )
 
@@ -50,7 +50,7 @@ def _sections(summary: Summary) -> Iterator[Element]:
             yield _section("What the agent showed", *_arms(summary, timeline))
         yield _section("Changes noticed", *_changes(summary))
     if budgets := wording.budgets(summary):
-        table = _figures(["Budget", "Limit", "Spent", "Scarce now?"], budgets, "budgets")
+        table = _figures(["Budget", "Limit", "Spent", "Price now"], budgets, "budgets")
         yield _section("Budgets", table, tag("p", _BUDGETS, class_="aside"))
     if decisions := wording.decisions(summary):
         yield _section("Decisions", _counts(decisions))

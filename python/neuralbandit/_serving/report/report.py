@@ -63,7 +63,7 @@ class Report:
             + wording.plain(each.arm)
             for each in summary.segments
         ]
-        spending = "Budget {} ({})\n  Spent: {}\n  Scarce now: {}"
+        spending = "Budget {} ({})\n  Spent: {}\n  Price now: {}"
         paragraphs = [
             f"{wording.headline(summary)}\n{textwrap.fill(wording.explanation(summary), 88)}",
             wording.period(summary),

@@ -99,7 +99,7 @@ def differences(summary: Summary) -> str:
 
 
 def budgets(summary: Summary) -> list[tuple[str, str, str, str]]:
-    """Each one's name, limit and spending, and whether it is holding the agent back."""
+    """Each one's name, limit, spending and price."""
     rows = []
     for name, budget in summary.budgets.items():
         spent = f"{number(budget.spent)} since it was set"
@@ -108,9 +108,9 @@ def budgets(summary: Summary) -> list[tuple[str, str, str, str]]:
         else:
             limit = f"{budget.total:,.10g} every {duration(budget.every)}"
             spent = f"{number(budget.spent)} so far in this period"
-        if budget.exempt:
-            spent += f", of which {number(budget.exempt)} could not be refused"
-        price = f"yes, at a price of {number(budget.price, 2)}" if budget.price else "no"
+            if budget.spent > budget.total and budget.exempt:
+                spent += f", of which {number(budget.exempt)} could not be refused"
+        price = number(budget.price, 2) if budget.price else "0, as there is enough"
         rows.append((plain(name), limit, spent, price))
     return rows
 
