@@ -6,9 +6,7 @@
 import heapq
 import itertools
 import statistics
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -164,39 +162,3 @@ def jobs(
 
     runs = {n: [regret(n, seed) for seed in simulated.seeds_of(n, seeds, held_out)] for n in names}
     return {"held out": held_out, "runs": runs}
-
-
-def _play_a_minute_a_day(job: Job, seed: int, path: Path) -> Array:
-    """Each night a new process reports the day's orders by customer, chooses, and stops."""
-    clock, arms, played = Clock(), range(job.rewards.shape[1]), np.zeros(0, int)
-    yesterday = -np.inf
-    for tonight in np.unique(job.times).tolist():
-        clock.now, rows = tonight, np.arange(len(played))
-        values, times = job.rewards[rows, played], job.times[rows] + job.delays[rows, played]
-        new = (values != 0) & (yesterday < times) & (times <= tonight)
-        people = [
-            job.contexts[r] | {"id": r} for r in np.flatnonzero(job.times == tonight).tolist()
-        ]
-        options = {"seed": seed, "reward_window": job.window, "clock": clock, "sync": False}
-        with nb.Agent(arms, path=path, **options) as agent:
-            if new.any():
-                agent.reward_many(values[new], visitors=rows[new], times=times[new])
-            clock.now += 30
-            played = np.append(played, agent.choose_many(people, visitor="id").arms.astype(int))
-            clock.now += 30
-        yesterday = tonight
-    return played
-
-
-@measurement(quick={"seeds": 1, "scale": 0.02})
-def nightly(seeds: int = 12, scale: float = 1) -> Figures:
-    """Mean regret on the nightly job, as a share of a random player's."""
-    shares = []
-    for seed in simulated.seeds_of("nightly", seeds, held_out=True):
-        job = simulated.job("nightly", seed, scale)
-        with tempfile.TemporaryDirectory() as folder:
-            briefly = _play_a_minute_a_day(job, seed, Path(folder, "agent.db"))
-        shares.append(job.share_of_random_regret(np.array([play(job, seed), briefly])))
-    always, briefly = np.mean(shares, axis=0)
-    table = [{"Never stops": f"{always:.3f}", "Up for a minute a day": f"{briefly:.3f}"}]
-    return {"regrets": table, "ratio": f"{briefly / always:.2f}"}

@@ -74,7 +74,7 @@ void Delays::fade() {
     std::for_each(arms_.begin(), arms_.end(), halve);
 }
 
-void Delays::fit(int lived, int last) {
+void Delays::fit(int lived, int awaited, int last) {
     last_ = std::max(lived, last);
     const auto hazards = [&](const ByStage& events) {
         ByStage hazards{};
@@ -82,7 +82,10 @@ void Delays::fit(int lived, int last) {
             hazards[stage] = events[stage] / (all_.unanswered[stage] + 1);
         // Prompt rewards are no sign of slow ones.
         double tail = lived < 2 ? 0 : (hazards[lived] + hazards[lived - 1]) / 2;
-        for (int stage = lived + 1; stage <= last_; ++stage) hazards[stage] = tail *= kTailDecay;
+        // But a first upload only seems prompt, since ages run from it.
+        if (lived < awaited) tail = total(hazards) / 2;
+        for (int stage = std::max(lived, awaited) + 1; stage <= last_; ++stage)
+            hazards[stage] = tail *= kTailDecay;
         return hazards;
     };
     answer_hazards_ = hazards(all_.answers);

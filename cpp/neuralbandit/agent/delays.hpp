@@ -26,8 +26,9 @@ public:
     void fade();
 
     // Call before blamed_share(), whenever the counts have changed. No decision has yet been older
-    // than stage `lived`, and none stays open beyond stage `last`.
-    void fit(int lived, int last);
+    // than stage `lived`, and none stays open beyond stage `last`. The very first report took until
+    // stage `awaited`.
+    void fit(int lived, int awaited, int last);
     // Of the arm's decisions that are still silent at the end of this stage, the share to count as
     // silent for good, so that all of that age count for the share of responses that have come.
     double blamed_share(int arm, int stage);

@@ -134,8 +134,9 @@ void Teacher::leave(Record& record) {
 
 // Age runs from the first report after a decision, so all that one upload covers are equally old.
 void Teacher::start_ageing(double now) {
-    first_origin_ = std::min(first_origin_, now);
     const auto& records = cohorts_[0].records;
+    if (now < first_origin_ && !records.empty()) first_wait_ = now - records.front()->start;
+    first_origin_ = std::min(first_origin_, now);
     for (auto at = records.rbegin(); at != records.rend(); ++at) {
         if (*at == nullptr) continue;
         if ((*at)->origin != kNever) break;
@@ -161,7 +162,8 @@ void Teacher::sweep(double horizon, double lag) {
             if (record.is(kAwaited)) aged_.push_back(&record);
         }
     }
-    delays_.fit(Delays::stage_at(horizon - first_origin_), Delays::stage_at(window_ + lag));
+    delays_.fit(Delays::stage_at(horizon - first_origin_), Delays::stage_at(first_wait_),
+                Delays::stage_at(window_ + lag));
     for (Record* record : aged_) {
         if (quantile_of(*record) < delays_.blamed_share(record->arm, record->stages - 1)) {
             make_due(*record);
@@ -286,7 +288,7 @@ void Teacher::transfer(Archive& archive, std::uint32_t version) {
     transfer_all(archive, has_positive_, worst_);
     if (archive.is_snapshot()) return;
     for (std::int64_t* count : {&pause_, &n_responses_, &n_outliving_}) archive.count(*count);
-    transfer_all(archive, first_origin_, window_, last_report_, usual_pause_, is_swept_);
+    transfer_all(archive, first_origin_, first_wait_, window_, last_report_, usual_pause_, is_swept_);
     delays_.transfer(archive);
 }
 

@@ -187,3 +187,19 @@ def test_a_forgotten_decision_teaches_no_more(tmp_path, clock):
             return list(agent.scores({}).values())
 
     np.testing.assert_array_equal(run(1), run(50))
+
+
+def test_the_first_upload_is_not_taken_for_all_that_its_batch_will_earn(clock):
+    """Orders of the first, even batch go on coming when the poor arm is hardly played any more."""
+    n_changes = 0
+    for seed in range(4):
+        clock.now, rng, orders = 0, np.random.default_rng(seed), []
+        agent = nb.Agent([0, 1], seed=seed, reward_window=7 * DAY, clock=clock)
+        for clock.now in range(0, 4 * DAY, DAY):
+            due = [id for time, id in orders if clock.now - DAY <= time < clock.now]
+            agent.reward_many(np.ones(len(due)), due)
+            batch = agent.choose_many([{}] * 3000)
+            ids = batch.ids[rng.random(3000) < np.where(batch.arms == 1, 0.2, 0.1)]
+            orders += zip(clock.now + rng.exponential(DAY, len(ids)), ids, strict=True)
+        n_changes += agent.stats().n_changes
+    assert n_changes == 0
