@@ -234,7 +234,7 @@ def _serve(place: stores.Place, world: Campaign, turn: Any, given: Any) -> None:
 
 @measurement(quick={"kinds": [stores.SQLITE], "n_workers": 2, "days": 1, "daily": 500}, timed=True)
 def workers(
-    kinds: Sequence[str] = stores.SHARED, n_workers: int = 8, days: int = 3, daily: int = 20_000
+    kinds: Sequence[str] = stores.SHARED, n_workers: int = 8, days: int = 3, daily: int = 5000
 ) -> Table:
     """Processes share a daily total of coupons, and then a mean, each for a tenth of visitors. A
     day passes in seconds, and ten times a day one is killed. What was spent is the larger of what

@@ -119,6 +119,8 @@ def _bytes_a_decision(kind: str, categories: int, earlier: int, rounds: int, rat
                 play(agent)
         with nb.Agent(sync=True, **place) as agent:
             agent.flush()
+            play(agent)  # a new learner publishes its first update, to find out what that costs
+            agent.flush()
             before, start = _bytes_written(place), time.monotonic()
             for number in range(1, rounds + 1):
                 play(agent)
@@ -132,11 +134,12 @@ def writes(
     kinds: Sequence[str] = (JOURNAL, *SHARED),
     earlier: Sequence[int] = (0, 16_000),
     categories: int = 1600,
-    rounds: int = 600,
+    rounds: int = 1500,
     rate: float = 5,
 ) -> Table:
     """Bytes written for each decision and its reward, in real time, by a durable agent: all that
-    the process writes to SQLite's files, or PostgreSQL's WAL. It ends with a publication."""
+    the process writes to SQLite's files, or PostgreSQL's WAL. It ends with a publication, which
+    for the larger policy comes about once in a run of this length anyway."""
     with ProcessPoolExecutor(len(kinds) * len(earlier), FORKS) as pool:
         runs = {
             (kind, count): pool.submit(_bytes_a_decision, kind, categories, count, rounds, rate)

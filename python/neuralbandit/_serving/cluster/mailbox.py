@@ -6,8 +6,10 @@ messages that it has taken in, so one that commits late is not missed.
 
 from __future__ import annotations
 
+import json
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from neuralbandit._core import core
@@ -22,16 +24,10 @@ INDEX = "CREATE INDEX @claims_by_visitor ON @claims (visitor) WHERE visitor <> 0
 CLAIM = tuple(core.COLUMNS["claims"])
 
 _BYTES_AT_ONCE = 4 << 20
-# As one row: a thread gives up the GIL for each, and may wait long to get it back.
-_TAKE = """SELECT $listed(id || ',' || length(bytes), ','), $joined FROM (
-    SELECT id, bytes FROM @messages WHERE id IN (
-        SELECT id FROM (
-            SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM (
-                SELECT id, length(bytes) AS size FROM @messages WHERE id <= ? ORDER BY id LIMIT ?
-            ) AS oldest
-        ) AS summed WHERE before < ?
-    ) ORDER BY id
-) AS taken"""
+# Each as one row: a thread gives up the GIL for every row, and may wait long to get it back.
+_OLDEST = """SELECT $listed(id || ',' || length(bytes), ',') FROM (
+    SELECT id, bytes FROM @messages WHERE id <= ? ORDER BY id LIMIT ?) AS oldest"""
+_JOINED = "SELECT $joined FROM (SELECT bytes FROM @messages WHERE id IN $numbers ORDER BY id) AS it"
 
 
 class Post(NamedTuple):
@@ -61,13 +57,12 @@ def send(database: Database, post: Post) -> None:
 
 def take(database: Database, last: int, limit: int) -> tuple[list[int], list[int], bytes]:
     """The oldest messages up to the id `last`: their ids, their sizes and their bytes."""
-    [(listed, joined)] = database.read(_TAKE, (last, limit, _BYTES_AT_ONCE))
-    numbers = list(map(int, listed.split(","))) if listed else []
-    return (
-        numbers[::2],
-        numbers[1::2],
-        bytes.fromhex(joined) if type(joined) is str else joined or b"",
-    )
+    with database.transaction(writing=False):
+        numbers = json.loads(f"[{database.value(_OLDEST, (last, limit)) or ''}]")
+        count = bisect(list(accumulate(numbers[1::2])), _BYTES_AT_ONCE) + 1
+        ids, sizes = numbers[::2][:count], numbers[1::2][:count]
+        joined = database.value(_JOINED, (as_json(ids),)) or b""
+    return ids, sizes, bytes.fromhex(joined) if type(joined) is str else joined
 
 
 def delete_messages(database: Database, ids: list[int]) -> None:
