@@ -299,8 +299,10 @@ class Agent:
         """What each one on offer should earn, and which features give the best its edge."""
         from neuralbandit._serving.explanation import explain
 
-        offer = (list(it) if isinstance(it, Iterator) else it for it in (available, candidates))
-        return explain(context, partial(self._forecast, *offer))
+        offer: Any = [
+            list(it) if isinstance(it, Iterator) else it for it in (available, candidates)
+        ]
+        return explain(context, lambda contexts: self._forecast(offer[0], offer[1], contexts))
 
     def stats(self) -> Stats:
         """Counts of decisions and rewards, in all and for each arm."""

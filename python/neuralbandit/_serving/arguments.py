@@ -1,7 +1,5 @@
 """Checks the arguments of an agent's calls, before any lock is taken."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from datetime import datetime, timezone

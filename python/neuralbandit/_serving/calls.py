@@ -1,7 +1,5 @@
 """Calls that arrive together share one commit."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Why an agent prefers what it does, for one context."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

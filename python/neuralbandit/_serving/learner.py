@@ -3,8 +3,6 @@
 An agent in memory or with a journal runs it inside its calls. In a cluster, one worker feeds it.
 """
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable
@@ -110,7 +108,7 @@ class Learner:
     def tidy(self) -> None:
         """Writes a checkpoint, which only shortens recovery, and deletes what `keep` has let go."""
         try:
-            horizon = int(self._checkpoint()["horizon"])
+            horizon = self._checkpoint()
             if horizon > self._swept:
                 self.archive.prune(math.inf, horizon - 1, [])
                 self.archive.rewrite_checkpoints(lambda old: old.engine.exclude([], True, horizon))
@@ -124,8 +122,12 @@ class Learner:
             self._checkpointed = retry, status.time
 
     def prune(self, before: float) -> int:
-        seen = self._checkpoint(lambda: {"held": self.state.engine.held("")})
-        return self.archive.prune(before, seen["number"], seen["held"])
+        # First: what is held at the checkpoint is among these, or else newer than them all.
+        last, held = self._exclusively(
+            lambda _: (self.state.status().number, self.state.engine.held(""))
+        )
+        self._checkpoint()
+        return self.archive.prune(before, last, held)
 
     def forget(self, start: float, end: float) -> int:
         def forget(now: float) -> int:
@@ -180,20 +182,19 @@ class Learner:
 
         self._exclusively(train)
 
-    def _checkpoint(self, more: Callable[[], dict[str, Any]] = dict) -> dict[str, Any]:
-        """Returns the event and the horizon that it is of, and `more` from the same moment."""
+    def _checkpoint(self) -> int:
+        """Returns the horizon of `keep` that it is of."""
 
-        def capture(now: float) -> tuple[Any, dict[str, Any]]:
+        def capture(now: float) -> tuple[Any, ...]:
             self.store.append(self.state)
-            number, time, *_ = self.state.status()
-            seen = {"number": number, "time": time, "horizon": 0, **self.state.settings()}
-            return self.archive.capture(self.state, buffer), seen | more()
+            captured = self.archive.capture(self.state, buffer)
+            return captured, self.state.status()[:2], self.state.settings().get("horizon", 0)
 
         buffer = core.Buffer(self.archive.room_for_capture())
-        captured, seen = self._exclusively(capture)
+        captured, moment, horizon = self._exclusively(capture)
         self.archive.save(captured)
-        self._checkpointed = seen["number"], seen["time"]
-        return dict(seen)
+        self._checkpointed = moment
+        return int(horizon)
 
 
 def warn_of_dropping(n_dropped: int, seconds_down: float) -> None:

@@ -1,7 +1,5 @@
 """From an agent's arguments to its state: a new one, or a stored one that they must fit."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Tells a process that was paused, and so could take no rewards, from one that was only idle."""
 
-from __future__ import annotations
-
 import time
 
 PAUSE_SECONDS = 1.5

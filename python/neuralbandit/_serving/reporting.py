@@ -1,7 +1,5 @@
 """From an agent's past to its report."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

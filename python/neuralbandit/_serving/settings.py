@@ -1,7 +1,5 @@
 """An agent's settings: their checks and defaults, and the numbers as which they are stored."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """All that an agent holds in memory: a policy with its names, and the core's state machine."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import secrets

@@ -1,7 +1,5 @@
 """One time for all workers: the learner's, however far their own clocks are from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from neuralbandit._serving.cluster.lease import Lease

@@ -1,7 +1,5 @@
 """The one thread, among all workers, that feeds their messages to the learner."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """A worker's background thread: it loads snapshots, ends outages and contends for the lease."""
 
-from __future__ import annotations
-
 import math
 import secrets
 import threading

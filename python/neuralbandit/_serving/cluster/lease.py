@@ -5,8 +5,6 @@ transactions locks the row and checks the epoch first, so one that was paused an
 nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -4,8 +4,6 @@ The core makes both: `messages`, and `claims` that commit along with them. The l
 messages that it has taken in, so one that commits late is not missed.
 """
 
-from __future__ import annotations
-
 import json
 from bisect import bisect
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ The ledger is small, and is published often. The policy is published only when t
 bytes, so that writes stay in proportion to learning.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from contextlib import closing

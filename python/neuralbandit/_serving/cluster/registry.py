@@ -1,7 +1,5 @@
 """From a URL and a name to an agent's tables in a shared store: finding, creating and upgrading."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -98,15 +96,14 @@ def reading(place: PathLike, name: str) -> Iterator[Tables]:
         version = version_of(database) if database.prefix else database.value("PRAGMA user_version")
         if not version:
             raise ValueError(f"{database.label} holds no agent named {name!r:.80}")
-        if isinstance(database, Sqlite):
-            with journals.reading(database, version) as store:
-                yield store
-        elif version < schema.VERSION:
-            raise ValueError(
-                f"{database.label} is of an earlier version; start an agent on it once"
-            )
-        else:
+        schema.check_version(database.label, version)
+        if version == schema.VERSION:
             yield Tables(database)
+        elif isinstance(database, Sqlite):
+            with journals.upgraded_copy(database, version) as store:
+                yield store
+        else:
+            raise ValueError(f"{database.label} is of an earlier format; start an agent on it once")
 
 
 def move(journal: PathLike, url: str, name: str = "default") -> int:

@@ -1,7 +1,5 @@
 """SQLite's files: telling ours from others', who may read them, and keeping their locks."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import sqlite3

@@ -5,8 +5,6 @@ snapshot be written and fetched only where it has changed. They go in small comm
 waits long for the lock.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time

@@ -1,12 +1,10 @@
 """A journal's file: its one writer, its creation, and its checks on opening."""
 
-from __future__ import annotations
-
 import fcntl
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -100,18 +98,15 @@ class Journal:
 
 
 @contextmanager
-def reading(database: Sqlite, version: int) -> Iterator[Tables]:
-    """Leaves the file as it is: one of an earlier version is upgraded in a copy."""
-    schema.check_version(database.label, version)
-    with ExitStack() as stack:
-        stack.callback(database.close)
-        if version < schema.VERSION:
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy.db")
-            with closing(files.connect(database.path, "mode=ro")) as source:
-                source.execute("PRAGMA busy_timeout = 5000")
-                with closing(sqlite3.connect(copy)) as target:
-                    source.backup(target)
-            database = stack.enter_context(closing(Sqlite(copy, files.JOURNAL, database.prefix)))
-            with database.transaction():
-                migration.migrate(Tables(database), version)
-        yield Tables(database)
+def upgraded_copy(database: Sqlite, version: int) -> Iterator[Tables]:
+    """For reading a file of an earlier version, which is left as it is."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Sqlite(Path(folder, "copy.db"), files.JOURNAL, database.prefix)
+        with closing(files.connect(database.path, "mode=ro")) as source:
+            source.execute("PRAGMA busy_timeout = 5000")
+            with closing(sqlite3.connect(copy.path)) as target:
+                source.backup(target)
+        with closing(Tables(copy)) as store:
+            with copy.transaction():
+                migration.migrate(store, version)
+            yield store

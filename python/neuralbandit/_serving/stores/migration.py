@@ -3,8 +3,6 @@
 No decision's row is rewritten, but for those of version 1 that list their offer.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """Deletes old history, in commits so small that nobody waits long for the lock."""
 
-from __future__ import annotations
-
 import time
 
 from neuralbandit._serving.stores.database import Database, as_json

@@ -1,7 +1,5 @@
 """An agent's tables. The manual's page on formats describes them for those who query them."""
 
-from __future__ import annotations
-
 from neuralbandit._core import core
 from neuralbandit._serving.stores.database import Database
 
