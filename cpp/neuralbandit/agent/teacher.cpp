@@ -58,7 +58,8 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
     window_ = record.window;
     on_flush(lag);
     if (++pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
-        static_cast<double>(pause_) > kPausesAwaited * usual_pause_) {
+        static_cast<double>(pause_) > kPausesAwaited * usual_pause_ &&
+        !record.has(kInBatch)) {  // whose rows are made at one moment, and so are no pause
         start_ageing(record.start);
         sweep(record.start, lag);
     }

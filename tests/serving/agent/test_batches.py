@@ -178,6 +178,18 @@ def test_a_batch_waits_for_an_agent_that_is_up_for_a_minute_a_day(stored, clock)
         assert (stats.learnt, stats.dropped, stats.total_reward, stats.repeated) == (3, 0, 30, 1)
 
 
+def test_a_batch_that_is_larger_than_usual_is_not_learnt_as_silence(clock):
+    agent = nb.Agent(["a", "b"], seed=0, reward_window=7 * DAY, clock=clock)
+    for _ in range(3):
+        ids = agent.choose_many([{}] * 1000).ids[::10]
+        clock.now += DAY
+        agent.reward_many([1] * len(ids), ids)
+    agent.flush()
+    before = agent.scores({})
+    agent.choose_many([{}] * 20_000)
+    assert agent.scores({}) == before
+
+
 def test_columns_of_a_frame_are_taken_as_they_are(anywhere, clock):
     clock.now = pd.Timestamp("2027-03-01 09:00", tz="UTC").timestamp()
     with opened(anywhere, clock) as agent:
