@@ -19,8 +19,9 @@ MAX_ROWS, MAX_BYTES = 120_000, 30 << 20  # of the contexts that are read
 MAX_ARMS, MAX_DEPTH = 20, 5
 MIN_GAIN = 0.005  # in Gini impurity, over all decisions; less changes hardly anybody's arm
 # A learner stops playing a rival at a few standard errors, so more cannot be asked of one side.
-MIN_Z = 1.5
-MAX_TAIL = 0.025  # exp(-z² / 2) for both sides together, times the number of columns searched
+MIN_Z = 1.25
+MAX_TAIL = 0.025  # exp(-z² / 2) for both sides together, times the number of tests searched
+LATE_STARTS = 3  # how many independent tests the strata after the first amount to
 STRATA = 30
 
 
@@ -148,9 +149,11 @@ class _Tree:
     def _differ(self, one: _Leaf, other: _Leaf) -> bool:
         if one.arm == other.arm:
             return False
-        # Any stratum may start the count, since tastes may have changed.
         z = np.array([self._lead(one, other.arm), self._lead(other, one.arm)])
-        min_total = 2 * np.sqrt(np.log(len(self.columns) / MAX_TAIL))  # Bonferroni's correction
+        # Bonferroni's correction. Any stratum may start the count, since tastes may have changed.
+        n_rules = float(len(self.columns)) ** max(len(one.rule), len(other.rule))
+        n_tests = n_rules * np.append(np.full(STRATA - 1, LATE_STARTS), 1)
+        min_total = 2 * np.sqrt(np.log(n_tests / MAX_TAIL))
         return bool(np.any((z.min(0) >= MIN_Z) & (z.sum(0) >= min_total)))
 
     def _lead(self, leaf: _Leaf, rival: int) -> NDArray[Any]:
