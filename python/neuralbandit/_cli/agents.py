@@ -62,7 +62,7 @@ def open_for_batches(arguments: argparse.Namespace) -> Agent:
     given = options(arguments)
     try:
         if given["arms"] and given["reward_window"] is None:
-            Agent(**given | {"arms": None}).close()
+            Agent(path=given["path"], storage=given["storage"], name=given["name"]).close()
         return Agent(**given)
     except NoAgentError:
         raise ValueError(
