@@ -1,6 +1,8 @@
 // An agent's state, its rows and its history. The stub in _core says what each method is for.
 #include "bindings/agent.hpp"
 
+#include <pybind11/functional.h>
+
 #include "bindings/module.hpp"
 #include "neuralbandit/agent/worker.hpp"
 
@@ -233,10 +235,8 @@ void bind_state(py::module_& module) {
                  });
              })
         .def("begin_intake",
-             [](AgentEngine& self, const py::function& find_text, double start, double end) {
-                 self.intake.emplace(self, self.outbox, [find_text](std::int64_t id) {
-                     return find_text(id).cast<std::string>();
-                 });
+             [](AgentEngine& self, FindText find_text, double start, double end) {
+                 self.intake.emplace(self, self.outbox, std::move(find_text));
                  self.intake->foresee_forgetting(start, end);
              })
         .def("read_rows",

@@ -140,7 +140,7 @@ py::tuple commit_batch(SessionEngine& self, double time) {
     for (py::ssize_t row = 0; row < n_rows; ++row) {
         const Record& record = *records[row];
         const IdText id = self.session->text_of(record.id);
-        std::copy_n(id.view().data(), IdText::kSize, ids.mutable_data() + row * IdText::kSize);
+        std::copy_n(id.view().begin(), IdText::kSize, ids.mutable_data() + row * IdText::kSize);
         arms.mutable_data()[row] = names.add(record.name()).first;
         probabilities.mutable_data()[row] = record.probability;
         held_out.mutable_data()[row] = record.has(kHeldOut);
@@ -205,7 +205,7 @@ void bind_worker(py::class_<SessionEngine>& session) {
              [](SessionEngine& self, const py::list& rows, double skew) {
                  std::vector<Claim> claims;
                  for (const py::handle row : rows) claims.push_back(row_of<Claim>(row, false));
-                 self.worker().begin(std::move(claims));
+                 self.worker().begin(claims);
                  self.session->skew = skew;
              })
         .def("finish_post",

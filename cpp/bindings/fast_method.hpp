@@ -19,8 +19,9 @@ void def_fast(py::class_<Self>& type, const char* name) {
         }
         return static_cast<PyObject*>(nullptr);
     };
-    static PyMethodDef method{name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
-                              METH_FASTCALL, nullptr};
+    // Casting by way of this type tells the compiler that the mismatch is meant.
+    const auto untyped = reinterpret_cast<void (*)()>(call);
+    static PyMethodDef method{name, reinterpret_cast<PyCFunction>(untyped), METH_FASTCALL, nullptr};
     type.attr(name) = py::reinterpret_steal<py::object>(
         PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &method));
 }

@@ -303,6 +303,7 @@ bool Budgets::spans_periods(double start, double end) const {
 void Budgets::transfer(Archive& archive) {
     transfer_all(archive, log_reward_, n_rewards_);
     std::vector<std::string> names;
+    names.reserve(by_name.size());
     for (const auto& [name, budget] : by_name) names.push_back(name);
     transfer_value(archive, names);
     for (const std::string& name : names) by_name[name].transfer(archive);

@@ -194,7 +194,8 @@ std::shared_ptr<const OfferText> Chooser::offer_text(const Visit& visit) {
         overlays = scramble(overlays + 1 + (overlay ? overlay->id : 0));
     const std::uint64_t hash = agent_->named().hasher().hash(names) + overlays;
     const auto id = static_cast<std::int64_t>(hash >> 1U | 1U);
-    if ((offer_->text = offer_texts_.find(id))) return offer_->text;
+    offer_->text = offer_texts_.find(id);
+    if (offer_->text) return offer_->text;
     auto text = std::make_shared<OfferText>(OfferText{id, std::move(names), {}});
     for (const DescriptionPointer& overlay : visit.overlays)
         text->overlays.emplace_back(overlay ? overlay->id : 0, overlay ? overlay->json : nullptr);

@@ -17,7 +17,7 @@ constexpr double kRememberedResponses = 8192;
 // Among more arms than this, each has too few reports to be worth a table.
 constexpr int kMaxOwnTables = 256;
 
-const Delays::ByStage kStageStarts = [] {
+const Delays::ByStage kStageStarts = []() noexcept {
     Delays::ByStage starts{};
     for (int stage = 1; stage < Delays::kStages; ++stage)
         starts[stage] =

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <string_view>
 
 #include "neuralbandit/base/random.hpp"
+#include "neuralbandit/base/text.hpp"
 #include "neuralbandit/named/keyed_hash.hpp"
 
 namespace neuralbandit {
@@ -41,11 +41,9 @@ public:
 
     // Whatever stands in the places of the session and the serial number.
     static Id read(std::string_view text) {
-        Id id;
-        if (text.size() != kSize) return id;
-        std::from_chars(text.data(), &text[kField], id.session, 16);
-        std::from_chars(&text[kField], &text[2 * kField], id.serial, 16);
-        return id;
+        if (text.size() != kSize) return {};
+        return {integer_in<std::uint64_t>(text.substr(0, kField), 16).value_or(0),
+                integer_in<std::int64_t>(text.substr(kField, kField), 16).value_or(0)};
     }
 
     static constexpr std::size_t kSize = 40;

@@ -26,7 +26,7 @@ Row row_from(Archive& archive) {
 
 }  // namespace
 
-Intake::Intake(Agent& agent, Outbox& outbox, std::function<std::string(std::int64_t)> find_text)
+Intake::Intake(Agent& agent, Outbox& outbox, FindText find_text)
     : agent_(agent),
       outbox_(outbox),
       reader_(agent.named().hasher(), [&outbox, find_text = std::move(find_text)](std::int64_t id) {

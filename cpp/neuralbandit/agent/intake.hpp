@@ -15,7 +15,7 @@ namespace neuralbandit {
 
 class Intake {
 public:
-    Intake(Agent& agent, Outbox& outbox, std::function<std::string(std::int64_t)> find_text);
+    Intake(Agent& agent, Outbox& outbox, FindText find_text);
 
     // In a recovery: what was erased or forgotten later never teaches, nor does this span of time.
     void read(const MarkRow& mark) { exclusions_[mark.decision] |= mark.flag & kTeachesNothing; }

@@ -33,9 +33,10 @@ void OpenDecisions::add(const RecordPointer& record) {
     if (record->id.serial != record->number) numbers_[record->id.key()] = record->number;
     if (record->visitor().empty()) return;
     const std::size_t hash = hash_of(record->visitor());
-    auto at = visitors_.emplace(std::pair(hash, record->number), record.get()).first;
-    while (record->position == 0 && at != visitors_.begin() && (--at)->first.first == hash &&
-           at->second->superseded_at == kNever) {
+    const auto added = visitors_.emplace(std::pair(hash, record->number), record.get()).first;
+    if (record->position > 0) return;
+    for (auto at = std::make_reverse_iterator(added); at != visitors_.rend(); ++at) {
+        if (at->first.first != hash || at->second->superseded_at != kNever) break;
         at->second->superseded_at = record->start;
     }
 }

@@ -68,8 +68,8 @@ public:
     template <typename Holds>
     RecordPointer latest_of(std::string_view visitor, const Holds& holds) const {
         const std::size_t hash = hash_of(visitor);
-        auto at = visitors_.upper_bound({hash, INT64_MAX});
-        while (at != visitors_.begin() && (--at)->first.first == hash) {
+        auto at = std::make_reverse_iterator(visitors_.upper_bound({hash, INT64_MAX}));
+        for (; at != visitors_.rend() && at->first.first == hash; ++at) {
             if (at->second->visitor() == visitor && holds(*at->second))
                 return find(at->first.second);
         }

@@ -49,11 +49,8 @@ Settings numbers_in(const JsonValue& object) {
 
 std::vector<Id> ids_in(const JsonValue& list) {
     std::vector<Id> ids;
-    bool is_session = false;
-    for (const JsonValue& item : list) {
-        if ((is_session = !is_session)) ids.push_back({static_cast<std::uint64_t>(item.integer)});
-        ids.back().serial = item.integer;
-    }
+    for (const JsonValue* pair = &list + 1; pair + 1 < &list + list.extent; pair += 2)
+        ids.push_back({static_cast<std::uint64_t>(pair[0].integer), pair[1].integer});
     return ids;
 }
 

@@ -158,11 +158,13 @@ private:
     double period_start_ = kNever;
 };
 
+// Looks in the store.
+using FindText = std::function<std::string(std::int64_t id)>;
+
 // The same row always gives the same fact. A fact that is damaged is refused.
 class EventReader {
 public:
-    // `find_text` looks in the store.
-    EventReader(const FeatureHasher& hasher, std::function<std::string(std::int64_t)> find_text)
+    EventReader(const FeatureHasher& hasher, FindText find_text)
         : hasher_(hasher), find_text_(std::move(find_text)) {}
 
     // All that a log needs. Slots must come in order.
@@ -174,7 +176,7 @@ private:
     DescriptionPointer description(std::int64_t id);
 
     FeatureHasher hasher_;
-    std::function<std::string(std::int64_t)> find_text_;
+    FindText find_text_;
     Recent<Description> descriptions_{std::size_t{16} << 20U};
     Recent<OfferText> offers_{std::size_t{1} << 20U};
     RecordPointer latest_;

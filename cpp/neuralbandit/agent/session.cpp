@@ -232,7 +232,8 @@ std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, do
         } catch (const std::invalid_argument&) {
             continue;  // its decision has no room for another part
         }
-        if ((verdicts[row] = judgement.verdict) == Verdict::kUnmatched) {
+        verdicts[row] = judgement.verdict;
+        if (verdicts[row] == Verdict::kUnmatched) {
             unmatched_lag = std::max(unmatched_lag, lag_of(reports[row], time));
         } else {
             accept(reports[row], std::move(judgement), time);

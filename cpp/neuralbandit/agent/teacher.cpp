@@ -38,7 +38,8 @@ double quantile_of(const Record& record) {
 void Teacher::Counter::add(const Record& record, int count) {
     if (record.arm == kNoArm) {
         const auto entry = candidates.try_emplace(record.name()).first;
-        if ((entry->second += count) == 0) candidates.erase(entry);
+        entry->second += count;
+        if (entry->second == 0) candidates.erase(entry);
         return;
     }
     if (record.arm >= static_cast<int>(arms.size())) arms.resize(record.arm + 1);
@@ -57,7 +58,8 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
     record.turn = static_cast<std::uint32_t>(n_decisions_);
     window_ = record.window;
     on_flush(lag);
-    if (++pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
+    ++pause_;
+    if (pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
         static_cast<double>(pause_) > kPausesAwaited * usual_pause_ &&
         !record.has(kInBatch)) {  // whose rows are made at one moment, and so are no pause
         start_ageing(record.start);
@@ -289,7 +291,8 @@ void Teacher::transfer(Archive& archive, std::uint32_t version) {
     transfer_all(archive, has_positive_, worst_);
     if (archive.is_snapshot()) return;
     for (std::int64_t* count : {&pause_, &n_responses_, &n_outliving_}) archive.count(*count);
-    transfer_all(archive, first_origin_, first_wait_, window_, last_report_, usual_pause_, is_swept_);
+    transfer_all(archive, first_origin_, first_wait_, window_, last_report_, usual_pause_,
+                 is_swept_);
     delays_.transfer(archive);
 }
 

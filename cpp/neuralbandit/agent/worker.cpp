@@ -111,19 +111,17 @@ void Worker::want_funds(double time, Wanted& wanted) {
                        wanted.keys);
 }
 
-void Worker::begin(std::vector<Claim> claims) {
+void Worker::begin(const std::vector<Claim>& claims) {
     loaded_ = {};
     n_loaded_ = n_made_ = 0;
     read_.clear();
     changed_.clear();
     messages_.clear();
     std::vector<RecordPointer> records;
-    for (Claim& given : claims) {
-        const std::int64_t key = given.key;
-        const auto [entry, is_new] = read_.try_emplace(key, std::move(given));
-        const Claim& claim = entry->second;
-        if (key < 0) reservations_.read(key, claim.value);
-        if (!is_new || key < 0 || claim.value.empty()) continue;
+    for (const Claim& claim : claims) {
+        const bool is_new = read_.try_emplace(claim.key, claim).second;
+        if (claim.key < 0) reservations_.read(claim.key, claim.value);
+        if (!is_new || claim.key < 0 || claim.value.empty()) continue;
         Archive archive = Archive::for_loading(claim.value);
         transfer_claim(archive, *records.emplace_back(std::make_shared<Record>()),
                        visitors_[claim.visitor]);

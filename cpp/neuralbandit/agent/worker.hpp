@@ -70,7 +70,7 @@ public:
     void want_funds(double time, Wanted& wanted);                         // last
 
     // Starts a post. Calls follow, and then finish().
-    void begin(std::vector<Claim> claims);
+    void begin(const std::vector<Claim>& claims);
     Post finish();
     void confirm() { reservations_.confirm(); }  // that it was committed
     // After a post that was not committed.

@@ -1,7 +1,5 @@
 #include "neuralbandit/base/json_parser.hpp"
 
-#include <charconv>
-
 #include "neuralbandit/base/errors.hpp"
 #include "neuralbandit/base/text.hpp"
 
@@ -78,10 +76,8 @@ void JsonParser::parse_literal(JsonValue& value) {
     std::size_t stop = at_;
     while (stop < line_.size() && !ends_literal(line_[stop])) ++stop;
     const std::string_view word = line_.substr(at_, stop - at_);
-    std::int64_t integer = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), integer);
-    if (error == std::errc() && end == word.data() + word.size()) {
-        value.set_integer(integer);
+    if (const auto integer = integer_in<std::int64_t>(word)) {
+        value.set_integer(*integer);
     } else if (word == "true" || word == "false") {
         value.set_integer(word == "true", JsonValue::Form::kBoolean);
     } else if (word != "null") {
@@ -128,12 +124,10 @@ void JsonParser::parse_escape() {
 }
 
 unsigned JsonParser::parse_hex() {
-    const std::string_view digits = line_.substr(at_, 4);
-    unsigned code = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
-    if (end - digits.data() != 4) fail("four hexadecimal digits");
+    const auto code = integer_in<unsigned>(line_.substr(at_, 4), 16);
+    if (!code || at_ + 4 > line_.size()) fail("four hexadecimal digits");
     at_ += 4;
-    return code;
+    return *code;
 }
 
 char JsonParser::peek() {

@@ -20,9 +20,9 @@ bool take_mark(std::string_view& text, std::string_view marks) {
 }
 
 bool take_digits(std::string_view& text, std::size_t count, int most, int& number) {
-    if (text.size() < count || text.substr(0, count).find_first_not_of("0123456789") != text.npos)
-        return false;
-    std::from_chars(text.data(), text.data() + count, number);
+    const std::optional<unsigned> digits = integer_in<unsigned>(text.substr(0, count));
+    if (text.size() < count || !digits) return false;
+    number = static_cast<int>(*digits);
     text.remove_prefix(count);
     return number <= most;
 }

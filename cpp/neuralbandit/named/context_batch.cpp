@@ -39,12 +39,14 @@ void ContextBatch::add_contexts(const std::vector<BatchColumn>& columns, std::in
     for (std::int64_t row = 0; row < n_rows; ++row) {
         json = '{';
         for (std::size_t i = 0; i < columns.size(); ++i) {
-            if (append_cell(json += openings[i], columns[i], row)) continue;
+            json += openings[i];
+            if (append_cell(json, columns[i], row)) continue;
             reject("in row ", contexts.size() + 1, ", feature ", in_quotes(columns[i].key),
                    " must be at most ", kMaxMagnitude,
                    " in size; if it is an id, pass it as a string");
         }
-        if (is_too_long(json += '}'))
+        json += '}';
+        if (is_too_long(json))
             reject("row ", contexts.size() + 1,
                    " may take 1,000,000 characters as JSON, but takes more");
         contexts.push_back(json);

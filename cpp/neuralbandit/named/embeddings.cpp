@@ -25,7 +25,8 @@ bool may_be_embedded(const Feature& feature) {
 const Features& Embeddings::project(const Features& features, const Vocabulary& vocabulary,
                                     bool admits) {
     gathered_.clear();
-    if (std::none_of(features.begin(), features.end(), may_be_embedded)) return features;
+    if (std::none_of(features.begin(), features.end(), may_be_embedded))
+        return features;  // NOLINT(*return-const-ref*)
     projected_.clear();
     for (auto next = features.begin(); next != features.end();) {
         if (may_be_embedded(*next) && gathered_.size() < kMaxGathered) {

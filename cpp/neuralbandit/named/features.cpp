@@ -1,11 +1,11 @@
 #include "neuralbandit/named/features.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <string>
 
 #include "neuralbandit/base/random.hpp"
+#include "neuralbandit/base/text.hpp"
 
 namespace neuralbandit {
 
@@ -46,9 +46,7 @@ FeatureHasher::FeatureHasher(std::uint64_t seed, bool spreads_by_crc)
 Feature FeatureHasher::category(const Key& key, std::string_view value) const {
     const std::uint64_t hash = keyed_hash({key.hash, key_[1]}, value);
     Feature feature{hash, 1, spread(hash, key.text, value), key.id(), kCategory};
-    std::int32_t number = -1;
-    const char* end = value.data() + value.size();
-    if (std::from_chars(value.data(), end, number).ptr == end) feature.digits = number;
+    feature.digits = integer_in<std::int32_t>(value).value_or(-1);
     return feature;
 }
 
@@ -63,8 +61,7 @@ Feature FeatureHasher::number(const Key& key, double value) const {
     const std::size_t open = !text.empty() && text.back() == ']' ? text.rfind('[') : text.npos;
     if (open != text.npos) {
         const std::string_view digits = text.substr(open + 1, text.size() - open - 2);
-        int index = -1;
-        std::from_chars(digits.data(), digits.data() + digits.size(), index);
+        const int index = integer_in<int>(digits).value_or(-1);
         if (index >= 0 && std::to_string(index) == digits)
             return element(this->key(text.substr(0, open)), index, 0, value);
     }

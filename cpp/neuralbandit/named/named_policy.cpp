@@ -135,7 +135,7 @@ Option NamedPolicy::option(const NamedArm* arm, const Name& name,
 // The policies that need a range are published algorithms, and get their features as they were
 // given.
 const Features& NamedPolicy::projected(Space space, const Features& features, bool admits) {
-    if (!policy_.takes_any_reward()) return features;
+    if (!policy_.takes_any_reward()) return features;  // NOLINT(*return-const-ref*)
     return (space == Space::kContext ? context_embeddings_ : description_embeddings_)
         .project(features, vocabulary(space), admits);
 }

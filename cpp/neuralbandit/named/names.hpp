@@ -1,7 +1,6 @@
 // An arm's name is a string or an integer, and 7 is not "7".
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -18,9 +17,7 @@ inline Name integer_name(std::int64_t number) { return "i" + std::to_string(numb
 inline bool is_integer(const Name& name) { return name.front() == 'i'; }
 inline std::string_view text_of(const Name& name) { return std::string_view(name).substr(1); }
 inline std::int64_t integer_of(const Name& name) {
-    std::int64_t number = 0;
-    std::from_chars(name.data() + 1, name.data() + name.size(), number);
-    return number;
+    return integer_in<std::int64_t>(text_of(name)).value_or(0);
 }
 
 inline std::string shown(const Name& name) {

@@ -92,13 +92,12 @@ inline const Feature& Vocabulary::resolved(const Feature& given, Feature& other,
                                            int& position) const {
     position = positions_.find(given.hash);
     if (position == HashIndex::kAbsent) {
-        if (!read_as_other_kind(given, other)) return given;
+        if (!read_as_other_kind(given, other)) return given;  // NOLINT(*return-const-ref*)
     } else {
         // A position belongs to the vectors of one length, and any other is another feature. The
         // length is not part of every hash, since a table's column "k[3]" does not know it.
-        if (given.length == 0) return given;
-        const int length = entries_[position].length;
-        if (length == 0 || length == given.length) return given;
+        const int length = given.length == 0 ? 0 : entries_[position].length;
+        if (length == 0 || length == given.length) return given;  // NOLINT(*return-const-ref*)
         other = given;
         other.hash = scramble(given.hash + given.length);
         other.spread = static_cast<std::uint32_t>(other.hash);

@@ -56,7 +56,7 @@ private:
     float standardise(const float* vector);
     void update_moments(const float* vector, float rate);
     void track_subspace(double squared_norm, double rate);
-    void regress(int group, double reward, double exposure, double squared_norm);
+    void regress(int index, double reward, double exposure, double squared_norm);
     void renew();
 
     int length_;

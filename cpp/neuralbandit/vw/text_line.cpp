@@ -1,7 +1,6 @@
 #include "neuralbandit/vw/text_line.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "neuralbandit/base/errors.hpp"
@@ -51,12 +50,8 @@ bool looks_like_label(std::string_view word) {
 void parse_entry(std::string_view word, TextLine& line) {
     std::string_view rest = word;
     const std::string_view written = take_until(':', rest);
-    int action = 0;
-    const auto [end, error] =
-        std::from_chars(written.data(), written.data() + written.size(), action);
-    if (error != std::errc() || end != written.data() + written.size() || action < 0) {
-        reject_label(word);
-    }
+    const int action = integer_in<int>(written).value_or(-1);
+    if (action < 0) reject_label(word);
     line.listed.push_back(action);
     if (written.size() == word.size()) return;
 
