@@ -4,13 +4,16 @@ import shutil
 import sqlite3
 import stat
 import sys
+import time
 from contextlib import closing
 
 import pytest
 
 import neuralbandit as nb
 from agents import ARMS, full_disk, serve
+from neuralbandit._serving.cluster import follower
 from neuralbandit._serving.stores import files, tables
+from neuralbandit._serving.stores.sqlite import Sqlite
 from support import run_bench, run_python
 
 
@@ -109,6 +112,20 @@ def test_a_full_disk_is_refused_without_a_recovery(path, monkeypatch):
 def test_a_full_disk_does_not_hold_up_the_folding_of_the_log(path):
     with nb.Agent(ARMS, path=path) as agent, full_disk(), pytest.raises(OSError):
         agent._driver.learner.archive.fold_log()
+
+
+def test_a_batch_that_holds_the_lock_for_long_is_no_outage(path, monkeypatch, caplog):
+    def slowly(database, *arguments):
+        yield from insertions(database, *arguments)
+        time.sleep(1.5 * (arguments[0] == "claims"))  # for three of the learner's heartbeats
+
+    insertions = Sqlite.insertions
+    monkeypatch.setattr(follower, "_BACKGROUND_SECONDS", 0.3)
+    with nb.Agent(ARMS, reward_window=600, storage=f"sqlite:///{path}") as agent:
+        monkeypatch.setattr(Sqlite, "insertions", slowly)
+        agent.choose_many([{}] * 10)
+        assert "is down" not in caplog.text
+        assert agent.stats().decisions == 10
 
 
 def test_a_flipped_bit_is_noticed_or_changes_nothing():

@@ -40,6 +40,7 @@ class Follower:
         report_outage: Callable[[], None],
     ) -> None:
         self._database, self._clock = database.sibling(_BACKGROUND_SECONDS), clock
+        self._workers_database = database
         self._database.sync = False  # no call waits for what it writes
         self._snapshots = Images(self._database, self._database.transaction, "snapshot")
         self.snapshot, self._on_snapshot, self._report_outage = snapshot, on_snapshot, report_outage
@@ -135,9 +136,10 @@ class Follower:
                 try:
                     self._step()
                 except Exception as error:
-                    self.note_outage(error)
-                    self._database.close()
-                    self._drop_feeder()
+                    if not self._workers_database.has_write_lock:  # as for a large batch
+                        self.note_outage(error)
+                        self._database.close()
+                        self._drop_feeder()
             is_awaited = self._token and self.outage is None
             self._wake.wait(EAGER_POLL_SECONDS if is_awaited else POLL_SECONDS)
         with self.gate, self._changed:

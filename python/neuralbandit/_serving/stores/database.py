@@ -48,6 +48,7 @@ class Database(ABC):
     prefix: str  # of the agent's tables
     dialect: dict[str, str]
     has_json_names: bool  # since a column of text cannot tell 7 from "7", or hold a NUL
+    has_write_lock = False  # which keeps out every other writer, however long it takes
 
     def __init__(self) -> None:
         self.timeout = 5.0  # for a lock, or for an answer

@@ -95,13 +95,14 @@ class Sqlite(Database):
             self._is_in_transaction = True
             if writing:
                 self._wait_for("BEGIN IMMEDIATE")
+                self.has_write_lock = True
             else:
                 self.write("BEGIN")
                 self._wait_for("PRAGMA schema_version")  # starts the read
             yield
             self.write("COMMIT")
         finally:
-            self._is_in_transaction = False
+            self._is_in_transaction = self.has_write_lock = False
             with self._reporting():
                 connection.rollback()  # does nothing after a commit
 
