@@ -154,8 +154,8 @@ int NetworkBank::kept_position(const Context& context, int arm) const {
     if (kept_.arms.empty() || static_cast<int>(kept_.indices.size()) != context.size) return -1;
     int differences = 0;
     for (int i = 0; i < context.size; ++i) {
-        differences +=
-            (kept_.indices[i] != context.indices[i]) | (kept_.values[i] != context.values[i]);
+        differences += kept_.indices[i] != context.indices[i];
+        differences += kept_.values[i] != context.values[i];
     }
     int position = -1;  // found without branching, since the arm cannot be predicted
     for (int i = 0; i < static_cast<int>(kept_.arms.size()); ++i) {
