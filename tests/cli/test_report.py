@@ -13,9 +13,10 @@ def place(request, tmp_path):
     clock, file = Clock(NEW_YEAR - 100), tmp_path / "ads.db"
     place = str(file) if request.param == "path" else f"sqlite:///{file}"
     with nb.Agent(ARMS, clock=clock, reward_window=5, **{request.param: place}) as agent:
-        for rounds in (100, 100, 1):
-            serve(agent, rounds)
+        for _ in range(2):
+            serve(agent, 100)
             clock.now += 200
+        serve(agent, 1)  # its window is still open
         agent.flush()
         yield place
 
