@@ -10,9 +10,7 @@ namespace {
 
 constexpr double kPromptSeconds = 0.25;
 // An arm needs about this many reports in a stage to set its own pace there.
-constexpr double kPriorReports = 8;
-// Ages that nobody has reached are taken to bring twice as much again as the last doubling did.
-constexpr double kTailDecay = 0.8;
+constexpr double kPriorReports = 3;
 constexpr double kRememberedResponses = 8192;
 // Among more arms than this, each has too few reports to be worth a table.
 constexpr int kMaxOwnTables = 256;
@@ -80,12 +78,18 @@ void Delays::fit(int lived, int awaited, int last) {
         ByStage hazards{};
         for (int stage = 0; stage <= lived; ++stage)
             hazards[stage] = events[stage] / (all_.unanswered[stage] + 1);
-        // Prompt rewards are no sign of slow ones.
-        double tail = lived < 2 ? 0 : (hazards[lived] + hazards[lived - 1]) / 2;
-        // But a first upload only seems prompt, since ages run from it.
-        if (lived < awaited) tail = total(hazards) / 2;
+        // Ages that nobody has reached go on like the last few, but prompt rewards are no sign of
+        // slow ones. Silence that is taught cannot be taken back, so one more event is assumed.
+        double recent = 1;
+        double at_risk = 1;
+        for (int stage = std::max(lived - 3, 0); stage <= lived; ++stage) {
+            recent += stage > 0 ? events[stage] : 0;
+            at_risk += all_.unanswered[stage];
+        }
+        // A first upload only seems prompt, since ages run from it.
+        const double tail = lived < awaited ? total(hazards) / 4 : recent / at_risk;
         for (int stage = std::max(lived, awaited) + 1; stage <= last_; ++stage)
-            hazards[stage] = tail *= kTailDecay;
+            hazards[stage] = tail;
         return hazards;
     };
     answer_hazards_ = hazards(all_.answers);
