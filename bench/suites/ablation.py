@@ -28,15 +28,16 @@ TUNING = Path("neuralbandit/adaptive/tuning.hpp")
 PARTS: dict[str, dict[str, float]] = {
     "Nothing": {},
     "Level": {"kLevelHazard": 0, "kSilence": 1e12},
-    "Learnt priors": {"kPriorSpread": 0.4, "kFamilySpread": 0.01},
+    "The prior's spike at zero": {"kNoEffectChance": 0},
     "Wandering weights": {"kLeastDrift": 0},
-    "Network": {"kLeastSay": 2, "kMinReplays": 0, "kMaxReplays": 0},
+    "Network": {"kLeastWeight": 2, "kMinReplays": 0, "kMaxReplays": 0},
     "Exclusive head": {"kFirstExclusiveOdds": -30, "kExclusiveBenefit": -1e9},
     "Knots": {"kKnotStrength": 0},
-    "Streaks": {"kStreakErrors": 1e9},
-    "Optimism, but for neglected arms": {"kOptimism": 0},
+    "Streaks and the network": {"kStandardErrors": 1e9},
+    "Optimism, but for neglected arms": {"kOptimism": 1e-3},
+    "More optimism for neglected arms": {"kNeglect": 0},
     "Change detector": dict.fromkeys(
-        ("kSwapHazard", "kRiseHazard", "kFallHazard", "kSilentOdds", "kSilentShare"), 0
+        ("kSwapHazard", "kRiseHazard", "kFallHazard", "kSilentShare"), 0
     ),
 }
 _ROTATING = dataclasses.replace(

@@ -106,15 +106,15 @@ private:
     static constexpr double kFirstInformation = 4;  // so the first share is known to within a half
     static constexpr double kSlack = 0.15;  // so that noise does not lift a share off its bound
     static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back
-    static constexpr double kEvidenceRate = 0.3;
-    static constexpr double kMaxImportance = 20;
+    static constexpr double kEvidenceRate = 0.3;     // a few dozen rounds decide between the heads
+    static constexpr double kMaxImportance = 20;     // so that one rare play cannot
 
     void set_exclusive_odds(double odds) {
         exclusive_odds_ = bounded(odds, -kMaxExclusiveOdds, kMaxExclusiveOdds);
         exclusive_share_ = exclusive_odds_ < -4 ? 0 : logistic(exclusive_odds_);
     }
 
-    double share_ = kFirstNetworkShare;
+    double share_ = kFullWeight;
     double information_ = kFirstInformation;
     double usual_slope_ = 0;
     double age_ = 0;

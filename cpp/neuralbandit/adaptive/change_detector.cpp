@@ -8,7 +8,6 @@ namespace {
 constexpr std::int64_t kQuietRounds = 300;
 // No forecast is trusted beyond these log odds, nor below a share of the typical one.
 constexpr double kSurest = 4.5;
-constexpr double kMaxOddsOfNeglect = 0.01;
 constexpr double kMaxSuspicion = 5;    // in odds
 constexpr double kDemotion = 1.0 / 3;  // of its edge: exact for about four arms
 
@@ -35,7 +34,7 @@ void ChangeDetector::drop_suspicions(std::int64_t quiet_rounds) {
 inline double ChangeDetector::odds_of_rise(int arm, double hazard) const {
     const auto rounds =
         static_cast<double>(std::max<std::int64_t>(round_ - rises_[arm].updated, 0));
-    return rises_[arm].odds + std::min(hazard * rounds, kMaxOddsOfNeglect);
+    return rises_[arm].odds + std::min(hazard * rounds, 1.0);
 }
 
 // An outage that has lasted so long ends at a rate of about 1 over its age.

@@ -38,14 +38,16 @@ void Explorer::find_bounds() {
     least = broadcast(simd::predux_min(least));
 
     const Packet one = broadcast(1);
-    const Packet least_optimism = packet_of(kOptimism + kMatureOptimism * forecasts.maturity);
+    const double crowding = std::pow(left_, -kCrowding);
+    const Packet least_optimism = packet_of(kOptimism * crowding);
+    const Packet neglect = packet_of(kNeglect * crowding);
     const Packet alike = packet_of(kAlikeShare * circumstances_->pending / forecasts.dispersion);
     for (int i = 0; i < width; i += kLanes) {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and
         // Bubeck, 2009), or a few unlucky plays would bury it.
         const Packet deviation = load(&forecasts.deviations[i]);
-        const Packet optimism = pmadd(
-            packet_of(kNeglect), simd::plog(pmax(pdiv(deviation, least), one)), least_optimism);
+        const Packet optimism =
+            pmadd(neglect, simd::plog(pmax(pdiv(deviation, least), one)), least_optimism);
         std::array<float, std::size_t{2} * kLanes> chances;  // NOLINT(*-member-init)
         store(&chances[0], load(&forecasts.log_odds[i]));
         store(&chances[kLanes], pmadd(optimism, deviation, load(&forecasts.log_odds[i])));
@@ -109,10 +111,14 @@ void Explorer::level_bounds() {
 }
 
 const double* Explorer::probabilities() {
+    const int size = forecasts_->size;
+    if (left_ == 1) {  // exactly 1, which the sum below may round away from
+        for (int i = 0; i < size; ++i) probabilities_[i] = closed_[i] > 0 ? 0 : 1;
+        return probabilities_.data();
+    }
     find_bounds();
     level_bounds();
     const Floats& shares = circumstances_->shares;
-    const int size = forecasts_->size;
     double total = 0;
     double reserved = 0;
     for (int i = 0; i < size; ++i) {

@@ -53,7 +53,7 @@ void Forecaster::set_network(Workspace& work, const Context& context) const {
 // rewards, which it needs many of where they are rare.
 double Forecaster::familiarity(const EncodedDescription& description, double earned) const {
     const SparseRow& row = description.plain;
-    const double richness = square(blend_.richness(scale_));
+    const double richness = blend_.richness(scale_);
     if (row.size == 0) return richness * earned / (richness * earned + kFamiliarReward);
     const bool is_name = row.size + description.n_unknown == 2 && row.values[row.size - 1] == 1;
     return is_name ? richness : 1;
@@ -112,7 +112,6 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     if (sizes_) sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
     forecasts.resize(candidates.size(), sizes_.has_value());
     forecasts.dispersion = scale_.dispersion();
-    forecasts.maturity = linear_.maturity();
     for (Floats* array : {&work.independent, &work.familiarities})
         array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
@@ -169,7 +168,7 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
                                           std::max(other, chance) * (size_at(z) - size_at(0)));
     };
     const double expected = expected_reward(forecasts, candidate);
-    const double lowest = scale_.has_losses() ? -RewardScale::kMaxReward : scale_.low();
+    const double lowest = scale_.has_losses() ? -kLargest : scale_.low();
     return {std::max(expected - distance(-1.96), lowest), expected + distance(1.96)};
 }
 
@@ -217,6 +216,7 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     if (archive.is_snapshot()) return;
 
     if (!is_old) archive.real(novelty_);
+    if (!is_old) archive.value(delay_, 0, kMaxSum);
     replay_.transfer(archive, version, contexts_.n_places(), descriptions_.n_places(), n_arms());
     eras_.transfer(archive, replay_.end());
     trainer_.transfer(archive);

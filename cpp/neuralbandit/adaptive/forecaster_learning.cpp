@@ -28,14 +28,31 @@ bool Forecaster::is_worth_teaching(const Belief& linear) {
            random_.uniform() < std::max(square(weight), kIdleShare);
 }
 
+// Returns whether the rounds are too few, or the candidates too new, for any rate to be unusual.
+// `round` is the one that a late update adds to, or -1.
+bool Forecaster::teach_level(const Belief& forecast, const Comparison& comparison,
+                             std::int64_t round) {
+    const auto rounds = static_cast<double>(replay_.end());
+    if (comparison.response.successes != 0)
+        delay_ += ((round < 0 ? 0 : rounds - static_cast<double>(round)) - delay_) / kSilence;
+    // Until delays are known, late responses look like a rise, which would favour the first arms.
+    const bool is_catching_up = kDelaysToSettle * delay_ > rounds;
+    if (replay_.end() >= kYouth && !is_catching_up) level_.learn(forecast, comparison.response);
+    // Bots too make the arms look alike and uncertain.
+    if (comparison.weight == 1)
+        novelty_ += (forecast.variance - square(comparison.edge) / 2 - novelty_) / kBriefTime;
+    const bool is_novel = novelty_ > kSettledVariance || is_catching_up;
+    if (is_novel) level_.accept();
+    return is_novel;
+}
+
 Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     const int arm = outcome.arm;
     const auto [reward, exposure] = outcome.feedback;
     // A later update of a decision is added to its round, and teaches the difference.
     std::int64_t round = exposure < 1 ? replay_.find(outcome.number) : -1;
     const Played before = round < 0 ? Played{0, 0, 0} : replay_[round];
-    const double total =
-        bounded(before.reward + reward, -RewardScale::kMaxReward, RewardScale::kMaxReward);
+    const double total = bounded(before.reward + reward, -kLargest, kLargest);
     const double exposed = std::min(before.exposure + exposure, 1.0);
     const Response response =
         scale_.response(total, exposed) - scale_.response(before.reward, before.exposure);
@@ -79,11 +96,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (former_)
         comparison.former_log_odds =
             former_log_odds(work, *former_, arm, description, shift, evidence);
-    // Until the first scales have settled, the level waits, and the linear model learns afresh.
-    if (replay_.end() >= kYouth) level_.learn({blended + shift, linear.variance}, evidence);
-    novelty_ += (linear.variance - square(comparison.edge) / 2 - novelty_) / kBriefTime;
-    comparison.is_novel = novelty_ > kSettledVariance;
-    if (comparison.is_novel) level_.accept();
+    comparison.is_novel = teach_level({blended + shift, linear.variance}, comparison, round);
     if (weight == 0) return comparison;
 
     // A network without weight is asked only now and then, mostly after a surprise.

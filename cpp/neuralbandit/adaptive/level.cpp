@@ -6,17 +6,15 @@ namespace neuralbandit::adaptive {
 
 namespace {
 
-// Variance a round: standing still, a trend over weeks, a daily cycle, and a jump.
-constexpr std::array<double, 4> kDrifts{0, 3e-6, 1e-4, 3e-2};
-constexpr double kDeepest =
-    7;  // below the usual level: a thousandth of the rate is as good as none
-constexpr double kOutageDepth = 2;
+// In log odds below the usual level.
+constexpr double kDeepest = 7;      // a thousandth of the rate is as good as none
+constexpr double kOutageDepth = 2;  // more than a night takes off
 
 }  // namespace
 
 double Level::drift() const {
     double drift = 0;
-    for (int i = 0; i + 1 < kSpeeds; ++i) drift += chances_[i] * kDrifts[i];
+    for (std::size_t i = 0; i + 1 < kDrifts.size(); ++i) drift += chances_[i] * kDrifts[i];
     return drift;
 }
 
@@ -34,22 +32,22 @@ void Level::learn(const Belief& forecast, Response response) {
     const double usual = logistic(forecast.mean + usual_);
     const double news = weight() * std::max(response.successes, 0.0);
     usual_rate_ += (usual - usual_rate_) / std::min(kShortTime, 1 + rewards_ / usual_rate_);
-    rewards_ = std::min(rewards_ + std::min(news, 1.0), (2 * kShortTime));
+    rewards_ = std::min(rewards_ + std::min(news, 1.0), 2 * kShortTime);
     usual_ += (value() - usual_) * std::min(news, 1.0) / (1 + rewards_);
     missing_ = response.successes != 0
                    ? 0
                    : std::min(missing_ + std::min(usual * response.trials, 1.0), 2 * kSilence);
 
     if (value() < usual_ - kOutageDepth) {  // it will most likely end all at once
-        chances_[0] += (2 / kShortTime);
-        filters_[0].mix({usual_, kLevelVariance}, (2 / kShortTime) / chances_[0]);
+        chances_[0] += 2 / kShortTime;
+        filters_[0].mix({usual_, kLevelVariance}, 2 / kShortTime / chances_[0]);
     }
     const double jumps_ended = chances_.back() / kBriefTime;
     chances_.back() -= jumps_ended;
-    const double entering = (kLevelHazard + jumps_ended) / kSpeeds;
+    const double entering = (kLevelHazard + jumps_ended) / kDrifts.size();
     const double expected = logistic(forecast.mean + value());
     double total = 0;
-    for (int i = 0; i < kSpeeds; ++i) {
+    for (std::size_t i = 0; i < kDrifts.size(); ++i) {
         Belief& filter = filters_[i];
         chances_[i] += entering;
         if (entering > 0) filter.mix(level_, entering / chances_[i]);
@@ -60,8 +58,9 @@ void Level::learn(const Belief& forecast, Response response) {
         filter.mean = std::max(filter.mean, usual_ - kDeepest);
     }
     level_ = {};
-    for (int i = 0; i < kSpeeds; ++i) level_.mean += (chances_[i] /= total) * filters_[i].mean;
-    for (int i = 0; i < kSpeeds; ++i)
+    for (std::size_t i = 0; i < kDrifts.size(); ++i)
+        level_.mean += (chances_[i] /= total) * filters_[i].mean;
+    for (std::size_t i = 0; i < kDrifts.size(); ++i)
         level_.variance +=
             chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
 }
@@ -86,7 +85,7 @@ void Level::transfer(Archive& archive) {
     for (double& chance : chances_) archive.value(chance, 0, 1);
     archive.value(usual_, -kMaxLogOdds, kMaxLogOdds);
     archive.value(usual_rate_, logistic(-kMaxLogOdds) / 2, 1);
-    archive.value(rewards_, 0, (2 * kShortTime));
+    archive.value(rewards_, 0, 2 * kShortTime);
     archive.value(missing_, 0, kMaxSum);
 }
 

@@ -33,10 +33,11 @@ public:
     void transfer(Archive& archive);
 
 private:
-    static constexpr int kSpeeds = 4;
+    // Variance a round: standing still, a trend over weeks, a daily cycle, and a jump.
+    static constexpr std::array<double, 4> kDrifts{0, 3e-6, 1e-4, 3e-2};
 
-    std::array<Belief, kSpeeds> filters_{};
-    std::array<double, kSpeeds> chances_{1, 0, 0, 0};
+    std::array<Belief, kDrifts.size()> filters_{};
+    std::array<double, kDrifts.size()> chances_{1, 0, 0, 0};
     Belief level_;
 
     double usual_ = 0;         // its mean over the latest rewards

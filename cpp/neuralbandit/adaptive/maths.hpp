@@ -11,6 +11,8 @@ constexpr double kMaxLogOdds = 15;
 // Guards for floats, whose squares must neither vanish nor overflow.
 constexpr float kTiny = 1e-12F;
 constexpr float kHuge = 1e12F;
+// Of a reward or of a scale's factor, so that sums and squares of them stay finite.
+constexpr double kLargest = 1e100;
 
 // The version of the saved state that the second release wrote.
 constexpr std::uint32_t kUnitRewardVersion = 1;

@@ -1,6 +1,6 @@
 #include "neuralbandit/adaptive/outcome_queue.hpp"
 
-#include "neuralbandit/adaptive/reward/reward_scale.hpp"
+#include "neuralbandit/adaptive/tuning.hpp"
 
 namespace neuralbandit::adaptive {
 
@@ -75,7 +75,7 @@ void OutcomeQueue::transfer(Archive& archive, std::uint32_t version, int n_featu
         archive.value(rest.arm, kNoArm, n_arms - 1);
         archive.value(rest.position, 0, kMaxSlots - 1);
         archive.value(rest.probability, std::numeric_limits<double>::denorm_min(), 1);
-        archive.value(rest.feedback.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward);
+        archive.value(rest.feedback.reward, -kLargest, kLargest);
         if (version != kUnitRewardVersion) archive.value(rest.feedback.exposure, 0, 1);
         std::vector<double> numbers;
         rest.memo.write(turn, numbers);

@@ -5,65 +5,55 @@
 
 namespace neuralbandit::adaptive {
 
-// The scales of time, in rounds, that memories and schedules are chosen from.
-constexpr double kBriefTime = 100;    // a handful of clicks
-constexpr double kShortTime = 2000;   // enough of them to know a rate
-constexpr double kMediumTime = 8000;  // in which a network finds its features
-constexpr double kLongTime = 30'000;  // and has refined them
-constexpr double kLongestTime = 100'000;
+// The scales of time that memories and schedules are chosen from.
+constexpr double kBriefTime = 100;        // a handful of clicks
+constexpr double kShortTime = 1500;       // enough of them to know a rate
+constexpr double kMediumTime = 8000;      // in which a network finds its features
+constexpr double kLongTime = 30'000;      // and has refined them
+constexpr double kLongestTime = 100'000;  // in which rare clicks tell close arms apart
 
-// The share of their range by which rewards may come to exceed those seen so far.
-constexpr double kRewardMargin = 0.25;
-// How far sizes are expected to differ, against the chances of a response.
-constexpr double kSizeEffects = 0.35;
-
-// By which the network's weight, or a streak's, must stand out before it counts.
-constexpr double kStandardErrors = 2;
+// The reward.
+constexpr double kRewardMargin = 0.25;  // of the range so far, so that a new record needs no refit
+constexpr double kSizeEffects = 0.35;   // features move log sizes less than they move log odds
+constexpr double kSizeVariance = 0.04;  // but arms differ more, as when they are prices
 
 // The level.
-constexpr double kLevelVariance = 0.05;  // where it is expected to be back at a former value
-constexpr double kLevelHazard = 1e-5;    // that it starts to move at another speed
+constexpr double kLevelVariance = 0.05;  // it comes back to within a quarter of a former value
+constexpr double kLevelHazard = 1e-5;    // of a new speed; low, so that it stands still when it can
 constexpr double kTrustedRise = 2;       // over the usual rate; a daily peak stays near it
-constexpr double kSilence = 30;          // rewards that fail to come before it is an outage
+constexpr double kSilence = 30;          // so many missing responses are no chance, but an outage
+constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow responses are seen
+constexpr double kSettledVariance = 0.01;  // a candidate is new until known to within a tenth
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
-constexpr double kInterceptVariance = 0.03;  // between arms
-constexpr double kFeatureVariance = 0.07;    // between arms; wide for clicks, narrow for labels
-constexpr double kSharedVariance = 1;        // of what features do to all arms alike
-constexpr double kNameVariance = 0.8;        // and of other features beyond the joint ones
-constexpr double kCrossVariance = 0.5;
-constexpr double kCrossNarrowing = 1;        // the most, in its logarithm
-constexpr double kNameCrossVariance = 0.05;  // few such crosses matter
-constexpr double kPriorSpread = 1.5;         // of a feature's log variance about its family's
-// Towards wider priors for arms: a narrow one stops the exploration that would show it to be wrong.
-constexpr double kOnPlay = 0;
-constexpr double kVagueVariance = 4;
-constexpr double kMatureTilt = 0.5;
-constexpr double kNoEffectChance = 0.5;
-constexpr double kNewcomerDrift = 0.1;
-// The evidence that a candidate must get in its life, over its prior's, for half its doubt to
-// count.
-constexpr double kSettlingInformation = 2;
-constexpr double kSharedExploration = 0.3;
+constexpr double kInterceptVariance = 0.018;  // between arms, which in real trials differ little
+constexpr double kFeatureVariance = 0.12;     // between arms; wide for clicks, narrow for labels
+constexpr double kNoEffectChance = 0.4;       // in real trials, features seldom tell arms apart
+constexpr double kSharedVariance = 0.15;    // for all arms; more takes up the leader's own effects
+constexpr double kDescriptionVariance = 1;  // candidates may differ severalfold by description
+constexpr double kNameVariance = 0.8;       // and nearly as much by name
+constexpr double kCrossVariance = 0.5;      // tastes matter less than what all visitors like
+constexpr double kCrossNarrowing = 1;  // the most, in its logarithm, since a mean field understates
+constexpr double kNameCrossVariance = 0.05;  // few crosses with a name matter
+constexpr double kPriorSpread = 1.15;        // of log variances; more writes a segment off too soon
+constexpr double kVagueVariance = 4;         // of what is unknown: a rate of 1% is not far out
+constexpr double kNewcomerDrift = 0.1;  // of a name's variance, so the latest few names count most
 
-// A prior is refitted when its data have grown by this share, or after this many rounds.
-constexpr double kRefitGrowth = 0.0625;
-// A round that removes a smaller share of a forecast's variance is slight news.
-constexpr double kSlightNews = 0.01;
-// Once it has lost its say, it learns this share of the rounds on which its variance, over the
-// rewards' dispersion, is below kIdleVariance.
-constexpr double kIdleShare = 0.125;
-constexpr double kIdleVariance = 0.15;
+// Its cost.
+constexpr double kRefitGrowth = 0.0625;  // less new data than this hardly moves a prior
+constexpr double kSlightNews = 0.01;  // of a forecast's variance; less can wait for the next refit
+constexpr double kIdleShare = 0.125;  // of its work, with which a model without weight keeps up
+constexpr double kIdleVariance = 0.15;  // above which it learns every round, for exploration's sake
 
 // The wandering of its weights.
-constexpr double kLeastDrift = 2e-7;  // a round, as a share of a weight's prior variance
+constexpr double kLeastDrift = 2e-7;  // of a prior variance, a round: a steady world hardly pays
 constexpr double kDriftStep = 1.5;    // in its logarithm, for each standard error of evidence
 
 // The network's replays, in a round.
 constexpr double kMaxReplays = 24;    // while data is scarce
 constexpr double kMinReplays = 2;     // what speed allows
 constexpr double kReplayScale = 800;  // between those, this over the root of the rounds
-constexpr double kFullWeight = 0.65;  // the share of the blend at which it gets all of them
+constexpr double kFullWeight = 0.65;  // the blend weight at which it gets all of them, as at first
 
 // Its steps.
 constexpr double kNarrowRounds = 500;      // for which half of its units do as well as all
@@ -75,36 +65,37 @@ constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weight
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 
 // The blend.
-constexpr double kFirstNetworkShare = 0.6;  // two opinions in three are the network's
-constexpr double kLeastWeight = 0.15;  // a smaller share is not worth the time that asking takes
+constexpr double kStandardErrors = 2;  // by which the network, or a streak, must show that it helps
+constexpr double kLeastWeight = 0.15;  // a smaller one is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
-constexpr double kFamiliarReward = 4;      // that an arm earns before the network has half its say
+constexpr double kFamiliarReward = 4;  // that an arm earns before the network has half its weight
 constexpr double kFirstExclusiveOdds = 4;  // that head helps most at first, and if wrong soon shows
 constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learns faster
 constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 
 // The explorer.
-constexpr double kOptimism = 0.9;
-constexpr double kMatureOptimism = 0.6;  // in deviations; less locks in more often
-constexpr double kNeglect = 0.45;        // more, by the logarithm of a deviation over the least
-constexpr double kAlikeShare = 0.25;
-constexpr double kLeastNarrowing = 0.1;
-constexpr double kCaution = 3;
-constexpr double kLeastShare = 0.0002;    // of traffic, spread evenly over the candidates on offer
+constexpr double kOptimism = 1.7;  // in deviations; less locks onto a wrong arm more often
+constexpr double kNeglect = 0.9;   // more for an arm that is seldom played, or bad luck buries it
+constexpr double kCrowding = 0.2;  // both fall by this power of the offer's size: not all get tried
+constexpr double kSettlingInformation = 2;  // over its prior's; with less, trying a name is in vain
+constexpr double kSharedExploration =
+    0.2;                                 // of shared weights' variance: all candidates teach them
+constexpr double kAlikeShare = 0.2;      // of pending decisions, that bear on one context
+constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
+constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
+constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0
 constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs, times the misses
 
 // The change detector. A higher hazard notices sooner, and spends more traffic on looking.
-constexpr double kSettledVariance = 0.01;
-constexpr double kSwapHazard = 4e-6;  // that the arms swap their appeal
-constexpr double kRiseHazard = 4e-5;  // that one becomes much better, over a reward's variance
-constexpr double kFallHazard = 1e-8;  // or worse, in a play; low, since an outage begins just so
-constexpr double kRise = 1.2;         // in log odds, at the least
-constexpr double kFall = 6;           // in odds
-constexpr double kProbing = 0.5;      // the share of traffic that a certain change would get
-// Spread evenly while no rewards come: a swap that leaves the leaders nothing looks just so.
-constexpr double kSilentShare = 0.03;
-constexpr double kReturnProbes = 12;
-constexpr double kAlarmOdds = 3000;
-constexpr double kUndoEvidence = 12;  // in nats
+constexpr double kSwapHazard = 1.5e-6;  // that the arms swap their appeal
+constexpr double kRiseHazard = 1.5e-5;  // that one becomes much better, over a reward's variance
+constexpr double kFallHazard = 1e-8;    // or worse, in a play; low, since an outage begins just so
+constexpr double kRise = 1.2;     // in log odds; smaller rises are left to the wandering weights
+constexpr double kFall = 6;       // in odds, and likewise
+constexpr double kProbing = 0.5;  // of traffic, for a certain change: a comparison needs both sides
+constexpr double kSilentShare = 0.03;  // spread in an outage, which may be a swap
+constexpr double kReturnProbes = 12;   // plays of a failed arm, each time its absence grows by e
+constexpr double kAlarmOdds = 3000;    // so that a steady stream hardly ever raises an alarm
+constexpr double kUndoEvidence = 12;   // in nats; somewhat more than an alarm takes
 
 }  // namespace neuralbandit::adaptive

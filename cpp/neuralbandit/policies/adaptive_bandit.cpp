@@ -75,16 +75,14 @@ private:
 
     void on_learn(const Context& context, const Context& description, const Decision& decision,
                   Feedback feedback) override {
-        Outcome outcome{
-            context,
-            description,
-            decision.arm,
-            decision.position,
-            decision.probability,
-            {bounded(feedback.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward),
-             feedback.exposure},
-            decision.number,
-            {}};
+        Outcome outcome{context,
+                        description,
+                        decision.arm,
+                        decision.position,
+                        decision.probability,
+                        {bounded(feedback.reward, -kLargest, kLargest), feedback.exposure},
+                        decision.number,
+                        {}};
         const auto turn =
             decision.memo.size() == kVersion1MemoSize ? 0 : outcome.memo.read(decision.memo);
         check_memo(turn.has_value());

@@ -29,7 +29,7 @@ double spread_of(std::vector<double>& distances) {
 
 void Scale::transfer(Archive& archive) {
     archive.value(centre, -kMaxMagnitude, kMaxMagnitude);
-    archive.value(factor, 0, kMaxFactor);
+    archive.value(factor, 0, kLargest);
 }
 
 void NumericFeature::observe(double value, const Scale& scale, std::int64_t round,
@@ -54,11 +54,11 @@ void NumericFeature::observe(double value, const Scale& scale, std::int64_t roun
     // count, and one other value undoes many.
     too_far_ = bounded(too_far_ + (far ? 1 : -1), 0, kSettledCount);
     if (!small || standardised < previous)  // the hours after midnight are small, but only rise
-        too_small_ = bounded(too_small_ + (small ? 1 : -kSettledCount / 4), 0, (2 * kSettledCount));
+        too_small_ = bounded(too_small_ + (small ? 1 : -kSettledCount / 4), 0, 2 * kSettledCount);
 }
 
 bool NumericFeature::has_left_its_scale() const {
-    return too_far_ == kSettledCount || too_small_ == (2 * kSettledCount);
+    return too_far_ == kSettledCount || too_small_ == 2 * kSettledCount;
 }
 
 bool NumericFeature::has_outgrown_it() const {
@@ -109,15 +109,14 @@ bool NumericFeature::refit(Scale& scale, std::int64_t round, std::vector<double>
     for (std::size_t i = 0; i < last; ++i)
         distinct += static_cast<int>(scratch[i] != scratch[i + 1]);
     for (double& value : scratch) value = std::abs(value - fitted.centre);
-    fitted.factor = std::min(1 / spread_of(scratch), Scale::kMaxFactor);
+    fitted.factor = std::min(1 / spread_of(scratch), kLargest);
 
     constexpr int kLow = kKnots / 8;
     constexpr int kHigh = kKnots - 1 - kLow;
     if (keeps_knots_ != 0 && knots_[kHigh] > knots_[kLow]) {
         if (quantiles[kHigh] == quantiles[kLow]) return false;
-        scale.factor =
-            std::min((knots_[kHigh] - knots_[kLow]) / (quantiles[kHigh] - quantiles[kLow]),
-                     Scale::kMaxFactor);
+        scale.factor = std::min(
+            (knots_[kHigh] - knots_[kLow]) / (quantiles[kHigh] - quantiles[kLow]), kLargest);
         scale.centre = dense ? bounded(quantiles[kLow] - knots_[kLow] / scale.factor,
                                        -kMaxMagnitude, kMaxMagnitude)
                              : 0;
@@ -150,7 +149,7 @@ void NumericFeature::transfer(Archive& archive) {
         archive.count(*count);
     }
     archive.value(too_far_, 0, kSettledCount);
-    archive.value(too_small_, 0, (2 * kSettledCount));
+    archive.value(too_small_, 0, 2 * kSettledCount);
     archive.values(&previous_.value, 1);
     archive.values(&previous_.number, 1);
 }

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "neuralbandit/base/archive.hpp"
+#include "neuralbandit/adaptive/maths.hpp"
 
 namespace neuralbandit::adaptive {
 
@@ -18,14 +18,10 @@ constexpr int kSettledCount = 64;  // values, after which only a wrong scale is 
 constexpr int kLastFit = 4096;
 
 struct Scale {
-    static constexpr double kMaxFactor = 1e100;
-
     double centre = 0;  // stays 0 for a feature that is often 0, so that it stays sparse
     double factor = 0;
 
-    static Scale of_indicator(double value) {
-        return {0, std::min(1 / std::abs(value), kMaxFactor)};
-    }
+    static Scale of_indicator(double value) { return {0, std::min(1 / std::abs(value), kLargest)}; }
     double standardise(double value) const { return (value - centre) * factor; }
     void transfer(Archive& archive);
 };

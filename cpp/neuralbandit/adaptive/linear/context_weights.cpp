@@ -16,8 +16,8 @@ int most_joint(std::size_t n_arms) {
 
 }  // namespace
 
-ContextWeights::ContextWeights() {
-    intercepts_.expect(kInterceptVariance);
+ContextWeights::ContextWeights(double intercept_variance) {
+    intercepts_.expect(intercept_variance);
     prior_.variances.fill(intercepts_.typical());
     start_sweep();
 }
@@ -150,7 +150,7 @@ void ContextWeights::sweep(const Drift& drift) {
     visits_due_ += std::min({n_arms / period, affordable, kMaxVisits});
     for (; visits_due_ >= 1; --visits_due_) {
         if (visited_ < static_cast<int>(taught_.size())) visit(arms_[taught_[visited_++]], drift);
-        if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior(drift);
+        if (visited_ >= static_cast<int>(taught_.size())) fit_joint_prior();
     }
 }
 
@@ -173,14 +173,14 @@ void ContextWeights::visit(Arm& arm, const Drift& drift) {
 }
 
 // The means are those of the exact posterior, with each arm's own part integrated out.
-void ContextWeights::fit_joint_prior(const Drift& drift) {
-    for (PriorFamily* family : {&intercepts_, &joint_family_, &lone_family_})
-        family->tilt(kMatureTilt * turnover_.maturity(drift.round()));
+void ContextWeights::fit_joint_prior() {
     const int width = prior_.width();
+    const Belief expected = former_intercepts_.variance > 0
+                                ? former_intercepts_
+                                : Belief{prior_.means[0], kVagueVariance};
     for (int j = 0; j < prior_.size; ++j)
-        sweep_.mass[j * width + j] += 1 / (j == 0 ? kVagueVariance : shared_variance_);
-    // The intercepts' mean is expected where it last was, so that it outlives the arms.
-    sweep_.moment[0] += prior_.means[0] / kVagueVariance;
+        sweep_.mass[j * width + j] += 1 / (j == 0 ? expected.variance : shared_variance_);
+    sweep_.moment[0] += expected.mean / expected.variance;
     invert(sweep_.mass.data(), prior_.size, width);
     mean_covariance_.assign(sweep_.mass.begin(), sweep_.mass.end());
     mean_covariance_.resize(static_cast<std::size_t>(width) * width);
@@ -214,6 +214,7 @@ void ContextWeights::forget_arm(int arm, const Drift& drift) {
         const auto found = std::find(taught_.begin(), taught_.end(), arm + 1);
         visited_ -= static_cast<int>(found - taught_.begin() < visited_);
         taught_.erase(found);
+        former_intercepts_ = {prior_.means[0], kNameVariance};
     }
     arms_[arm + 1] = {{}, drift.round() + 1, 0};
 }
@@ -252,6 +253,7 @@ void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_pla
     for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive, version);
     if (version != kUnitRewardVersion) {
         intercepts_.transfer(archive, version);
+        former_intercepts_.transfer(archive);
         archive.resizable(mean_covariance_, prior_.width() * prior_.width());
     }
     turnover_.transfer(archive);

@@ -22,7 +22,7 @@ public:
         std::vector<std::pair<int, float>> lone;
     };
 
-    ContextWeights();
+    explicit ContextWeights(double intercept_variance);
     static double largest_size(int n_features, int n_arms);  // in bytes
 
     void add_arm() { arms_.emplace_back(); }
@@ -39,7 +39,6 @@ public:
     }
     void learn(const Inputs& inputs, int arm, const Observation& observation, const Drift& drift);
 
-    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
     void forget_arm(int arm, const Drift& drift);
@@ -73,7 +72,7 @@ private:
     void fit_prior(LoneFeature& feature);
     void sweep(const Drift& drift);
     void visit(Arm& arm, const Drift& drift);
-    void fit_joint_prior(const Drift& drift);
+    void fit_joint_prior();
     void start_sweep();
 
     std::vector<Arm> arms_{1};
@@ -81,6 +80,8 @@ private:
     JointPrior prior_;
     std::vector<LoneFeature> lone_;  // by place, less prior_.size
     Floats mean_covariance_;  // of the prior's means, at the last sweep; a square of any width
+    // The intercepts' mean when an arm last left, which is what newcomers are expected to be like.
+    Belief former_intercepts_;  // with a variance of 0 until then
     PriorFamily intercepts_{{}};
     PriorFamily joint_family_{{kNoEffectChance}};
     PriorFamily lone_family_{{kNoEffectChance}};

@@ -22,7 +22,7 @@ void DescriptionWeights::grow(int n_places, double typical_size, int n_context_p
         return;
     }
     const double size = std::max(typical_size, 1.0);
-    joint_family_.expect(kSharedVariance / size);
+    joint_family_.expect(kDescriptionVariance / size);
     lone_family_.expect(kNameVariance / size);
     const double pairs = size * bounded(context_size, 1, kMaxJoint);
     cross_families_[0].expect(kCrossVariance / pairs);
@@ -130,28 +130,8 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
     weight.learn(value, weight.belief(static_cast<float>(prior_mean), variance, wandered),
                  observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
-    const Evidence evidence(weight.data.less(prior_mean));
-    const Belief prior = &family == &lone_family_ || kOnPlay > 0
-                             ? family.learn(evidence, 0, kBriefTime)
-                             : family.fit(evidence, 0);
+    const Belief prior = family.learn(Evidence(weight.data.less(prior_mean)), 0, kBriefTime);
     weight.relative = static_cast<float>(prior.variance) / family.typical();
-}
-
-// The families learn from features drawn at random. Those that are played most are the outliers.
-void DescriptionWeights::review(int place) {
-    const auto teach = [](LoneWeight& weight, PriorFamily& family, double family_size) {
-        const Belief prior = family.learn(Evidence(weight.data), 0, family_size);
-        weight.relative = static_cast<float>(prior.variance) / family.typical();
-    };
-    Feature& feature = features_[place];
-    const bool is_lone = place >= prior_.size;
-    const double peers =
-        is_lone ? static_cast<double>(features_.size()) - prior_.size : prior_.size;
-    if (kOnPlay > 0) return;
-    if (feature.crosses.size() == 0) return;
-    LoneWeight& cross = feature.crosses.any(scramble(rounds_));
-    if (cross.taught >= born_[cross.key])
-        teach(cross, cross_families_[kind_of(place)], peers * feature.crosses.size());
 }
 
 void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
@@ -179,10 +159,6 @@ void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
                        observation, drift, cross_families_[kind_of(description.indices[j])], 0);
         }
     }
-    const std::uint64_t chance = scramble(~rounds_);
-    const std::size_t n_lone = features_.size() - prior_.size;
-    review(static_cast<int>(chance % prior_.size));
-    if (n_lone > 0) review(prior_.size + static_cast<int>(chance % n_lone));
     if (++rounds_ >= next_refit_) refit(drift);
 }
 

@@ -43,7 +43,6 @@ public:
     // The row must last until the round has been learnt.
     void set_context(Sums& sums, const SparseRow& row) const;
     Forecast forecast(Sums& sums, const EncodedDescription& description, const Drift& drift) const;
-    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend(Sums& sums, const SparseRow& description) const;
     // After forecast() and trend() for this description.
@@ -72,7 +71,6 @@ private:
                          const Observation& observation);
     void learn_lone(LoneWeight& weight, double value, const Observation& observation,
                     const Drift& drift, PriorFamily& family, double prior_mean);
-    void review(int place);
     void refit(const Drift& drift);
 
     JointPrior prior_;

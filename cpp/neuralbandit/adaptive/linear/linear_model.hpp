@@ -23,15 +23,12 @@ public:
         Belief no_arm;  // the same for all such candidates; a negative variance until it is needed
     };
 
-    explicit LinearModel(int n_arms = 0) {
+    explicit LinearModel(int n_arms = 0, double intercept_variance = kInterceptVariance)
+        : context_(intercept_variance) {
         for (int arm = 0; arm < n_arms; ++arm) add_arm();
     }
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
-    double maturity() const {
-        return std::min(context_.turnover().maturity(drift_.round()),
-                        descriptions_.turnover().maturity(drift_.round()));
-    }
     void calm() { drift_.calm(); }
 
     // The row must last while the next four are called. A description may be empty.

@@ -22,6 +22,11 @@ Grid chances_of(const Grid& logarithms) {
     return chances / chances.sum();
 }
 
+float mean_variance_under(const Grid& chances) {
+    return static_cast<float>(bounded((chances * variances()).sum() / chances.sum(), variances()[0],
+                                      variances()[Grid::SizeAtCompileTime - 1]));
+}
+
 Grid log_normal(double centre, double spread) {
     return -((log_variances() - static_cast<float>(centre)) / static_cast<float>(spread)).square() /
            2;
@@ -65,24 +70,12 @@ void PriorFamily::expect(double variance) {
     Grid chances = static_cast<float>(1 - hyperprior_.spike) * slab;
     chances[0] += static_cast<float>(hyperprior_.spike);
     log_prior_ = chances.log();
-    tilt(tilt_);
-}
-
-void PriorFamily::tilt(double power) {
-    tilt_ = static_cast<float>(power);
-    tilts_ = (tilt_ * log_variances()).exp();
     update();
 }
 
 void PriorFamily::update() {
     chances_ = kernel().lazyProduct(chances_of(log_prior_ + log_likelihoods_).matrix());
     typical_ = mean_variance_under(chances_);
-}
-
-float PriorFamily::mean_variance_under(const Grid& chances) const {
-    const Grid tilted = chances * tilts_;
-    return static_cast<float>(bounded((tilted * variances()).sum() / tilted.sum(), variances()[0],
-                                      variances()[Grid::SizeAtCompileTime - 1]));
 }
 
 Belief PriorFamily::fit(const Evidence& evidence, double mean_variance, Grid& likelihoods) const {
@@ -117,7 +110,6 @@ void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
         std::array<double, 2> unused{};
         archive.values(unused);
     } else {
-        archive.value(tilt_, 0, 1);
         archive.values(log_likelihoods_);
         archive.require((log_likelihoods_.abs() < kHuge).all());
     }

@@ -50,9 +50,6 @@ public:
 
     explicit PriorFamily(Hyperprior hyperprior) : hyperprior_(hyperprior) { expect(expected_); }
 
-    // Each variance is to count for more by this power of itself.
-    void tilt(double power);
-
     // The variance of a feature of this kind of which nothing is known.
     float typical() const { return typical_; }
     // What that is before any evidence, if it is not zero.
@@ -70,19 +67,16 @@ private:
     using Grid = Evidence::Grid;
 
     Belief fit(const Evidence& evidence, double mean_variance, Grid& likelihoods) const;
-    float mean_variance_under(const Grid& chances) const;
     void update();
 
     Hyperprior hyperprior_;
     double expected_ = 0.1;
-    float tilt_ = 0;
     Grid log_likelihoods_ = Grid::Zero();  // of the family's variance, by the latest features
     float typical_ = 0;
 
     // These follow from the above.
     Grid log_prior_;  // of the family's variance
-    Grid tilts_;
-    Grid chances_;  // of a feature's variance
+    Grid chances_;    // of a feature's variance
 };
 
 }  // namespace neuralbandit::adaptive

@@ -60,12 +60,6 @@ public:
     }
     bool has(int key) const { return size_ > 0 && cells_[cell_of(key)].key == key; }
 
-    // One of them, picked by these random bits. The table is not empty.
-    LoneWeight& any(std::uint64_t bits) {
-        while (cells_[bits % cells_.size()].key < 0) bits = scramble(bits + 1);
-        return cells_[bits % cells_.size()];
-    }
-
     LoneWeight& find_or_add(int key, std::int64_t born) {
         if (!has(key)) {
             if (2 * ++size_ > static_cast<int>(cells_.size())) grow();

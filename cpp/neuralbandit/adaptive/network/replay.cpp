@@ -113,7 +113,7 @@ void Replay::transfer(Archive& archive, std::uint32_t version, int n_context_pla
             archive.value(reward, 0, 1);
             round.reward = reward;
         } else {
-            archive.value(round.reward, -RewardScale::kMaxReward, RewardScale::kMaxReward);
+            archive.value(round.reward, -kLargest, kLargest);
             archive.value(round.exposure, 0, 1);
         }
         archive.value(round.offset, -kMaxLogOdds, kMaxLogOdds);

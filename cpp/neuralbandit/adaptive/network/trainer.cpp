@@ -12,7 +12,6 @@ constexpr int kSmallBatch = 32;
 constexpr double kLeastEven = 3;  // in priority; it bounds the draws that a batch takes
 constexpr int kMaxDraws = 128;    // for each place in a batch
 
-constexpr double kWarmUpSteps = 10;
 constexpr double kMaxAveragedSteps = 500;
 
 std::uint8_t priority_of(double surprise) {
@@ -122,7 +121,7 @@ StepSize Trainer::step_size(const TrainingSet& set) const {
     const auto seen = static_cast<double>(set.replay.end());
     const double rise = (kFirstRate * kMediumTime + kPeakRate * seen) / (kMediumTime + seen);
     const double fall = std::max<double>(kIdleShare, 1 / std::sqrt(1 + seen / kLongTime));
-    const double rate = rise * fall * std::min(1.0, static_cast<double>(steps_) / kWarmUpSteps);
+    const double rate = rise * fall;
     const double overfitting = (1 - set.blend.network_share()) * std::min(set.scale.noise(), 0.25);
     const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kMediumTime);
     return {static_cast<float>(rate), static_cast<float>(rate * decay)};

@@ -78,7 +78,8 @@ RewardScale::Stale RewardScale::fit_sparse(std::vector<double>& sizes, bool are_
     const auto [least, greatest] = std::minmax_element(sizes.begin(), sizes.end());
     const double lowest = *least == *greatest ? *least : std::min(*least, 0.0);
     const bool was_sparse = is_sparse_ != 0;
-    if (was_sparse && has_sizes() && !are_all && !is_outside(*least) && !is_outside(*greatest))
+    const bool is_roomy = are_all && (1 + kRewardMargin) * *greatest < greatest_size_ * unit_;
+    if (was_sparse && has_sizes() && !is_roomy && !is_outside(*least) && !is_outside(*greatest))
         return Stale::kNothing;
     double squares = 0;
     for (const double size : sizes) squares += square(size / *greatest);
@@ -129,10 +130,10 @@ void RewardScale::observe(Response response, double forecast) {
 }
 
 void RewardScale::transfer(Archive& archive, std::uint32_t version) {
-    archive.value(low_, -2 * kMaxReward, 2 * kMaxReward);
+    archive.value(low_, -2 * kLargest, 2 * kLargest);
     archive.count(rounds_);
     archive.value(mean_, -1, 1);
-    archive.value(unit_, 0, 4 * kMaxReward);
+    archive.value(unit_, 0, 4 * kLargest);
     archive.value(noise_, 0, 1);
     archive.value(interior_, 0, 1);
     if (version == kUnitRewardVersion) {  // the range ended at 1, and something else stood there

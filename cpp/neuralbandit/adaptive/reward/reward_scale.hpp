@@ -16,9 +16,6 @@ namespace neuralbandit::adaptive {
 
 class RewardScale {
 public:
-    // Sums and squares of such rewards stay finite.
-    static constexpr double kMaxReward = 1e100;
-
     // What must be learnt again after a fit.
     enum class Stale : std::uint8_t { kNothing, kSizes, kEverything };
 

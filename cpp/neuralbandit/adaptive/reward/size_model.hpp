@@ -9,7 +9,8 @@ namespace neuralbandit::adaptive {
 
 class SizeModel {
 public:
-    SizeModel(int n_arms, bool has_losses) : linear(n_arms), has_losses_(has_losses) {}
+    SizeModel(int n_arms, bool has_losses)
+        : linear(n_arms, kSizeVariance / square(kSizeEffects)), has_losses_(has_losses) {}
 
     // From the linear model's forecast to the size's.
     Belief size_of(const Belief& forecast) const {
