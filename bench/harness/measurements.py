@@ -65,7 +65,7 @@ class Measurement:
             "method": " ".join((self.function.__doc__ or "").split()),
             "arguments": arguments,
             "code": self.digest(),
-            "result": self.function(**arguments),
+            "result": results.plain(self.function(**arguments)),
         }
 
     def store(self, entry: dict[str, Any]) -> None:

@@ -13,13 +13,17 @@ def read(name: str) -> dict[str, Any]:
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
 
 
+def plain(value: object) -> Any:
+    """As JSON gives it back, with NumPy's numbers as Python's."""
+    return json.loads(json.dumps(value, default=lambda number: number.tolist()))
+
+
 def store(name: str, key: str, value: object) -> None:
     """Replaces one entry of a file. A run that is killed leaves the file whole."""
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".draft")
-    as_read = json.loads(json.dumps(value))  # so that the next save lays it out the same
-    draft.write_text(_layout(read(name) | {key: as_read}) + "\n", encoding="utf-8")
+    draft.write_text(_layout(read(name) | {key: plain(value)}) + "\n", encoding="utf-8")
     draft.replace(path)
 
 
