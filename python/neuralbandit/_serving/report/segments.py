@@ -48,7 +48,8 @@ def find_segments(
 ) -> tuple[list[Segment], dict[str, float]]:
     """The segments, largest first, and each key's share in telling them apart."""
     rows = np.flatnonzero((outcomes.positions == 0) & (outcomes.arms >= 0))
-    if np.count_nonzero(~outcomes.held_out[rows]) < 2 * MIN_VISITORS:
+    chosen = outcomes.arms[rows][~outcomes.held_out[rows]]
+    if len(chosen) < 2 * MIN_VISITORS or chosen.min() == chosen.max():
         return [], {}
     tree = _Tree(outcomes, rows[np.argsort(outcomes.times[rows], kind="stable")], clusters)
     leaves, gains = tree.grow({}, np.arange(len(tree.arms)), MAX_DEPTH)
