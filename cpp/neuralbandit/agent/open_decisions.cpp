@@ -99,8 +99,15 @@ void OpenDecisions::overdue(double time, double batch_time, std::size_t limit,
         const std::size_t full = numbers.size() + limit;
         for (const auto& [number, record] : lane.entries) {
             if (!record) continue;
-            if (numbers.size() == full || record->deadline() >= end) break;
+            if (numbers.size() >= full || record->deadline() >= end) break;
             numbers.push_back(number);
+            if (terms.second || record->visitor().empty() || !has_batch()) continue;
+            // Or the batch's decision, which waits for a flush, would earn this one's rewards.
+            const auto is_shadowed = [&, later = number](const Record& one) {
+                return one.number < later && one.has(kInBatch) && one.deadline() < time;
+            };
+            if (const RecordPointer shadowed = latest_of(record->visitor(), is_shadowed))
+                numbers.push_back(shadowed->number);
         }
     }
 }

@@ -59,9 +59,10 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
     window_ = record.window;
     on_flush(lag);
     ++pause_;
+    // A batch is made at one moment, so its rewards are not overdue however large it is.
+    if (record.has(kInBatch)) usual_pause_ = std::max(usual_pause_, static_cast<double>(pause_));
     if (pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
-        static_cast<double>(pause_) > kPausesAwaited * usual_pause_ &&
-        !record.has(kInBatch)) {  // whose rows are made at one moment, and so are no pause
+        static_cast<double>(pause_) > kPausesAwaited * usual_pause_) {
         start_ageing(record.start);
         sweep(record.start, lag);
     }

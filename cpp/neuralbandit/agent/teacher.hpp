@@ -107,7 +107,7 @@ private:
 
     double first_origin_ = kMaxSum;
     double first_wait_ = 0;  // from the first decision until then
-    double window_ = 0;  // of the latest decision
+    double window_ = 0;      // of the latest decision
     double last_report_ = 0;
     double usual_pause_ = 0;  // in decisions between reports, weighted by length
     std::int64_t pause_ = 0;  // since the last report

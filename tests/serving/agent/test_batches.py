@@ -187,6 +187,8 @@ def test_a_batch_that_is_larger_than_usual_is_not_learnt_as_silence(clock):
     agent.flush()
     before = agent.scores({})
     agent.choose_many([{}] * 20_000)
+    for _ in range(50):
+        agent.choose({})
     assert agent.scores({}) == before
 
 

@@ -44,6 +44,19 @@ def test_the_same_visitor_part_and_time_count_once(anywhere, clock):
         assert agent.stats().repeated == 2 and earned(agent, clock) == [4]
 
 
+def test_an_order_that_is_sent_again_does_not_go_to_a_batch_that_is_still_open(anywhere, clock):
+    with opened(anywhere, clock) as agent:
+        agent.choose_many([{"who": "u"}], visitor="who")
+        clock.now = 10
+        agent.choose({}, visitor="u")
+        clock.now = 20
+        assert agent.reward_visitor("u", 30, part="order", time=20)
+        clock.now = 1000
+        assert agent.stats().rewarded == 1
+        assert not agent.reward_visitor("u", 30, part="order", time=20)
+        assert earned(agent, clock) == [0, 30]
+
+
 def test_an_order_that_is_sent_again_does_not_go_to_a_newer_decision(anywhere, clock):
     with opened(anywhere, clock) as agent:
         agent.choose({}, visitor="u")
