@@ -1,9 +1,14 @@
 """Where AdaptiveBandit spends its traffic: in batches, on newcomers, and after a failure."""
 
+import heapq
+import itertools
+import random
+
 import numpy as np
 import pytest
 
 import neuralbandit as nb
+from bench.problems.visitors import Clock
 
 
 def play(policy, rates, rounds, rng):
@@ -18,16 +23,15 @@ def test_a_first_batch_is_spread_evenly():
     np.testing.assert_allclose(counts, 1000, rtol=0.12)
 
 
-def test_a_large_batch_spends_on_an_uncertain_arm_little_more_than_a_small_one():
+def test_a_large_batch_spends_a_smaller_share_on_an_uncertain_arm():
     policy = nb.AdaptiveBandit(1, 2, seed=0)
-    for number in range(4000):  # 5% of 4,000 against 4% of 100
-        policy.learn([1], nb.Decision(0, 0.5), float(number % 20 == 0))
-        if number % 40 == 0:
-            policy.learn([1], nb.Decision(1, 0.5), float(number % 1000 == 0))
-    assert policy.probabilities([1])[1] > 0.5
-    tried = np.cumsum([policy.choose([1]).arm for _ in range(60_000)])
-    assert tried[-1] < 5 * tried[6000]
-    assert policy.probabilities([1])[1] < 0.25
+    for number in range(4000):  # 25% of 4,000 against 20% of 50
+        policy.learn([1], nb.Decision(0, 0.5), float(number % 4 == 0))
+        if number % 80 == 0:
+            policy.learn([1], nb.Decision(1, 0.5), float(number % 400 == 0))
+    tried = np.array([policy.choose([1]).arm for _ in range(60_000)])
+    assert tried[:200].mean() > 0.5
+    assert tried[-5000:].mean() < 0.25
 
 
 def test_decisions_that_are_never_reported_stop_counting_as_pending():
@@ -87,3 +91,57 @@ def test_useless_features_cost_little():
             stream = nb.Stream.from_means(contexts, np.tile(rates, (8000, 1)), seed=seed)
             regrets[index] += nb.run(nb.AdaptiveBandit(11, 3, seed=seed), stream).regret
     assert regrets[1] < 1.7 * regrets[0]
+
+
+def agents_regret(pay, means, seeds, rounds):
+    """As a share of a random player's."""
+    played = []
+    for seed in range(seeds):
+        draw, agent = random.Random(seed), nb.Agent(range(len(means)), seed=seed)
+        for _ in range(rounds):
+            choice = agent.choose({"device": draw.choice("ab")})
+            agent.reward(choice.id, pay(draw, choice.arm))
+            played.append(means[choice.arm])
+    return (max(means) - np.mean(played)) / (max(means) - np.mean(means))
+
+
+def test_rare_penalties_count_against_the_arm_with_most_clicks():
+    clicks, quits = [0.10, 0.06, 0.04], [0.012, 0.001, 0.001]
+
+    def pay(draw, arm):
+        luck = draw.random()
+        return -10 if luck < quits[arm] else int(luck < quits[arm] + clicks[arm])
+
+    assert agents_regret(pay, [-0.02, 0.05, 0.03], 8, 20_000) < 0.2
+
+
+def test_a_new_candidate_that_is_twice_as_good_soon_leads():
+    shares = []
+    for seed in range(5):
+        draw, agent, played = random.Random(seed), nb.Agent(seed=seed), []
+        rates = {f"old{k}": rate for k, rate in enumerate([0.12, 0.10] + [0.03] * 8)}
+        for number in range(7000):
+            if number == 6000:
+                rates["new"] = 0.24
+            choice = agent.choose({}, candidates={name: {} for name in rates})
+            agent.reward(choice.id, draw.random() < rates[choice.arm])
+            played.append(choice.arm == "new")
+        shares.append(np.mean(played[-200:]))
+    assert np.median(shares) > 0.5
+
+
+def test_late_clicks_do_not_blow_up_the_priors_of_a_front_page():
+    clock, waiting, lost, at_random = Clock(), [], 0, 0
+    agent = nb.Agent(seed=0, clock=clock)
+    for visit in nb.datasets.front_page(rounds=8000, seed=0).visits():
+        clock.now = visit.time
+        while waiting and waiting[0][0] <= visit.time:
+            agent.reward(heapq.heappop(waiting)[1], 1)
+        page = agent.rank(visit.context, k=3, candidates=visit.candidates)
+        names = [choice.arm for choice in page]
+        for choice in itertools.compress(page, visit.rewards(names)):
+            heapq.heappush(waiting, (visit.time + visit.delay, choice.id))
+        lost += visit.regret(names)
+        at_random += visit.regret(random.Random(visit.time).sample([*visit.candidates], 3))
+    assert lost < 0.85 * at_random
+    assert max(agent.scores(visit.context, candidates=visit.candidates).values()) < 0.5

@@ -104,7 +104,7 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     }
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
-    if (comparison.is_novel) swap_.odds = 0;
+    if (!comparison.is_settled) swap_.odds = 0;
     const bool is_silent = is_silent_ != 0;
     const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentShare / 10 : 0);
     swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, odds));

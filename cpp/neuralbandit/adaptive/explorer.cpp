@@ -38,9 +38,9 @@ void Explorer::find_bounds() {
     least = broadcast(simd::predux_min(least));
 
     const Packet one = broadcast(1);
-    const double crowding = std::pow(left_, -kCrowding);
-    const Packet least_optimism = packet_of(kOptimism * crowding);
-    const Packet neglect = packet_of(kNeglect * crowding);
+    const double scale = (1 + forecasts.maturity) * std::pow(left_, -kCrowding);
+    const Packet least_optimism = packet_of(kOptimism * scale);
+    const Packet neglect = packet_of(kNeglect * scale);
     const Packet alike = packet_of(kAlikeShare * circumstances_->pending / forecasts.dispersion);
     for (int i = 0; i < width; i += kLanes) {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and

@@ -20,6 +20,7 @@ struct Forecasts {
     Floats sizes;       // empty unless responses differ in size
     Floats size_deviations;
     double dispersion = 1;
+    double maturity = 0;  // see Turnover
 
     void resize(int count, bool has_sizes) {
         size = count;
@@ -85,7 +86,7 @@ struct Comparison {
     double level = 0;
     double level_drift = 0;
     std::optional<double> former_log_odds;  // by what was set aside at the last change
-    bool is_novel = false;                  // the candidates are too new for a swap to be seen
+    bool is_settled = true;                 // or else late responses are still catching up
     bool alarm_is_explained = false;        // by a feature whose unit has changed
 };
 

@@ -112,6 +112,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     if (sizes_) sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
     forecasts.resize(candidates.size(), sizes_.has_value());
     forecasts.dispersion = scale_.dispersion();
+    forecasts.maturity = linear_.maturity();
     for (Floats* array : {&work.independent, &work.familiarities})
         array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
@@ -215,7 +216,6 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     }
     if (archive.is_snapshot()) return;
 
-    if (!is_old) archive.real(novelty_);
     if (!is_old) archive.value(delay_, 0, kMaxSum);
     replay_.transfer(archive, version, contexts_.n_places(), descriptions_.n_places(), n_arms());
     eras_.transfer(archive, replay_.end());

@@ -119,7 +119,7 @@ private:
     // forecaster_learning.cpp
     double former_log_odds(Workspace& work, Former& former, int arm,
                            const EncodedDescription& description, double shift, Response response);
-    bool teach_level(const Belief& forecast, const Comparison& comparison, std::int64_t round);
+    bool teach_level(const Belief& forecast, Response response, std::int64_t round);
     bool is_worth_teaching(const Belief& linear);
     std::int64_t record(Workspace& work, const Outcome& outcome, double offset, double weight);
     void grow_models();
@@ -139,9 +139,6 @@ private:
     Network network_;
     Blend blend_;
     Streaks streaks_;
-    // The played candidates' mean variance, less what their edge makes up for. While that is high
-    // they are too new for any rate to be unusual, or for any change to be told from ignorance.
-    double novelty_ = 0;
     double delay_ = 0;            // of the latest responses, in rounds
     std::vector<double> earned_;  // by each arm, in clicks or their worth in evidence
 

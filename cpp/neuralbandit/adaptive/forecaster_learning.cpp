@@ -28,22 +28,18 @@ bool Forecaster::is_worth_teaching(const Belief& linear) {
            random_.uniform() < std::max(square(weight), kIdleShare);
 }
 
-// Returns whether the rounds are too few, or the candidates too new, for any rate to be unusual.
-// `round` is the one that a late update adds to, or -1.
-bool Forecaster::teach_level(const Belief& forecast, const Comparison& comparison,
-                             std::int64_t round) {
+// Until delays are known, late responses look like a rise, which would favour the first arms. So
+// the level waits, and this returns false. `round` is the one that a late update adds to, or -1.
+bool Forecaster::teach_level(const Belief& forecast, Response response, std::int64_t round) {
     const auto rounds = static_cast<double>(replay_.end());
-    if (comparison.response.successes != 0)
+    if (response.successes != 0)
         delay_ += ((round < 0 ? 0 : rounds - static_cast<double>(round)) - delay_) / kSilence;
-    // Until delays are known, late responses look like a rise, which would favour the first arms.
-    const bool is_catching_up = kDelaysToSettle * delay_ > rounds;
-    if (replay_.end() >= kYouth && !is_catching_up) level_.learn(forecast, comparison.response);
-    // Bots too make the arms look alike and uncertain.
-    if (comparison.weight == 1)
-        novelty_ += (forecast.variance - square(comparison.edge) / 2 - novelty_) / kBriefTime;
-    const bool is_novel = novelty_ > kSettledVariance || is_catching_up;
-    if (is_novel) level_.accept();
-    return is_novel;
+    if (kDelaysToSettle * delay_ > rounds) {
+        level_.accept();
+        return false;
+    }
+    if (replay_.end() >= kYouth) level_.learn(forecast, response);
+    return true;
 }
 
 Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
@@ -96,7 +92,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (former_)
         comparison.former_log_odds =
             former_log_odds(work, *former_, arm, description, shift, evidence);
-    comparison.is_novel = teach_level({blended + shift, linear.variance}, comparison, round);
+    comparison.is_settled = teach_level({blended + shift, linear.variance}, evidence, round);
     if (weight == 0) return comparison;
 
     // A network without weight is asked only now and then, mostly after a surprise.
@@ -200,6 +196,7 @@ void Forecaster::teach_linear(Workspace& work, const Played& played, Response re
 }
 
 void Forecaster::teach_size(Workspace& work, const Played& played, Response size) {
+    if (!sizes_) return;
     sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
     sizes_->learn(work.other_linear, played.arm, work.description_row.row(0), size, played.weight);
 }

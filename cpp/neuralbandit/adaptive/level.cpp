@@ -65,10 +65,7 @@ void Level::learn(const Belief& forecast, Response response) {
             chances_[i] * (filters_[i].variance + square(filters_[i].mean - value()));
 }
 
-// New candidates' weights take up a shift as readily as the level does, so the two could wander off
-// in opposite directions. The level is drawn back to 0.
 void Level::accept() {
-    for (Belief& filter : filters_) filter.mean -= filter.mean / kMediumTime;
     usual_ = value();
     missing_ = 0;
 }

@@ -32,7 +32,6 @@ public:
         slot.rewards = bounded(slot.rewards + response.successes - slot.rewards / kLongestTime, 0,
                                slot.rounds);
         if (position == 0) return;
-        slot.correction.variance = std::min(slot.correction.variance + kDrift, kFirstVariance);
         slot.correction.learn(response, expected);
     }
 
@@ -46,7 +45,6 @@ public:
 
 private:
     static constexpr double kFirstVariance = 0.01;  // of the correction: neighbours differ little
-    static constexpr double kDrift = 3e-6;
 
     struct Slot {
         double rounds = 0;

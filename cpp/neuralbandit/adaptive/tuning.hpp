@@ -23,16 +23,15 @@ constexpr double kLevelHazard = 1e-5;    // of a new speed; low, so that it stan
 constexpr double kTrustedRise = 2;       // over the usual rate; a daily peak stays near it
 constexpr double kSilence = 30;          // so many missing responses are no chance, but an outage
 constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow responses are seen
-constexpr double kSettledVariance = 0.01;  // a candidate is new until known to within a tenth
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
-constexpr double kInterceptVariance = 0.018;  // between arms, which in real trials differ little
-constexpr double kFeatureVariance = 0.12;     // between arms; wide for clicks, narrow for labels
-constexpr double kNoEffectChance = 0.4;       // in real trials, features seldom tell arms apart
-constexpr double kSharedVariance = 0.15;    // for all arms; more takes up the leader's own effects
-constexpr double kDescriptionVariance = 1;  // candidates may differ severalfold by description
-constexpr double kNameVariance = 0.8;       // and nearly as much by name
-constexpr double kCrossVariance = 0.5;      // tastes matter less than what all visitors like
+constexpr double kInterceptVariance = 0.05;  // between arms, which in real trials differ little
+constexpr double kFeatureVariance = 0.08;    // between arms; wide for clicks, narrow for labels
+constexpr double kNoEffectChance = 0.4;      // in real trials, features seldom tell arms apart
+constexpr double kSharedVariance = 0.4;      // for all arms; more takes up the leader's own effects
+constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
+constexpr double kNameVariance = 0.8;        // and nearly as much by name
+constexpr double kCrossVariance = 0.5;       // tastes matter less than what all visitors like
 constexpr double kCrossNarrowing = 1;  // the most, in its logarithm, since a mean field understates
 constexpr double kNameCrossVariance = 0.05;  // few crosses with a name matter
 constexpr double kPriorSpread = 1.15;        // of log variances; more writes a segment off too soon
@@ -65,7 +64,8 @@ constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weight
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 
 // The blend.
-constexpr double kStandardErrors = 2;  // by which the network, or a streak, must show that it helps
+constexpr double kStandardErrors =
+    2.5;                               // by which the network, or a streak, must show that it helps
 constexpr double kLeastWeight = 0.15;  // a smaller one is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
 constexpr double kFamiliarReward = 4;  // that an arm earns before the network has half its weight
@@ -74,13 +74,13 @@ constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learn
 constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 
 // The explorer.
-constexpr double kOptimism = 1.7;  // in deviations; less locks onto a wrong arm more often
-constexpr double kNeglect = 0.9;   // more for an arm that is seldom played, or bad luck buries it
-constexpr double kCrowding = 0.2;  // both fall by this power of the offer's size: not all get tried
+constexpr double kOptimism = 1.25;  // in deviations, at first; less locks onto a wrong arm
+constexpr double kNeglect = 0.5;    // more for an arm that is seldom played, or bad luck buries it
+constexpr double kCrowding =
+    0.12;  // both fall by this power of the offer's size: not all get tried
 constexpr double kSettlingInformation = 2;  // over its prior's; with less, trying a name is in vain
-constexpr double kSharedExploration =
-    0.2;                                 // of shared weights' variance: all candidates teach them
-constexpr double kAlikeShare = 0.2;      // of pending decisions, that bear on one context
+constexpr double kSharedExploration = 0.3;  // of shared weights' variance, as all teach them
+constexpr double kAlikeShare = 0.2;         // of pending decisions, that bear on one context
 constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
 constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0

@@ -63,7 +63,7 @@ Belief ContextWeights::forecast(const Inputs& inputs, int arm, const Drift& drif
     Belief sum = own.joint.forecast(inputs.joint, prior_);
     for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
-        const LoneWeight& weight = feature.arms.find(arm + 1, own.born);
+        const LoneWeight weight = feature.arms.find(arm + 1, own.born);
         const Belief belief = weight.belief(feature.mean, feature.relative * lone_family_.typical(),
                                             drift.since(weight.taught));
         sum += {value * belief.mean, value * value * belief.variance};
@@ -90,7 +90,7 @@ double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drif
         double precision = 1 / shared_variance_;
         for (const LoneWeight& weight : feature.arms.cells())
             precision += weight.data.mass / (1 + spread * weight.data.mass);
-        const LoneWeight& weight = feature.arms.find(arm + 1, own.born);
+        const LoneWeight weight = feature.arms.find(arm + 1, own.born);
         const double slope = weight.belief(0, spread, drift.since(weight.taught)).variance / spread;
         variance += square(value * slope) / precision;
     }

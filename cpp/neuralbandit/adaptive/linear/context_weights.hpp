@@ -39,6 +39,7 @@ public:
     }
     void learn(const Inputs& inputs, int arm, const Observation& observation, const Drift& drift);
 
+    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
     void forget_arm(int arm, const Drift& drift);

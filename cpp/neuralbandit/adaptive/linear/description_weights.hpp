@@ -43,6 +43,7 @@ public:
     // The row must last until the round has been learnt.
     void set_context(Sums& sums, const SparseRow& row) const;
     Forecast forecast(Sums& sums, const EncodedDescription& description, const Drift& drift) const;
+    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend(Sums& sums, const SparseRow& description) const;
     // After forecast() and trend() for this description.

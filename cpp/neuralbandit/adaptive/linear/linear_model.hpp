@@ -29,6 +29,10 @@ public:
     }
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
+    double maturity() const {
+        return std::min(context_.turnover().maturity(drift_.round()),
+                        descriptions_.turnover().maturity(drift_.round()));
+    }
     void calm() { drift_.calm(); }
 
     // The row must last while the next four are called. A description may be empty.

@@ -1,5 +1,5 @@
-// How long candidates last, in evidence. A candidate's own variance is worth exploring only as far
-// as it will get the traffic to settle it.
+// How long candidates last. Exploring pays only as far as there is time to use what it finds, and
+// the rounds that each candidate has had so far stand for those that it has left.
 #pragma once
 
 #include "neuralbandit/adaptive/maths.hpp"
@@ -14,6 +14,12 @@ public:
         newcomers_ -= newcomers_ / kLongestTime;
     }
     void add_newcomer() { ++newcomers_; }
+
+    // From 0 at the start, or where candidates come and go, towards 1 after long with the same.
+    double maturity(std::int64_t rounds) const {
+        const double recent = 1 / (1 / static_cast<double>(rounds + 1) + 1 / kLongestTime);
+        return recent / (recent + kMediumTime * newcomers_ + 1);
+    }
 
     // The share of the variance of a candidate's own weight that its life gives evidence to settle.
     double settleable_share(double variance) const {

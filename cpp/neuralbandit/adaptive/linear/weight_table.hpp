@@ -52,11 +52,10 @@ public:
     const std::vector<LoneWeight>& cells() const { return cells_; }  // some with a key of -1
 
     // A weight that was last taught before round `born` belonged to an earlier owner of the key.
-    const LoneWeight& find(int key, std::int64_t born) const {
-        static constexpr LoneWeight kUntaught;
-        if (size_ == 0) return kUntaught;
+    LoneWeight find(int key, std::int64_t born) const {
+        if (size_ == 0) return {};
         const LoneWeight& found = cells_[cell_of(key)];
-        return found.taught >= born ? found : kUntaught;
+        return found.taught >= born ? found : LoneWeight{};
     }
     bool has(int key) const { return size_ > 0 && cells_[cell_of(key)].key == key; }
 
