@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import neuralbandit as nb
-from bench.problems.visitors import Clock
+from agents import Clock
 
 
 def play(policy, rates, rounds, rng):

@@ -51,10 +51,11 @@ double ChangeDetector::find_probing(Span<Candidate> candidates, double pending,
     const double most =
         kProbing * static_cast<double>(round_) / (static_cast<double>(round_) + kLongTime);
     for (const Candidate& one : candidates) {
+        const double full = one.arm == fallen_ ? kProbing : most;
         const double share =
             one.arm == kNoArm
                 ? 0
-                : most * std::min(odds_of_rise(one.arm, hazard), 1.0) + odds_of_return(one.arm);
+                : full * std::min(odds_of_rise(one.arm, hazard), 1.0) + odds_of_return(one.arm);
         *shares++ = static_cast<float>(share / (1 + share * narrowing));
     }
     const double even = kProbing * chance_of(swap_.odds) + (is_silent_ != 0 ? kSilentShare : 0);

@@ -52,11 +52,10 @@ void Forecaster::set_network(Workspace& work, const Context& context) const {
 // How well the network knows a candidate, from 0 to 1. Of an arm or a bare name it knows only the
 // rewards, which it needs many of where they are rare.
 double Forecaster::familiarity(const EncodedDescription& description, double earned) const {
-    const SparseRow& row = description.plain;
     const double richness = blend_.richness(scale_);
-    if (row.size == 0) return richness * earned / (richness * earned + kFamiliarReward);
-    const bool is_name = row.size + description.n_unknown == 2 && row.values[row.size - 1] == 1;
-    return is_name ? richness : 1;
+    if (description.plain.size == 0)
+        return richness * earned / (richness * earned + kFamiliarReward);
+    return description.is_name() ? richness : 1;
 }
 
 Predictions Forecaster::predictions_of(Workspace& work, int arm, double familiarity,
@@ -145,7 +144,9 @@ double Forecaster::expected_reward(const Forecasts& forecasts, int candidate) co
     return scale_.low() + scale_.unit() * logistic(forecasts.log_odds[candidate]) * size;
 }
 
-// The distances that the chance and the size each give to an end are added in squares.
+// The distances that the chance and the size each give to an end are added in squares. The
+// posterior knows nothing of a wrong model or of neglected arms' bad luck, so its 99% interval is
+// given.
 std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& offer,
                                                const Forecasts& forecasts, int candidate) const {
     const int arm = offer.candidates[candidate].arm;
@@ -170,7 +171,7 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
     };
     const double expected = expected_reward(forecasts, candidate);
     const double lowest = scale_.has_losses() ? -kLargest : scale_.low();
-    return {std::max(expected - distance(-1.96), lowest), expected + distance(1.96)};
+    return {std::max(expected - distance(-2.58), lowest), expected + distance(2.58)};
 }
 
 Memo Forecaster::memo(const Forecasts& forecasts, int candidate, int arm) const {

@@ -9,11 +9,11 @@ double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
                                    Response response) {
     former.linear.set_context(work.other_linear, work.context_row.row(0));
     Belief belief = former.linear.forecast(work.other_linear, arm, description.uncached());
-    if (blend_.network_share() > 0) {
+    if (former.blend.network_share() > 0 && blend_.network_share() > 0) {
         network_.set_heads(work.network, former.arm == kAllArms);
         const double earned = earned_by(arm) + (arm == former.arm ? former.earned : 0);
         belief.mean =
-            logit(blend_.forecast(ask_network(work, arm, description, belief.mean, earned)));
+            logit(former.blend.forecast(ask_network(work, arm, description, belief.mean, earned)));
     }
     belief.mean += shift;
     const double log_odds = belief.mean + former.level.value();
@@ -213,6 +213,7 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
 
 void Forecaster::fit_scale(Workspace& work) {
     std::vector<double> rewards;
+    rewards.reserve(replay_.end() - replay_.begin());
     for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
         if (replay_[round].weight > 0) rewards.push_back(replay_[round].reward);
     }

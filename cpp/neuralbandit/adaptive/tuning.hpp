@@ -74,8 +74,8 @@ constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learn
 constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 
 // The explorer.
-constexpr double kOptimism = 1.25;  // in deviations, at first; less locks onto a wrong arm
-constexpr double kNeglect = 0.5;    // more for an arm that is seldom played, or bad luck buries it
+constexpr double kOptimism = 1.05;  // in deviations, at first; less locks onto a wrong arm
+constexpr double kNeglect = 0.7;    // more for an arm that is seldom played, or bad luck buries it
 constexpr double kCrowding =
     0.12;  // both fall by this power of the offer's size: not all get tried
 constexpr double kSettlingInformation = 2;  // over its prior's; with less, trying a name is in vain
@@ -87,7 +87,7 @@ constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no
 constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs, times the misses
 
 // The change detector. A higher hazard notices sooner, and spends more traffic on looking.
-constexpr double kSwapHazard = 1.5e-6;  // that the arms swap their appeal
+constexpr double kSwapHazard = 5e-6;    // that the arms swap their appeal
 constexpr double kRiseHazard = 1.5e-5;  // that one becomes much better, over a reward's variance
 constexpr double kFallHazard = 1e-8;    // or worse, in a play; low, since an outage begins just so
 constexpr double kRise = 1.2;     // in log odds; smaller rises are left to the wandering weights
@@ -96,6 +96,6 @@ constexpr double kProbing = 0.5;  // of traffic, for a certain change: a compari
 constexpr double kSilentShare = 0.03;  // spread in an outage, which may be a swap
 constexpr double kReturnProbes = 12;   // plays of a failed arm, each time its absence grows by e
 constexpr double kAlarmOdds = 3000;    // so that a steady stream hardly ever raises an alarm
-constexpr double kUndoEvidence = 12;   // in nats; somewhat more than an alarm takes
+constexpr double kUndoEvidence = 4.5;  // in nats, from as far below 0: odds of 8,000 to 1
 
 }  // namespace neuralbandit::adaptive

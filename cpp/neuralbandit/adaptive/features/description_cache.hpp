@@ -35,6 +35,10 @@ struct EncodedDescription {
     Cached<double>* joint_variance = nullptr;
     Cached<Units>* units = nullptr;
 
+    // One indicator beside the constant.
+    bool is_name() const {
+        return plain.size + n_unknown == 2 && plain.values[plain.size - 1] == 1;
+    }
     // For a linear model other than the one whose work is kept.
     EncodedDescription uncached() const { return {plain, {}, n_unknown}; }
 };
@@ -54,6 +58,8 @@ public:
             scaler.encode_plain(work_, raw, Scaler::kNow, entry.rows);
             scaler.encode_with_knots(work_, raw, Scaler::kNow, entry.rows);
             entry.n_unknown = candidate.description.size - raw.size;
+            // An agent leaves out a name that it has not learnt, and nothing else may be there.
+            if (candidate.arm == kNoArm && candidate.description.size == 0) entry.n_unknown = 1;
             entry.edition = candidate.edition;
             entry.version = scaler.version();
             entry.joint_variance.version = entry.units.version = 0;

@@ -31,9 +31,11 @@ Belief LinearModel::forecast(Workspace& work, int arm, const EncodedDescription&
             descriptions_.forecast(work.sums, description, drift_);
         belief.mean += described.mean;
         if (to_explore) {
+            // No other candidate teaches the weight of a bare name.
+            const double shared = description.is_name() ? 1 : kSharedExploration;
             belief.variance = (arm == kNoArm ? 0 : context_.settleable_share() * belief.variance) +
                               descriptions_.settleable_share() * described.own_variance +
-                              kSharedExploration * described.shared_variance;
+                              shared * described.shared_variance;
         } else {
             belief.variance += described.own_variance + described.shared_variance;
         }

@@ -52,9 +52,8 @@ bool RewardScale::count(double reward, std::int64_t rounds) {
 
 RewardScale::Stale RewardScale::fit(std::vector<double> rewards, bool are_all) {
     tolerated_ = 0;
-    std::vector<double> sizes;
-    std::copy_if(rewards.begin(), rewards.end(), std::back_inserter(sizes),
-                 [](double reward) { return reward != 0; });
+    std::vector<double> sizes = rewards;
+    sizes.erase(std::remove(sizes.begin(), sizes.end(), 0.0), sizes.end());
     if (sizes.empty()) return Stale::kNothing;
 
     // The thresholds differ by the present form, so that it does not go back and forth.
