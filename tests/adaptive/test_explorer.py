@@ -42,10 +42,10 @@ def test_a_later_slot_is_a_first_slot_among_those_left(offer, pending, data):
 def test_it_follows_the_formula_in_the_docs(pending):
     log_odds, deviations = np.array([-3, -3.3, -3.6, -5]), np.array([0.1, 0.2, 0.3, 0.2])
     penalties = np.array([0.001, 0, 0, 0])
-    optimism = (1.05 + 0.7 * np.log(deviations / deviations.min())) / len(log_odds) ** 0.12
+    optimism = (1.2 + 0.6 * np.log(deviations / deviations.min())) / len(log_odds) ** 0.12
     means = expit(log_odds) - penalties
     bonuses = expit(log_odds + optimism * deviations) - expit(log_odds)
-    narrowings = 0.1 + 0.2 * pending * deviations * bonuses / optimism
+    narrowings = 0.1 + 0.5 * pending * deviations * bonuses / optimism
 
     def weights(level):
         return np.maximum((bonuses / (level - means)) ** 2 - 1, 0) / narrowings

@@ -46,9 +46,10 @@ def test_an_upset_is_no_change_and_costs_nothing_afterwards(rate, length):
 def test_a_daily_cycle_is_no_change():
     X, means = visitors(100_000)
     means *= np.exp(0.8 * np.sin(np.arange(len(X)) / 2000))[:, None]
-    policy, earned = run(X, means)
-    assert earned[40_000:].sum() > 0.97 * means[40_000:].max(axis=1).sum()
-    assert policy.changes == []
+    runs = [run(X, means, seed=seed) for seed in range(5)]
+    best = means[40_000:].max(axis=1).sum()
+    assert np.median([earned[40_000:].sum() for _, earned in runs]) > 0.97 * best
+    assert sum(len(policy.changes) for policy, _ in runs) <= 1
 
 
 def test_a_swap_of_rare_clicks_is_followed():

@@ -74,13 +74,13 @@ constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learn
 constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 
 // The explorer.
-constexpr double kOptimism = 1.05;  // in deviations, at first; less locks onto a wrong arm
-constexpr double kNeglect = 0.7;    // more for an arm that is seldom played, or bad luck buries it
+constexpr double kOptimism = 1.2;  // in deviations, at first; less locks onto a wrong arm
+constexpr double kNeglect = 0.6;    // more for an arm that is seldom played, or bad luck buries it
 constexpr double kCrowding =
     0.12;  // both fall by this power of the offer's size: not all get tried
-constexpr double kSettlingInformation = 2;  // over its prior's; with less, trying a name is in vain
+constexpr double kSettlingInformation = 3;  // over its prior's; with less, trying a name is in vain
 constexpr double kSharedExploration = 0.3;  // of shared weights' variance, as all teach them
-constexpr double kAlikeShare = 0.2;         // of pending decisions, that bear on one context
+constexpr double kAlikeShare = 0.5;         // of pending decisions, that bear on one context
 constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
 constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0
