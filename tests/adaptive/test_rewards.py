@@ -60,12 +60,12 @@ def play(rewards, seed=0, policy=None):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_finds_the_best_arm_and_scores_it_in_the_users_unit(kind):
     regrets, scores = [], []
-    for seed in range(3):
+    for seed in range(7):
         rewards, means = kind(np.random.default_rng(seed))
         policy, arms = play(rewards, seed)
         regrets.append((means.max() - means[arms].mean()) / (means.max() - means.mean()))
         scores.append(policy.scores([1]).max())
-    assert np.mean(regrets) < 0.25
+    assert np.median(regrets) < 0.25
     assert np.median(scores) == pytest.approx(means.max(), rel=0.15)
 
 

@@ -50,12 +50,10 @@ void Forecaster::set_network(Workspace& work, const Context& context) const {
 }
 
 // How well the network knows a candidate, from 0 to 1. Of an arm or a bare name it knows only the
-// rewards, which it needs many of where they are rare.
+// rewards.
 double Forecaster::familiarity(const EncodedDescription& description, double earned) const {
-    const double richness = blend_.richness(scale_);
-    if (description.plain.size == 0)
-        return richness * earned / (richness * earned + kFamiliarReward);
-    return description.is_name() ? richness : 1;
+    if (description.plain.size == 0) return earned / (earned + kFamiliarReward);
+    return description.is_name() ? blend_.richness(scale_) : 1;
 }
 
 Predictions Forecaster::predictions_of(Workspace& work, int arm, double familiarity,

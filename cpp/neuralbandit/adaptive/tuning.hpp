@@ -64,9 +64,8 @@ constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weight
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 
 // The blend.
-constexpr double kStandardErrors =
-    2.5;                               // by which the network, or a streak, must show that it helps
-constexpr double kLeastWeight = 0.15;  // a smaller one is not worth the time that asking takes
+constexpr double kStandardErrors = 2.5;  // high, as the network and streaks are tested every round
+constexpr double kLeastWeight = 0.15;    // a smaller one is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
 constexpr double kFamiliarReward = 4;  // that an arm earns before the network has half its weight
 constexpr double kFirstExclusiveOdds = 4;  // that head helps most at first, and if wrong soon shows
@@ -75,7 +74,7 @@ constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a f
 
 // The explorer.
 constexpr double kOptimism = 1.2;  // in deviations, at first; less locks onto a wrong arm
-constexpr double kNeglect = 0.6;    // more for an arm that is seldom played, or bad luck buries it
+constexpr double kNeglect = 0.6;   // more for an arm that is seldom played, or bad luck buries it
 constexpr double kCrowding =
     0.12;  // both fall by this power of the offer's size: not all get tried
 constexpr double kSettlingInformation = 3;  // over its prior's; with less, trying a name is in vain
@@ -89,12 +88,12 @@ constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs, tim
 // The change detector. A higher hazard notices sooner, and spends more traffic on looking.
 constexpr double kSwapHazard = 5e-6;    // that the arms swap their appeal
 constexpr double kRiseHazard = 1.5e-5;  // that one becomes much better, over a reward's variance
-constexpr double kFallHazard = 1e-8;    // or worse, in a play; low, since an outage begins just so
+constexpr double kFallHazard = 1e-7;    // or worse, in a play; low, since an outage begins just so
 constexpr double kRise = 1.2;     // in log odds; smaller rises are left to the wandering weights
 constexpr double kFall = 6;       // in odds, and likewise
 constexpr double kProbing = 0.5;  // of traffic, for a certain change: a comparison needs both sides
 constexpr double kSilentShare = 0.03;  // spread in an outage, which may be a swap
-constexpr double kReturnProbes = 12;   // plays of a failed arm, each time its absence grows by e
+constexpr double kReturnProbes = 24;   // plays of a failed arm, each time its absence grows by e
 constexpr double kAlarmOdds = 3000;    // so that a steady stream hardly ever raises an alarm
 constexpr double kUndoEvidence = 4.5;  // in nats, from as far below 0: odds of 8,000 to 1
 
