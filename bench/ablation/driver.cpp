@@ -15,6 +15,7 @@ extern "C" void play(std::int64_t rounds, int n_features, int n_arms, const doub
         make_adaptive_bandit({n_features, n_arms, static_cast<std::uint64_t>(seed), 1, 1e10}, 0, 0);
     std::vector<int> indices(n_features);
     std::vector<double> values(n_features);
+    std::vector<Candidate> offered;
     Decision decision;
     for (std::int64_t round = 0; round < rounds; ++round) {
         Context context{0, indices.data(), nullptr, values.data()};
@@ -23,8 +24,9 @@ extern "C" void play(std::int64_t rounds, int n_features, int n_arms, const doub
             values[context.size] = *contexts++;
             context.size += values[context.size] != 0 ? 1 : 0;
         }
-        policy->choose({context, policy->all_arms()}, decision);
-        policy->learn(context, decision, rewards[round * n_arms + decision.arm]);
+        policy->rank({context, policy->plain_candidates(policy->all_arms(), offered)}, 1,
+                     &decision);
+        policy->learn(context, {}, decision, {rewards[round * n_arms + decision.arm]});
         arms[round] = decision.arm;
     }
 }
