@@ -60,7 +60,7 @@ def _settable_tuning() -> tuple[str, dict[str, float]]:
 def _build(folder: Path, tuning: str) -> ctypes.CDLL:
     (folder / TUNING).parent.mkdir(parents=True)
     (folder / TUNING).write_text(tuning)
-    others = ("policies/adaptive_bandit", "policies/policy", "base/rows", "nn/row_kernels")
+    others = ("policies/policy", "base/rows", "nn/row_kernels")
     sources = [*CORE.glob("adaptive/**/*.cpp"), *(CORE / f"{name}.cpp" for name in others)]
     eigen = importlib.metadata.distribution("cmeel-eigen").locate_file(
         "cmeel.prefix/include/eigen3"

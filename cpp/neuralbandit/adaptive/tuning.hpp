@@ -19,7 +19,7 @@ constexpr double kSizeVariance = 0.04;  // but arms differ more, as when they ar
 
 // The level.
 constexpr double kLevelVariance = 0.05;  // it comes back to within a quarter of a former value
-constexpr double kLevelHazard = 1e-5;    // of a new speed; low, so that it stands still when it can
+constexpr double kLevelHazard = 4e-6;    // of a new speed; low, so that it stands still when it can
 constexpr double kTrustedRise = 2;       // over the usual rate; a daily peak stays near it
 constexpr double kSilence = 30;          // so many missing responses are no chance, but an outage
 constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow responses are seen
@@ -28,7 +28,7 @@ constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow 
 constexpr double kInterceptVariance = 0.05;  // between arms, which in real trials differ little
 constexpr double kFeatureVariance = 0.08;    // between arms; wide for clicks, narrow for labels
 constexpr double kNoEffectChance = 0.4;      // in real trials, features seldom tell arms apart
-constexpr double kSharedVariance = 0.4;      // for all arms; more takes up the leader's own effects
+constexpr double kSharedVariance = 0.6;      // for all arms; more takes up the leader's own effects
 constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
 constexpr double kNameVariance = 0.8;        // and nearly as much by name
 constexpr double kCrossVariance = 0.5;       // tastes matter less than what all visitors like
@@ -45,8 +45,8 @@ constexpr double kIdleShare = 0.125;  // of its work, with which a model without
 constexpr double kIdleVariance = 0.15;  // above which it learns every round, for exploration's sake
 
 // The wandering of its weights.
-constexpr double kLeastDrift = 2e-7;  // of a prior variance, a round: a steady world hardly pays
-constexpr double kDriftStep = 1.5;    // in its logarithm, for each standard error of evidence
+constexpr double kLeastDrift = 6e-8;  // of a prior variance, a round: a steady world hardly pays
+constexpr double kDriftStep = 1.1;    // in its logarithm, for each standard error of evidence
 
 // The network's replays, in a round.
 constexpr double kMaxReplays = 24;    // while data is scarce
@@ -79,7 +79,7 @@ constexpr double kCrowding =
     0.12;  // both fall by this power of the offer's size: not all get tried
 constexpr double kSettlingInformation = 3;  // over its prior's; with less, trying a name is in vain
 constexpr double kSharedExploration = 0.3;  // of shared weights' variance, as all teach them
-constexpr double kAlikeShare = 0.5;         // of pending decisions, that bear on one context
+constexpr double kAlikeShare = 0.8;         // of pending decisions, that bear on one context
 constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
 constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0

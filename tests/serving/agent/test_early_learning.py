@@ -57,9 +57,10 @@ def test_a_nightly_upload_is_no_daily_outage(clock):
     shop = Shop(clock, {"poor": 0.1, "good": 0.2}, {"poor": 60, "good": 60}, pace=DAY / 2000)
     agent = nb.Agent(shop.rates, seed=0, reward_window=3 * DAY, clock=clock)
     shop.run(agent, 2500, in_turn=True, upload_every=2000)
-    first = agent.scores({})  # too high, since only a second upload can show that no more will come
-    assert first["good"] / first["poor"] == pytest.approx(2, rel=0.25)
-    shop.run(agent, 2000, in_turn=True, upload_every=2000)
+    for _ in range(2):  # only the second upload shows that the first was complete
+        early = agent.scores({})
+        assert early["good"] / early["poor"] == pytest.approx(2, rel=0.25)
+        shop.run(agent, 2000, in_turn=True, upload_every=2000)
     for _ in range(12):
         shop.run(agent, 500, in_turn=True, upload_every=2000)
         assert agent.scores({}) == pytest.approx(shop.rates, abs=0.05)

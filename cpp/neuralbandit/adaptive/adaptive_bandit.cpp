@@ -11,6 +11,7 @@
 #include "neuralbandit/policies/catalogue.hpp"
 
 namespace neuralbandit {
+
 namespace adaptive {
 
 namespace {
