@@ -41,7 +41,7 @@ void Explorer::find_bounds() {
     const double scale = (1 + forecasts.maturity) * std::pow(left_, -kCrowding);
     const Packet least_optimism = packet_of(kOptimism * scale);
     const Packet neglect = packet_of(kNeglect * scale);
-    const Packet alike = packet_of(kAlikeShare * circumstances_->pending / forecasts.dispersion);
+    const Packet pending = packet_of(circumstances_->pending / forecasts.dispersion);
     for (int i = 0; i < width; i += kLanes) {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and
         // Bubeck, 2009), or a few unlucky plays would bury it.
@@ -55,7 +55,7 @@ void Explorer::find_bounds() {
         Packet mean = load(&chances[0]);
         const Packet upper = load(&chances[kLanes]);
         Packet bonus = pmax(psub(upper, mean), pmadd(mean, broadcast(1e-6F), broadcast(kTiny)));
-        const Packet narrowing = pmul(alike, pdiv(pmul(deviation, bonus), optimism));
+        const Packet narrowing = pmul(pending, pdiv(pmul(deviation, bonus), optimism));
         if (!forecasts.sizes.empty()) {
             const Packet size = load(&forecasts.sizes[i]);
             const Packet by_chance = pmul(bonus, size);

@@ -28,15 +28,15 @@ constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow 
 constexpr double kInterceptVariance = 0.05;  // between arms, which in real trials differ little
 constexpr double kFeatureVariance = 0.08;    // between arms; wide for clicks, narrow for labels
 constexpr double kNoEffectChance = 0.4;      // in real trials, features seldom tell arms apart
-constexpr double kSharedVariance = 0.6;      // for all arms; more takes up the leader's own effects
+constexpr double kSharedVariance = 0.5;      // for all arms; more takes up the leader's own effects
 constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
-constexpr double kNameVariance = 0.8;        // and nearly as much by name
+constexpr double kNameVariance = 0.5;        // and somewhat less by name
 constexpr double kCrossVariance = 0.5;       // tastes matter less than what all visitors like
-constexpr double kCrossNarrowing = 1;  // the most, in its logarithm, since a mean field understates
+constexpr double kCrossNarrowing = 0.4;      // the most, in its logarithm: a mean field understates
 constexpr double kNameCrossVariance = 0.05;  // few crosses with a name matter
 constexpr double kPriorSpread = 1.15;        // of log variances; more writes a segment off too soon
 constexpr double kVagueVariance = 4;         // of what is unknown: a rate of 1% is not far out
-constexpr double kNewcomerDrift = 0.1;  // of a name's variance, so the latest few names count most
+constexpr double kNewcomerDrift = 0.04;      // of a name's variance, so the latest names count most
 
 // Its cost.
 constexpr double kRefitGrowth = 0.0625;  // less new data than this hardly moves a prior
@@ -79,7 +79,6 @@ constexpr double kCrowding =
     0.12;  // both fall by this power of the offer's size: not all get tried
 constexpr double kSettlingInformation = 3;  // over its prior's; with less, trying a name is in vain
 constexpr double kSharedExploration = 0.3;  // of shared weights' variance, as all teach them
-constexpr double kAlikeShare = 0.8;         // of pending decisions, that bear on one context
 constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
 constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0
