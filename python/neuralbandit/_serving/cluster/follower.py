@@ -167,7 +167,7 @@ class Follower:
         """A worker that was paused could take no rewards, so it was not up."""
         now, skew = self._clock.read_own(), self._clock.skew
         if self._pulse.has_stopped():
-            self._up_since = now
+            self._up_since = now = self._clock.read_own()  # the pause may have followed the reading
             if (feeder := self.feeder) is not None:
                 feeder.vacancy = (feeder.vacancy or (self._pulse.reading - skew,))[0], now - skew
         self._pulse.beat(now)
@@ -225,7 +225,9 @@ class Follower:
         return is_silent or seen.status == lease.FREE or seen.epoch == self._last_epoch
 
     def _beat(self, feeder: Feeder, status: int) -> bool:
-        now = self._clock() if feeder.vacancy is None and not feeder.failure else None
+        now: float | None = self._clock()
+        if feeder.vacancy or feeder.failure or self._pulse.has_stopped():
+            now = None  # a successor accounts for the time since the last one
         self._next_beat = time.monotonic() + lease.BEAT_SECONDS
         idleness = time.monotonic() - feeder.worked_at
         return lease.beat(self._database, feeder.epoch, status, now, idleness)
