@@ -116,7 +116,7 @@ def test_rare_penalties_count_against_the_arm_with_most_clicks():
     assert agents_regret(pay, [-0.02, 0.05, 0.03], 12, 20_000) < 0.33
 
 
-def test_a_new_candidate_that_is_twice_as_good_often_leads_within_a_thousand_rounds():
+def test_a_new_candidate_that_is_twice_as_good_leads_within_a_thousand_rounds():
     shares = []
     for seed in range(9):
         draw, agent, played = random.Random(seed), nb.Agent(seed=seed), []
@@ -128,7 +128,7 @@ def test_a_new_candidate_that_is_twice_as_good_often_leads_within_a_thousand_rou
             agent.reward(choice.id, draw.random() < rates[choice.arm])
             played.append(choice.arm == "new")
         shares.append(np.mean(played[-200:]))
-    assert np.sum(np.greater(shares, 0.5)) >= 3
+    assert np.sum(np.greater(shares, 0.5)) >= 8
 
 
 def test_late_clicks_do_not_blow_up_the_priors_of_a_front_page():

@@ -72,9 +72,10 @@ DescriptionWeights::Forecast DescriptionWeights::forecast(Sums& sums,
         sums.inputs.set(row, prior_);
         joint = {joint_.forecast(sums.inputs, prior_).variance, version_};
     }
+    // A feature that has no place yet has the prior of the family that it will join.
+    const PriorFamily& next = prior_.size < kMaxJoint ? joint_family_ : lone_family_;
     Forecast total{joint_.mean(0, prior_) + std::min(description.n_unknown, 1) * newcomers_.mean,
-                   description.n_unknown * static_cast<double>(lone_family_.typical()),
-                   joint.value};
+                   description.n_unknown * static_cast<double>(next.typical()), joint.value};
     for (int i = 1; i < row.size; ++i) {
         const int place = row.indices[i];
         const double value = row.values[i];
