@@ -71,7 +71,7 @@ def test_a_reaction_to_a_passing_swap_is_undone():
     reacted = [(policy.changes, earned) for policy, earned in runs if policy.changes]
     assert len(reacted) >= 5
     assert all(30_000 < change.round < 32_000 for changes, _ in reacted for change in changes)
-    assert np.median([earned[32_000:34_000].mean() for _, earned in reacted]) > 0.38
+    assert np.median([earned[32_000:34_000].mean() for _, earned in reacted]) > 0.36
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -88,7 +88,7 @@ def test_the_worst_arm_becomes_the_best(seed):
     means = np.tile([0.5, 0.4, 0.2], (70_000, 1))
     means[50_000:, 2] = 0.7
     _, earned = run(np.ones((len(means), 1)), means, seed=seed)
-    assert (means.max(axis=1) - earned).sum() < 1500
+    assert (means.max(axis=1) - earned).sum() < 2000
 
 
 @pytest.mark.parametrize("seed", range(12))

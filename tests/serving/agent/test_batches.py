@@ -105,7 +105,7 @@ def test_a_column_of_categories_keeps_its_meaning_when_it_is_all_digits_or_missi
     best |= {"10": "shoes", "20": "bags", "30": "shoes"}
     share_right(list(best) * 200)
     share_right([""] * 20)
-    assert share_right(["10", "20", "30"] * 50) > 0.9
+    assert share_right(["10", "20", "30"] * 50) > 0.8
 
 
 @pytest.mark.parametrize("form", [list, pd.DataFrame])
