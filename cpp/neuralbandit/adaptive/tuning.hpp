@@ -26,7 +26,7 @@ constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow 
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
 constexpr double kInterceptVariance = 0.05;  // between arms, which in real trials differ little
-constexpr double kFeatureVariance = 0.08;    // between arms; wide for clicks, narrow for labels
+constexpr double kFeatureVariance = 0.25;    // between arms; wide for clicks, narrow for labels
 constexpr double kNoEffectChance = 0.4;      // in real trials, features seldom tell arms apart
 constexpr double kSharedVariance = 0.5;      // for all arms; more takes up the leader's own effects
 constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
