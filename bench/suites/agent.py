@@ -83,7 +83,7 @@ def journal(rounds: int = 140_000) -> Table:
     """The journal that `speed`'s rounds leave. A copy taken while serving stands for a crash."""
     with tempfile.TemporaryDirectory() as folder:
         path, crashed = Path(folder, "agent.db"), Path(folder, "crashed.db")
-        agent = nb.Agent(range(N_ARMS), path=path, seed=0)
+        agent = nb.Agent(range(N_ARMS), path=path, seed=0, sync=False)
         timing.seconds_each(choose_and_reward(agent), shoppers(rounds).rounds())
         with closing(sqlite3.connect(path)) as connection:
             connection.execute("VACUUM INTO ?", (str(crashed),))

@@ -167,7 +167,7 @@ def journal(arms: int = 200, pages: int = 5000) -> Table:
         clicks = itertools.cycle([1.0] + [0.0] * 9)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "agent.db")
-            with nb.Agent(its_arms, path=path, seed=0) as agent:
+            with nb.Agent(its_arms, path=path, seed=0, sync=False) as agent:
                 for context in contexts:
                     for choice in agent.rank(context, k=3, **request):
                         agent.reward(choice.id, next(clicks))
