@@ -18,7 +18,7 @@ from bench.harness.timing import seconds
 
 CODE = (
     "cpp/neuralbandit/vw",
-    "cpp/bindings/logs.cpp",
+    "cpp/bindings/columns.cpp",
     "python/neuralbandit/_data/logs/readers/vw.py",
 )
 N_ITEMS, ON_OFFER = 200, 8
