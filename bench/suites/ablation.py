@@ -28,7 +28,7 @@ TUNING = Path("neuralbandit/adaptive/tuning.hpp")
 PARTS: dict[str, dict[str, float]] = {
     "Nothing": {},
     "Level": {"kLevelHazard": 0, "kSilence": 1e12},
-    "The prior's spike at zero": {"kNoEffectChance": 0},
+    "The prior's spike at zero": {"kUselessOdds": 0},
     "Wandering weights": {"kLeastDrift": 0},
     "Network": {"kLeastWeight": 2, "kMinReplays": 0, "kMaxReplays": 0},
     "Exclusive head": {"kFirstExclusiveOdds": -30, "kExclusiveBenefit": -1e9},

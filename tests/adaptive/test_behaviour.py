@@ -77,7 +77,7 @@ def test_it_learns_real_valued_rewards():
     means = 0.01 * np.column_stack([2 + X**2, 2.3 + 0 * X, 1 + X])
     rewards = means + rng.uniform(0, 0.002, means.shape)
     runs = [run(X, rewards, build=nb.Stream.from_rewards, seed=seed) for seed in range(5)]
-    assert np.median([share_of_best(result, means, 1000) for _, result in runs]) > 0.7
+    assert np.median([share_of_best(result, means, 1000) for _, result in runs]) > 0.85
 
 
 TABLE = 0.2 + 0.6 * np.eye(4)
@@ -142,7 +142,7 @@ def test_it_copes_with_a_hundred_arms():
     y = rng.integers(0, 100, 15_000)
     X = rng.normal(size=(100, 16))[y] + rng.normal(0, 0.3, (len(y), 16))
     runs = [run(X, y, build=nb.Stream.from_labels, seed=seed) for seed in range(3)]
-    assert np.median([result.mean_reward(last=1000) for _, result in runs]) > 0.7
+    assert np.median([result.mean_reward(last=1000) for _, result in runs]) > 0.85
 
 
 CLICKS = np.random.default_rng(0).uniform(0.02, 0.06, (4, 5))

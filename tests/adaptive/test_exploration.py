@@ -113,7 +113,7 @@ def test_rare_penalties_count_against_the_arm_with_most_clicks():
         luck = draw.random()
         return -10 if luck < quits[arm] else int(luck < quits[arm] + clicks[arm])
 
-    assert agents_regret(pay, [-0.02, 0.05, 0.03], 12, 20_000) < 0.33
+    assert agents_regret(pay, [-0.02, 0.05, 0.03], 12, 20_000) < 0.25
 
 
 def test_a_new_candidate_that_is_twice_as_good_leads_within_a_thousand_rounds():

@@ -62,3 +62,18 @@ def test_clicks_give_about_the_mode_of_the_logistic_posterior(late_share):
     found = np.transpose([model.forecast(pairs(x)) for x in np.eye(4)])
     assert (np.abs(found[0] - mode) < errors).all()
     np.testing.assert_allclose(np.sqrt(found[1]), errors, rtol=0.25 if late_share else 0.1)
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(0, 0.3), (1, 0.5), (-2, 1)])
+def test_many_arms_give_a_prior_with_their_mean_and_variance(mean, deviation):
+    """The grid's variances are a factor of three apart."""
+    weights = np.random.default_rng(0).normal(mean, deviation, 40)
+    found, variance = probes.adaptive.fit_prior([(weight, 1000) for weight in weights])
+    assert found == pytest.approx(weights.mean(), abs=deviation / 6)
+    assert 1 / 1.8 < variance / weights.var() < 1.8
+
+
+def test_the_leader_alone_says_whether_a_feature_is_worth_exploring():
+    idle, moving = (probes.adaptive.fit_prior([(weight, 2000)])[1] for weight in (0, 0.6))
+    assert idle < 0.005
+    assert moving > 0.1

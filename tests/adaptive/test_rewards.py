@@ -17,6 +17,13 @@ def revenue(rng):
     return orders * values * rng.lognormal(-0.32, 0.8, (ROUNDS, 1)), rates * values
 
 
+def a_few_large_orders(rng):
+    """The best arm's usual order is the smallest."""
+    usual, large = np.array([2, 1, 1.5]), np.array([0.01, 0.15, 0.02])
+    sizes = usual + 30 * (rng.random((ROUNDS, 1)) < large)
+    return (rng.random((ROUNDS, 1)) < 0.2) * sizes, 0.2 * (usual + 30 * large)
+
+
 def clicks(rng):
     rates = np.array([0.05, 0.1, 0.06])
     return 1.0 * (rng.random((ROUNDS, 1)) < rates), rates
@@ -48,7 +55,15 @@ def revenue_less_postage(rng):
     return rewards - [0, 0.5, 0.5], means - [0, 0.5, 0.5]
 
 
-KINDS = [revenue, clicks_and_penalties, minus_latency, ratings, rare_costs, revenue_less_postage]
+KINDS = [
+    revenue,
+    a_few_large_orders,
+    clicks_and_penalties,
+    minus_latency,
+    ratings,
+    rare_costs,
+    revenue_less_postage,
+]
 
 
 def play(rewards, seed=0, policy=None):
@@ -60,13 +75,12 @@ def play(rewards, seed=0, policy=None):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_finds_the_best_arm_and_scores_it_in_the_users_unit(kind):
     regrets, scores = [], []
-    for seed in range(7):
+    for seed in range(21):
         rewards, means = kind(np.random.default_rng(seed))
         policy, arms = play(rewards, seed)
         regrets.append((means.max() - means[arms].mean()) / (means.max() - means.mean()))
         scores.append(policy.scores([1]).max())
-    # With postage no reward is 0, so orders are not told apart from their sizes.
-    assert np.median(regrets) < (0.45 if kind is revenue_less_postage else 0.25)
+    assert np.median(regrets) < 0.25
     assert np.median(scores) == pytest.approx(means.max(), rel=0.15)
 
 

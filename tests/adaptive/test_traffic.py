@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import logit
 
 import neuralbandit as nb
 
@@ -39,8 +40,16 @@ def test_an_upset_is_no_change_and_costs_nothing_afterwards(rate, length):
         [(earned[30_000:40_000].mean(), earned[-10_000:].mean()) for _, earned in runs]
     )
     assert np.median(before) > 0.064
-    assert np.median(after / before) > 0.9
+    assert np.median(after / before) > 0.95
     assert not [one for policy, _ in runs for one in policy.changes if one.round >= 40_000]
+
+
+def test_a_network_that_adds_nothing_is_not_asked():
+    """Without it, log odds add up over the features."""
+    X, means = visitors(20_000)
+    contexts = [[0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0]]
+    log_odds = [logit(run(X, means, seed=seed)[0].scores(contexts)) for seed in range(12)]
+    assert np.sum(np.abs([1, -1, -1, 1] @ np.array(log_odds)).max(axis=1) < 1e-4) >= 9
 
 
 def test_a_daily_cycle_is_no_change():
@@ -48,7 +57,7 @@ def test_a_daily_cycle_is_no_change():
     means *= np.exp(0.8 * np.sin(np.arange(len(X)) / 2000))[:, None]
     runs = [run(X, means, seed=seed) for seed in range(5)]
     best = means[40_000:].max(axis=1).sum()
-    assert np.median([earned[40_000:].sum() for _, earned in runs]) > 0.95 * best
+    assert np.median([earned[40_000:].sum() for _, earned in runs]) > 0.97 * best
     assert sum(len(policy.changes) for policy, _ in runs) <= 1
 
 

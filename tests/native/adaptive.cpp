@@ -242,6 +242,14 @@ private:
     JointInputs inputs_;
 };
 
+// A feature's prior, from each arm's estimate of its weight and the precision of that.
+std::pair<double, double> fit_prior(const std::vector<std::pair<float, float>>& arms) {
+    Evidence evidence;
+    for (const auto& [estimate, precision] : arms) evidence.add({precision, precision * estimate});
+    const PriorFamily::Prior prior = PriorFamily({}, std::nullopt).fit(evidence);
+    return {prior.mean, prior.variance};
+}
+
 // The rows of `offer` are log odds, their deviations, penalties and shares.
 std::vector<double> explore(const std::array<Values, 4>& offer, double pending, double even,
                             const std::vector<int>& taken) {
@@ -315,6 +323,7 @@ void bind_parts(py::module_ parts) {
         .def("learn_normal", &JointProbe::learn_normal)
         .def("learn_click", &JointProbe::learn_click)
         .def("refit", &JointProbe::refit);
+    parts.def("fit_prior", &fit_prior);
     parts.def("explore", &explore);
     py::class_<DetectorProbe>(parts, "ChangeDetector")
         .def(py::init<int>())

@@ -20,11 +20,11 @@ struct Predictions {
 class Blend {
 public:
     // It is 0 until it has been shown to matter: a network adds noise, and asking it takes time.
+    // Where one arm seems to pay, as with labels, it learns so fast that it need show nothing.
     double network_share() const {
         const double excess = share_ - kLeastWeight;
-        return excess > 0 && square(excess) * information_ > square(kStandardErrors)
-                   ? std::min(share_, 1.0)
-                   : 0;
+        const double needed = square(kStandardErrors) * (1 - exclusive_share_);
+        return excess > 0 && square(excess) * information_ > needed ? std::min(share_, 1.0) : 0;
     }
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
 
@@ -53,6 +53,7 @@ public:
     void learn_share(const Predictions& predictions, double expected, Response response,
                      double rounds) {
         const double blended = forecast(predictions);
+        const double unused = std::min(share_, 1.0) - network_share();
         double slope = bounded(dissent(predictions) / (blended * (1 - blended)), -3, 3);
         // What the network adds to all forecasts for a while tells no candidates apart.
         usual_slope_ += (slope - usual_slope_) * rounds / (rounds + kBriefTime);
@@ -60,10 +61,11 @@ public:
         age_ += rounds;
         information_ -= (information_ - kFirstInformation) * rounds /
                         (rounds + bounded(kBlendMemory * age_, kBriefTime, kLongTime));
-        information_ += rounds * response.information(expected) * square(slope);
-        const double step =
-            bounded(rounds * response.error(expected) * slope / information_, -0.1, 0.1);
-        share_ = bounded(share_ + step, -kSlack, 1 + kSlack);
+        const double curvature = rounds * response.information(expected) * square(slope);
+        information_ += curvature;
+        // The error is of the weight in use, and the step is from the estimate.
+        const double gradient = rounds * response.error(expected) * slope - curvature * unused;
+        share_ = bounded(share_ + bounded(gradient / information_, -0.4, 0.4), -kSlack, 1 + kSlack);
     }
 
     // The heads differ most on arms that are seldom played, so those rounds count for more.

@@ -58,7 +58,9 @@ double ChangeDetector::find_probing(Span<Candidate> candidates, double pending,
                 : full * std::min(odds_of_rise(one.arm, hazard), 1.0) + odds_of_return(one.arm);
         *shares++ = static_cast<float>(share / (1 + share * narrowing));
     }
-    const double even = kProbing * chance_of(swap_.odds) + (is_silent_ != 0 ? kSilentShare : 0);
+    // The leaders' rewards raise a slight suspicion of a swap for nothing, so it buys little.
+    const double even =
+        kProbing * chance_of(square(swap_.odds)) + (is_silent_ != 0 ? kSilentShare : 0);
     return even / (1 + even * narrowing);
 }
 
@@ -83,7 +85,8 @@ double ChangeDetector::advance(Suspicion& suspicion, double odds) const {
 
 std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     ++round_;
-    const Response response = comparison.response;
+    // Until delays are known, an arm's late responses look like a rise, so it takes more to tell.
+    const Response response = comparison.response * (comparison.is_settled ? 1 : 1.0 / 3);
     is_silent_ = static_cast<std::uint8_t>(comparison.weight == 0);
     const double unswapped = comparison.log_odds - comparison.edge;
     const auto tempered = [&](double log_odds) {

@@ -38,16 +38,13 @@ void Explorer::find_bounds() {
     least = broadcast(simd::predux_min(least));
 
     const Packet one = broadcast(1);
-    const double scale = (1 + forecasts.maturity) * std::pow(left_, -kCrowding);
-    const Packet least_optimism = packet_of(kOptimism * scale);
-    const Packet neglect = packet_of(kNeglect * scale);
     const Packet pending = packet_of(circumstances_->pending / forecasts.dispersion);
     for (int i = 0; i < width; i += kLanes) {
         // Optimism grows as a candidate falls behind the best known, as in MOSS (Audibert and
         // Bubeck, 2009), or a few unlucky plays would bury it.
         const Packet deviation = load(&forecasts.deviations[i]);
-        const Packet optimism =
-            pmadd(neglect, simd::plog(pmax(pdiv(deviation, least), one)), least_optimism);
+        const Packet neglect = simd::plog(pmax(pdiv(deviation, least), one));
+        const Packet optimism = pmadd(packet_of(kNeglect), neglect, packet_of(kOptimism));
         std::array<float, std::size_t{2} * kLanes> chances;  // NOLINT(*-member-init)
         store(&chances[0], load(&forecasts.log_odds[i]));
         store(&chances[kLanes], pmadd(optimism, deviation, load(&forecasts.log_odds[i])));
@@ -59,7 +56,9 @@ void Explorer::find_bounds() {
         if (!forecasts.sizes.empty()) {
             const Packet size = load(&forecasts.sizes[i]);
             const Packet by_chance = pmul(bonus, size);
-            const Packet by_size = pmul(pmul(upper, optimism), load(&forecasts.size_deviations[i]));
+            const Packet hopeful = pmadd(bonus, broadcast(1.0F / 3), mean);  // both may be higher
+            const Packet by_size =
+                pmul(pmul(hopeful, optimism), load(&forecasts.size_deviations[i]));
             bonus = psqrt(pmadd(by_chance, by_chance, pmadd(by_size, by_size, packet_of(1e-30))));
             mean = pmul(mean, size);
         }

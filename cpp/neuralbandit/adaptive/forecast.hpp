@@ -20,7 +20,6 @@ struct Forecasts {
     Floats sizes;       // empty unless responses differ in size
     Floats size_deviations;
     double dispersion = 1;
-    double maturity = 0;  // see Turnover
 
     void resize(int count, bool has_sizes) {
         size = count;

@@ -106,10 +106,9 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     set_context(work, offer.context);
     const bool asks_network = blend_.network_share() > 0;
     if (asks_network) set_network(work, offer.context);
-    if (sizes_) sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
+    if (sizes_) sizes_->set_context(work.sizes, work.context_row.row(0));
     forecasts.resize(candidates.size(), sizes_.has_value());
     forecasts.dispersion = scale_.dispersion();
-    forecasts.maturity = linear_.maturity();
     for (Floats* array : {&work.independent, &work.familiarities})
         array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
@@ -125,7 +124,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
         }
         if (!sizes_) continue;
         const Belief size = sizes_->size_of(
-            sizes_->linear.forecast(work.other_linear, arm, description.uncached()));
+            sizes_->forecast(work.sizes, &LinearModel::forecast, arm, description.uncached()));
         forecasts.sizes[i] = static_cast<float>(size.mean);
         forecasts.size_deviations[i] = std::sqrt(static_cast<float>(size.variance));
     }
@@ -156,7 +155,7 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
     const double deviation = std::sqrt(linear.variance + level_.variance() +
                                        square(log_odds - level_.value() - linear.mean));
     const Belief size =
-        sizes_ ? sizes_->linear.posterior(work.other_linear, arm, description.uncached())
+        sizes_ ? sizes_->forecast(work.sizes, &LinearModel::posterior, arm, description.uncached())
                : Belief{};
     const auto size_at = [&](double z) {
         return sizes_ ? sizes_->size_of({size.mean + z * std::sqrt(size.variance), 0}).mean : 1;
@@ -211,7 +210,7 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     if (scale_.has_sizes()) {
         SizeModel& sizes = sizes_ ? *sizes_ : sizes_.emplace(n_arms(), scale_.has_losses());
         sizes.transfer(archive);
-        transfer_linear(sizes.linear);
+        sizes.for_each_linear(transfer_linear);
     }
     if (archive.is_snapshot()) return;
 

@@ -34,7 +34,8 @@ struct Workspace {
     SparseBatch description_row;
     DescriptionCache descriptions;
     LinearModel::Workspace linear;
-    LinearModel::Workspace other_linear;  // for the sizes' model, or the former one
+    LinearModel::Workspace former_linear;
+    SizeModel::Workspace sizes;
     Network::Activations network;
     Floats independent;  // the network's forecasts of an offer
     Floats familiarities;
@@ -102,7 +103,7 @@ private:
     template <typename Visit>
     void for_each_linear(const Visit& visit) {
         visit(linear_);
-        if (sizes_) visit(sizes_->linear);
+        if (sizes_) sizes_->for_each_linear(visit);
         if (former_) visit(former_->linear);
     }
 
@@ -125,8 +126,9 @@ private:
     void grow_models();
     void encode(Workspace& work, std::int64_t round) const;
     void teach_linear(Workspace& work, const Played& played, Response response);
-    void teach_size(Workspace& work, const Played& played, Response size);
+    void teach_size(Workspace& work, const Played& played, double before);
     void relearn(Workspace& work, std::int64_t first);
+    void relearn_sizes(Workspace& work);
     void fit_scale(Workspace& work);
 
     Scaler contexts_;

@@ -7,8 +7,8 @@ namespace neuralbandit::adaptive {
 double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
                                    const EncodedDescription& description, double shift,
                                    Response response) {
-    former.linear.set_context(work.other_linear, work.context_row.row(0));
-    Belief belief = former.linear.forecast(work.other_linear, arm, description.uncached());
+    former.linear.set_context(work.former_linear, work.context_row.row(0));
+    Belief belief = former.linear.forecast(work.former_linear, arm, description.uncached());
     if (former.blend.network_share() > 0 && blend_.network_share() > 0) {
         network_.set_heads(work.network, former.arm == kAllArms);
         const double earned = earned_by(arm) + (arm == former.arm ? former.earned : 0);
@@ -121,8 +121,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     comparison.alarm_is_explained = before.weight == 0 && contexts_.has_changed_unit() && former_ &&
                                     replay_.end() - eras_.present < kShortTime / 2;
     if (eras_.holds(round, played)) {
-        const Response size = scale_.size(total) - scale_.size(before.reward);
-        const bool teaches_size = sizes_ && size.successes != 0;
+        const bool teaches_size = sizes_ && scale_.size(total) != scale_.size(before.reward);
         const bool teaches_linear = is_worth_teaching(linear);
         if (version == contexts_.version() + descriptions_.version()) {
             work.description_row.clear();
@@ -131,7 +130,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
             encode(work, round);
         }
         if (teaches_linear) teach_linear(work, played, response);
-        if (teaches_size) teach_size(work, played, size);
+        if (teaches_size) teach_size(work, played, before.reward);
     }
     if (scale_.count(total, before.weight > 0 ? -1 : replay_.end())) fit_scale(work);
     if (before.weight == 0 && (replay_.end() == kYouth || replay_.end() == kYouth / 4)) {
@@ -195,10 +194,12 @@ void Forecaster::teach_linear(Workspace& work, const Played& played, Response re
     });
 }
 
-void Forecaster::teach_size(Workspace& work, const Played& played, Response size) {
+// `before` is the reward that the round had taught so far.
+void Forecaster::teach_size(Workspace& work, const Played& played, double before) {
     if (!sizes_) return;
-    sizes_->linear.set_context(work.other_linear, work.context_row.row(0));
-    sizes_->learn(work.other_linear, played.arm, work.description_row.row(0), size, played.weight);
+    sizes_->set_context(work.sizes, work.context_row.row(0));
+    sizes_->learn(work.sizes, played.arm, work.description_row.row(0), scale_.size(before),
+                  scale_.size(played.reward), played.weight);
 }
 
 // Teaches the linear model the rounds from this one on.
@@ -208,6 +209,15 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
         if (!eras_.holds(round, played)) continue;
         encode(work, round);
         teach_linear(work, played, scale_.response(played.reward, played.exposure));
+    }
+}
+
+void Forecaster::relearn_sizes(Workspace& work) {
+    for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
+        const Played& played = replay_[round];
+        if (played.reward == 0 || !eras_.holds(round, played)) continue;
+        encode(work, round);
+        teach_size(work, played, 0);
     }
 }
 
@@ -235,20 +245,22 @@ void Forecaster::fit_scale(Workspace& work) {
         blend_.reopen();
     }
     grow_models();
-    for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
+    for (std::int64_t round = replay_.begin(); restarts && round < replay_.end(); ++round) {
         Played& played = replay_[round];
         if (!eras_.holds(round, played)) continue;
         const Response response = scale_.response(played.reward, played.exposure);
-        if (restarts) {
-            position_bias_.learn(played.position, response, scale_.mean());
-            played.offset = static_cast<float>(position_bias_.shift(played.position));
-            scale_.observe(response, scale_.mean());
-        }
-        if (!sizes_ || played.reward == 0) continue;
-        encode(work, round);
-        teach_size(work, played, scale_.size(played.reward));
+        position_bias_.learn(played.position, response, scale_.mean());
+        played.offset = static_cast<float>(position_bias_.shift(played.position));
+        scale_.observe(response, scale_.mean());
     }
     if (restarts) relearn(work, eras_.present);
+    if (!sizes_) return;
+    // The first pass only finds the noise, or sizes that came before any large one would count for
+    // too much.
+    relearn_sizes(work);
+    sizes_->forget_weights(n_arms());
+    grow_models();
+    relearn_sizes(work);
 }
 
 void Forecaster::react(Workspace& work, const Alarm& alarm) {

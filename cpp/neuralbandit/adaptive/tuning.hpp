@@ -14,8 +14,10 @@ constexpr double kLongestTime = 100'000;  // in which rare clicks tell close arm
 
 // The reward.
 constexpr double kRewardMargin = 0.25;  // of the range so far, so that a new record needs no refit
-constexpr double kSizeEffects = 0.35;   // features move log sizes less than they move log odds
-constexpr double kSizeVariance = 0.04;  // but arms differ more, as when they are prices
+constexpr double kSizeEffects = 0.25;   // features move log sizes less than they move log odds
+constexpr double kTailEffects = 0.2;    // and what the tail adds, less still
+constexpr double kSizePower = 0.25;     // makes real orders nearly normal, small ones included
+constexpr double kSizeVariance = 0.03;  // between arms, which differ more, as when they are prices
 
 // The level.
 constexpr double kLevelVariance = 0.05;  // it comes back to within a quarter of a former value
@@ -25,16 +27,16 @@ constexpr double kSilence = 30;          // so many missing responses are no cha
 constexpr double kDelaysToSettle = 50;   // mean delays, by which even the slow responses are seen
 
 // The linear model's priors before any evidence. Each is for all the features of a round together.
-constexpr double kInterceptVariance = 0.05;  // between arms, which in real trials differ little
-constexpr double kFeatureVariance = 0.25;    // between arms; wide for clicks, narrow for labels
-constexpr double kNoEffectChance = 0.4;      // in real trials, features seldom tell arms apart
-constexpr double kSharedVariance = 0.5;      // for all arms; more takes up the leader's own effects
+constexpr double kInterceptVariance = 0.08;  // between arms, which in real trials differ little
+constexpr double kFeatureVariance = 0.7;     // shared and own; wide for clicks, narrow for labels
+constexpr double kUselessOdds = 0.4;     // that no feature has any effect, as is common in real use
+constexpr double kWholeSplitOdds = 2.5;  // that all of an effect, or none, is the arms' own
 constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
 constexpr double kNameVariance = 0.5;        // and somewhat less by name
-constexpr double kCrossVariance = 0.5;       // tastes matter less than what all visitors like
+constexpr double kCrossVariance = 0.4;       // tastes matter less than what all visitors like
 constexpr double kCrossNarrowing = 0.4;      // the most, in its logarithm: a mean field understates
 constexpr double kNameCrossVariance = 0.05;  // few crosses with a name matter
-constexpr double kPriorSpread = 1.15;        // of log variances; more writes a segment off too soon
+constexpr double kPriorSpread = 1.5;         // of log variances, since a few features do the most
 constexpr double kVagueVariance = 4;         // of what is unknown: a rate of 1% is not far out
 constexpr double kNewcomerDrift = 0.04;      // of a name's variance, so the latest names count most
 
@@ -55,16 +57,15 @@ constexpr double kReplayScale = 800;  // between those, this over the root of th
 constexpr double kFullWeight = 0.65;  // the blend weight at which it gets all of them, as at first
 
 // Its steps.
-constexpr double kNarrowRounds = 500;      // for which half of its units do as well as all
-constexpr double kFirstRate = 0.002;       // low, which generalises best from a few rounds
-constexpr double kPeakRate = 0.006;        // approached after kMediumTime
-constexpr double kDecay = 0.04;            // of weights; it fades after kMediumTime
-constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
+constexpr double kNarrowRounds = 500;    // for which half of its units do as well as all
+constexpr double kFirstRate = 0.002;     // low, which generalises best from a few rounds
+constexpr double kPeakRate = 0.006;      // approached after kMediumTime
+constexpr double kDecay = 0.08;          // of weights; it fades after kMediumTime
 constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weights are averaged over
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 
 // The blend.
-constexpr double kStandardErrors = 2.5;  // high, as the network and streaks are tested every round
+constexpr double kStandardErrors = 1.5;  // before the network or a streak counts
 constexpr double kLeastWeight = 0.15;    // a smaller one is not worth the time that asking takes
 constexpr double kBlendMemory = 0.3;  // of the rounds so far: the network starts worse than it ends
 constexpr double kFamiliarReward = 4;  // that an arm earns before the network has half its weight
@@ -73,21 +74,19 @@ constexpr double kExclusiveBenefit = 0.007;  // lets it win ties, since it learn
 constexpr double kRarityCost = 0.01;         // clicks are then rid of it in a few thousand rounds
 
 // The explorer.
-constexpr double kOptimism = 1.2;  // in deviations, at first; less locks onto a wrong arm
-constexpr double kNeglect = 0.6;   // more for an arm that is seldom played, or bad luck buries it
-constexpr double kCrowding =
-    0.12;  // both fall by this power of the offer's size: not all get tried
+constexpr double kOptimism = 1.15;  // in deviations; less locks onto a wrong arm
+constexpr double kNeglect = 0.7;    // more for an arm that is seldom played, or bad luck buries it
 constexpr double kSettlingInformation = 3;  // over its prior's; with less, trying a name is in vain
-constexpr double kSharedExploration = 0.3;  // of shared weights' variance, as all teach them
+constexpr double kSharedExploration = 0.55;  // of shared weights' variance, as all teach them
 constexpr double kLeastNarrowing = 0.1;  // so that near ties are split, and not broken by rounding
 constexpr double kCaution = 3;          // in deviations, against an arm that a good log passed over
 constexpr double kLeastShare = 0.0002;  // of traffic, spread evenly, so that no probability is 0
 constexpr double kLoggingShare = 0.0008;  // more, for the sake of the logs, times the misses
 
 // The change detector. A higher hazard notices sooner, and spends more traffic on looking.
-constexpr double kSwapHazard = 5e-6;    // that the arms swap their appeal
-constexpr double kRiseHazard = 1.5e-5;  // that one becomes much better, over a reward's variance
-constexpr double kFallHazard = 1e-7;    // or worse, in a play; low, since an outage begins just so
+constexpr double kSwapHazard = 1e-5;  // that the arms swap their appeal
+constexpr double kRiseHazard = 8e-6;  // that one becomes much better, over a reward's variance
+constexpr double kFallHazard = 1e-7;  // or worse, in a play; low, since an outage begins just so
 constexpr double kRise = 1.2;     // in log odds; smaller rises are left to the wandering weights
 constexpr double kFall = 6;       // in odds, and likewise
 constexpr double kProbing = 0.5;  // of traffic, for a certain change: a comparison needs both sides

@@ -206,4 +206,4 @@ def test_the_first_upload_is_not_taken_for_all_that_its_batch_will_earn(clock):
             ids = batch.ids[rng.random(3000) < np.where(batch.arms == 1, 0.2, 0.1)]
             orders += zip(clock.now + rng.exponential(DAY, len(ids)), ids, strict=True)
         n_changes += agent.stats().n_changes
-    assert n_changes <= 2
+    assert n_changes == 0

@@ -33,7 +33,6 @@ void ContextWeights::grow(int n_places, double typical_size) {
     const double size = std::max(typical_size, 1.0);
     joint_family_.expect(kFeatureVariance / size);
     lone_family_.expect(kFeatureVariance / size);
-    shared_variance_ = kSharedVariance / size;
     const int most = most_joint(arms_.size());
     if (lone_.empty() && prior_.size < most) {
         std::fill(&prior_.variances[prior_.size], prior_.variances.end(), joint_family_.typical());
@@ -87,7 +86,7 @@ double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drif
     for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
         const float spread = feature.relative * lone_family_.typical();
-        double precision = 1 / shared_variance_;
+        double precision = 1 / lone_family_.typical_shared();
         for (const LoneWeight& weight : feature.arms.cells())
             precision += weight.data.mass / (1 + spread * weight.data.mass);
         const LoneWeight weight = feature.arms.find(arm + 1, own.born);
@@ -131,8 +130,8 @@ void ContextWeights::fit_prior(LoneFeature& feature) {
     for (const LoneWeight& weight : feature.arms.cells()) {
         if (weight.key >= 0 && weight.taught >= arms_[weight.key].born) evidence.add(weight.data);
     }
-    const Belief prior =
-        lone_family_.learn(evidence, shared_variance_, static_cast<double>(lone_.size()));
+    const PriorFamily::Prior prior =
+        lone_family_.learn(evidence, static_cast<double>(lone_.size()));
     feature.mean = static_cast<float>(prior.mean);
     feature.relative = static_cast<float>(prior.variance) / lone_family_.typical();
     feature.until_fit =
@@ -178,8 +177,13 @@ void ContextWeights::fit_joint_prior() {
     const Belief expected = former_intercepts_.variance > 0
                                 ? former_intercepts_
                                 : Belief{prior_.means[0], kVagueVariance};
-    for (int j = 0; j < prior_.size; ++j)
-        sweep_.mass[j * width + j] += 1 / (j == 0 ? expected.variance : shared_variance_);
+    JointVector variances{intercepts_.fit(sweep_.evidence[0]).variance};
+    for (int j = 1; j < prior_.size; ++j) {
+        const PriorFamily::Prior fitted = joint_family_.learn(sweep_.evidence[j], prior_.size - 1);
+        variances[j] = fitted.variance;
+        sweep_.mass[j * width + j] += 1 / fitted.mean_variance;
+    }
+    sweep_.mass[0] += 1 / expected.variance;
     sweep_.moment[0] += expected.mean / expected.variance;
     invert(sweep_.mass.data(), prior_.size, width);
     mean_covariance_.assign(sweep_.mass.begin(), sweep_.mass.end());
@@ -191,11 +195,7 @@ void ContextWeights::fit_joint_prior() {
         mean = bounded(mean, -kMaxLogOdds, kMaxLogOdds);
         pulls[i] = static_cast<float>(mean - prior_.means[i]) / prior_.variances[i];
         prior_.means[i] = static_cast<float>(mean);
-        const Evidence& evidence = sweep_.evidence[i];
-        const Belief fitted =
-            i == 0 ? intercepts_.fit(evidence, square(kMaxLogOdds))
-                   : joint_family_.learn(evidence, shared_variance_, prior_.size - 1);
-        prior_.variances[i] = static_cast<float>(fitted.variance);
+        prior_.variances[i] = variances[i];
     }
     // All arms follow at once, or they would differ by when each was visited.
     for (const int place : taught_) arms_[place].joint.shift(pulls, prior_);
@@ -257,7 +257,8 @@ void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_pla
         archive.resizable(mean_covariance_, prior_.width() * prior_.width());
     }
     turnover_.transfer(archive);
-    archive.value(shared_variance_, 1e-9, kMaxSum);
+    double unused = 0;  // the variance of the means, which was not learnt
+    if (version == kUnitRewardVersion) archive.real(unused);
     for (Arm& arm : arms_) {
         arm.joint.transfer(archive, prior_);
         archive.value(arm.born, 1, kMaxCount);

@@ -39,7 +39,6 @@ public:
     }
     void learn(const Inputs& inputs, int arm, const Observation& observation, const Drift& drift);
 
-    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(prior_.variances[0]); }
 
     void forget_arm(int arm, const Drift& drift);
@@ -83,11 +82,10 @@ private:
     Floats mean_covariance_;  // of the prior's means, at the last sweep; a square of any width
     // The intercepts' mean when an arm last left, which is what newcomers are expected to be like.
     Belief former_intercepts_;  // with a variance of 0 until then
-    PriorFamily intercepts_{{}};
-    PriorFamily joint_family_{{kNoEffectChance}};
-    PriorFamily lone_family_{{kNoEffectChance}};
+    PriorFamily intercepts_{{}, square(kMaxLogOdds)};
+    PriorFamily joint_family_{{}, std::nullopt};
+    PriorFamily lone_family_ = joint_family_;
     Turnover turnover_;
-    double shared_variance_ = 1;
     std::int64_t n_lone_weights_ = 0;
 
     Sweep sweep_;

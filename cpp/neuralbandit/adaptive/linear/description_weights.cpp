@@ -131,7 +131,7 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
     weight.learn(value, weight.belief(static_cast<float>(prior_mean), variance, wandered),
                  observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
-    const Belief prior = family.learn(Evidence(weight.data.less(prior_mean)), 0, kBriefTime);
+    const auto prior = family.learn(Evidence(weight.data.less(prior_mean)), kBriefTime);
     weight.relative = static_cast<float>(prior.variance) / family.typical();
 }
 
@@ -172,7 +172,7 @@ void DescriptionWeights::refit(const Drift& drift) {
     for (int j = 1; j < prior_.size; ++j) {
         const Evidence evidence(joint_.measurement(j, prior_, covariance_));
         prior_.variances[j] =
-            static_cast<float>(joint_family_.learn(evidence, 0, prior_.size - 1).variance);
+            static_cast<float>(joint_family_.learn(evidence, prior_.size - 1).variance);
     }
 }
 

@@ -43,7 +43,6 @@ public:
     // The row must last until the round has been learnt.
     void set_context(Sums& sums, const SparseRow& row) const;
     Forecast forecast(Sums& sums, const EncodedDescription& description, const Drift& drift) const;
-    const Turnover& turnover() const { return turnover_; }
     double settleable_share() const { return turnover_.settleable_share(lone_family_.typical()); }
     double trend(Sums& sums, const SparseRow& description) const;
     // After forecast() and trend() for this description.
@@ -82,8 +81,8 @@ private:
     PriorFamily joint_family_{{}};
     // Weights that are learnt apart cannot take back what they gave each other, so names would
     // come to look ever more important, and the crosses ever less. Those ways are barred.
-    PriorFamily lone_family_{{0, kMaxLogOdds, 0}};
-    std::array<PriorFamily, 2> cross_families_{PriorFamily({0, kCrossNarrowing}),
+    PriorFamily lone_family_{{kMaxLogOdds, 0}};
+    std::array<PriorFamily, 2> cross_families_{PriorFamily({kCrossNarrowing}),
                                                lone_family_};  // joint, lone
     Belief newcomers_;  // the prior mean of a name's weight, which moves as new names come
     std::int64_t n_crosses_ = 0;

@@ -21,8 +21,8 @@ void LinearModel::set_context(Workspace& work, const SparseRow& row) const {
     work.no_arm.variance = -1;
 }
 
-Belief LinearModel::forecast(Workspace& work, int arm, const EncodedDescription& description,
-                             bool to_explore) const {
+Belief LinearModel::belief_of(Workspace& work, int arm, const EncodedDescription& description,
+                              bool to_explore) const {
     if (arm == kNoArm && work.no_arm.variance < 0)
         work.no_arm = context_.forecast(work.inputs, kNoArm, drift_);
     Belief belief = arm == kNoArm ? work.no_arm : context_.forecast(work.inputs, arm, drift_);
@@ -46,7 +46,7 @@ Belief LinearModel::forecast(Workspace& work, int arm, const EncodedDescription&
 
 Belief LinearModel::posterior(Workspace& work, int arm,
                               const EncodedDescription& description) const {
-    Belief belief = forecast(work, arm, description, false);
+    Belief belief = belief_of(work, arm, description, false);
     belief.variance += context_.shared_variance(work.inputs, arm, drift_);
     return belief;
 }

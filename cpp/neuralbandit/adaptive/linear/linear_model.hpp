@@ -29,10 +29,6 @@ public:
     }
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
-    double maturity() const {
-        return std::min(context_.turnover().maturity(drift_.round()),
-                        descriptions_.turnover().maturity(drift_.round()));
-    }
     void calm() { drift_.calm(); }
 
     // The row must last while the next four are called. A description may be empty.
@@ -41,14 +37,14 @@ public:
     double shared(const Workspace& work) const { return context_.shared(work.inputs); }
     // The variance leaves out what all candidates have in common, and what cannot be settled.
     Belief forecast(Workspace& work, int arm, const EncodedDescription& description) const {
-        return forecast(work, arm, description, true);
+        return belief_of(work, arm, description, true);
     }
     // With all of the variance.
     Belief posterior(Workspace& work, int arm, const EncodedDescription& description) const;
     // observe(forecast) gives the Observation.
     template <typename Observe>
     void learn(Workspace& work, int arm, const SparseRow& description, const Observe& observe) {
-        update(work, arm, description, observe(forecast(work, arm, {description, {}}, false)));
+        update(work, arm, description, observe(belief_of(work, arm, {description, {}}, false)));
     }
 
     void forget_arm(int arm) { context_.forget_arm(arm, drift_); }
@@ -62,8 +58,8 @@ public:
                   const Scaler& descriptions);
 
 private:
-    Belief forecast(Workspace& work, int arm, const EncodedDescription& description,
-                    bool to_explore) const;
+    Belief belief_of(Workspace& work, int arm, const EncodedDescription& description,
+                     bool to_explore) const;
     void update(Workspace& work, int arm, const SparseRow& description,
                 const Observation& observation);
 

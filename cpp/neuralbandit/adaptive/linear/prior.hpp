@@ -1,11 +1,14 @@
-// Priors that are learnt from the data (hierarchical Bayes, on a grid of variances). The weights of
-// one feature in the different arms share a normal prior. Its variance is log-normal about that of
-// its family, of all features of a kind, whose own prior may have a spike at zero. So features cost
-// little until they prove useful, and a rare category benefits from what the common ones have
-// shown.
+// Priors that are learnt from the data (hierarchical Bayes, on a grid of variances). A feature's
+// weight in an arm is a mean that the arms share, plus a part of the arm's own. The variance of the
+// whole is log-normal about that of its family, of all features of a kind, and the family learns
+// how it is split between the two.
+//
+// So the leader's many rounds speak for the other arms. Features that move the leader may well tell
+// arms apart, and are explored; those that do not are soon dropped, and cost nothing.
 #pragma once
 
 #include <Eigen/Core>
+#include <optional>
 
 #include "neuralbandit/adaptive/maths.hpp"
 
@@ -42,41 +45,54 @@ class PriorFamily {
 public:
     // What is believed of the family's variance before any evidence.
     struct Hyperprior {
-        double spike = 0;  // the chance that it is as good as zero
         // How far it may come to lie below or above the expected one, in the logarithm.
         double below = kMaxLogOdds;
         double above = kMaxLogOdds;
     };
+    struct Prior {
+        float mean = 0;
+        float variance = 0;       // of the own part
+        float mean_variance = 0;  // before the evidence on the mean itself
+    };
 
-    explicit PriorFamily(Hyperprior hyperprior) : hyperprior_(hyperprior) { expect(expected_); }
+    // The variance of the mean that the arms share is given, or else it is learnt too.
+    explicit PriorFamily(Hyperprior hyperprior, std::optional<double> mean_variance = 0);
 
-    // The variance of a feature of this kind of which nothing is known.
+    // Of a feature of this kind of which nothing is known.
     float typical() const { return typical_; }
-    // What that is before any evidence, if it is not zero.
+    float typical_shared() const { return mean_under(chances_, shared_); }
+    // What the two add up to before any evidence.
     void expect(double variance);
 
-    // The prior's mean and variance, averaged over the grid. The mean is integrated out under a
-    // prior of this variance, which may be 0.
-    Belief fit(const Evidence& evidence, double mean_variance) const;
+    // Averaged over the grid.
+    Prior fit(const Evidence& evidence) const;
     // As fit(), and counts the feature as evidence about the family, of which it is one of so many.
-    Belief learn(const Evidence& evidence, double mean_variance, double n_features);
+    Prior learn(const Evidence& evidence, double n_features);
 
     void transfer(Archive& archive, std::uint32_t version);
 
 private:
     using Grid = Evidence::Grid;
+    static constexpr int kSplits = 5;
+    // By a feature's whole variance, and by how it is split.
+    using Table = Eigen::Array<float, Grid::SizeAtCompileTime, Eigen::Dynamic, Eigen::ColMajor,
+                               Grid::SizeAtCompileTime, kSplits>;
 
-    Belief fit(const Evidence& evidence, double mean_variance, Grid& likelihoods) const;
+    static float mean_under(const Table& chances, const Table& variances);
+    Table by_split(const Grid& by_own_variance) const;
+    Prior fit(const Evidence& evidence, Table& likelihoods) const;
     void update();
 
     Hyperprior hyperprior_;
     double expected_ = 0.1;
-    Grid log_likelihoods_ = Grid::Zero();  // of the family's variance, by the latest features
+    Table log_likelihoods_;  // of the family's variance and split, by the latest features
     float typical_ = 0;
 
     // These follow from the above.
-    Grid log_prior_;  // of the family's variance
-    Grid chances_;    // of a feature's variance
+    Table own_;  // the two parts of each variance
+    Table shared_;
+    Table log_prior_;  // of the family's
+    Table chances_;    // of a feature's
 };
 
 }  // namespace neuralbandit::adaptive

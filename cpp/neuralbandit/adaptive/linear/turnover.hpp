@@ -15,12 +15,6 @@ public:
     }
     void add_newcomer() { ++newcomers_; }
 
-    // From 0 at the start, or where candidates come and go, towards 1 after long with the same.
-    double maturity(std::int64_t rounds) const {
-        const double recent = 1 / (1 / static_cast<double>(rounds + 1) + 1 / kLongestTime);
-        return recent / (recent + kMediumTime * newcomers_ + 1);
-    }
-
     // The share of the variance of a candidate's own weight that its life gives evidence to settle.
     double settleable_share(double variance) const {
         const double each = square(variance * information_ / (newcomers_ + 1));

@@ -32,11 +32,6 @@ Response RewardScale::response(double reward, double exposure) const {
     return {bounded((reward - exposure * low_) / unit_, exposure < 1 ? -1 : 0, 1), exposure};
 }
 
-Response RewardScale::size(double reward) const {
-    if (reward == 0) return {0, 0};
-    return {bounded(reward / unit_, least_size_, greatest_size_), 1};
-}
-
 bool RewardScale::is_outside(double reward) const {
     const double scaled = (reward - low_) / unit_;
     if (is_sparse_ == 0) return scaled < 0 || scaled > 1;

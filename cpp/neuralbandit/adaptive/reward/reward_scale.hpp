@@ -26,8 +26,10 @@ public:
 
     // Of a decision that has had this reward in all, after this exposure.
     Response response(double reward, double exposure) const;
-    // A size of 0 in no trials, if there was no response.
-    Response size(double reward) const;
+    double size(double reward) const {  // 0 only if there was no response
+        const double size = bounded(reward / unit_, least_size_, greatest_size_);
+        return size == 0 && reward != 0 ? kTiny : size;
+    }
 
     // Call for each update, with the number of rounds so far if it added one, and else -1.
     // Returns whether fit() is due.
