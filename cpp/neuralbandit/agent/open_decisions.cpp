@@ -32,18 +32,25 @@ void OpenDecisions::add(const RecordPointer& record) {
     if (record->has(kErased)) return;
     if (record->id.serial != record->number) numbers_[record->id.key()] = record->number;
     if (record->visitor().empty()) return;
-    const std::size_t hash = hash_of(record->visitor());
-    const auto added = visitors_.emplace(std::pair(hash, record->number), record.get()).first;
+    record->later = nullptr;
+    Record* earlier = record->earlier = latest_.insert(hash_of(record->visitor()), record.get());
+    if (earlier) earlier->later = record.get();
     if (record->position > 0) return;
-    for (auto at = std::make_reverse_iterator(added); at != visitors_.rend(); ++at) {
-        if (at->first.first != hash || at->second->superseded_at != kNever) break;
-        at->second->superseded_at = record->start;
-    }
+    for (; earlier && earlier->superseded_at == kNever; earlier = earlier->earlier)
+        earlier->superseded_at = record->start;
 }
 
 void OpenDecisions::anonymise(Record& record) {
     if (record.id.serial != record.number) numbers_.erase(record.id.key());
-    if (!record.visitor().empty()) visitors_.erase({hash_of(record.visitor()), record.number});
+    if (record.visitor().empty()) return;
+    Record* earlier = std::exchange(record.earlier, nullptr);
+    Record* later = std::exchange(record.later, nullptr);
+    if (earlier) earlier->later = later;
+    if (later) {
+        later->earlier = earlier;
+    } else if (const std::size_t hash = hash_of(record.visitor()); latest_.find(hash) == &record) {
+        earlier ? void(latest_.insert(hash, earlier)) : latest_.erase(hash);
+    }
 }
 
 void OpenDecisions::remove(Record& record) {

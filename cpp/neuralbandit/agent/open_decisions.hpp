@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "neuralbandit/agent/events.hpp"
+#include "neuralbandit/named/hash_index.hpp"
 
 namespace neuralbandit {
 
@@ -67,11 +68,8 @@ public:
     // A visitor's latest decision for which `holds`.
     template <typename Holds>
     RecordPointer latest_of(std::string_view visitor, const Holds& holds) const {
-        const std::size_t hash = hash_of(visitor);
-        auto at = std::make_reverse_iterator(visitors_.upper_bound({hash, INT64_MAX}));
-        for (; at != visitors_.rend() && at->first.first == hash; ++at) {
-            if (at->second->visitor() == visitor && holds(*at->second))
-                return find(at->first.second);
+        for (const Record* one = latest_.find(hash_of(visitor)); one; one = one->earlier) {
+            if (one->visitor() == visitor && holds(*one)) return find(one->number);
         }
         return nullptr;
     }
@@ -93,8 +91,8 @@ private:
     static std::size_t position_of(const Lane& lane, std::int64_t number);
 
     std::map<std::pair<double, bool>, Lane> lanes_;
-    std::map<std::pair<std::size_t, std::int64_t>, Record*> visitors_;  // by hash and number
-    std::unordered_map<std::int64_t, std::int64_t> numbers_;            // by keys of workers' ids
+    FlatIndex<Record*, nullptr, 75> latest_;                  // by the visitor's hash
+    std::unordered_map<std::int64_t, std::int64_t> numbers_;  // by keys of workers' ids
 };
 
 // Notes a part, and returns the decision's sum. An empty `part` is added to the sum, but not noted.

@@ -139,6 +139,9 @@ struct Record : Standing {
     double probability = 1;
     double default_reward = 0;
     std::int64_t arms_as_of = 0;  // the latest event that its chooser knew of
+    // Its neighbours among the same visitor's open decisions.
+    Record* earlier = nullptr;
+    Record* later = nullptr;
     int arm = -1;
     std::uint16_t flags = 0;
     std::uint8_t position = 0;

@@ -95,19 +95,23 @@ void JointInputs::set(const SparseRow& row, const JointPrior& prior) {
     }
 }
 
-// Gauss-Jordan elimination, which needs no pivoting on such a matrix.
+// By sweeps (Goodnight, 1979), which keep the matrix symmetric, so only its lower half is worked
+// on. They leave minus the inverse, and need no pivoting on such a matrix.
 void invert(double* matrix, int size, int width) {
+    const auto cell = [&](std::ptrdiff_t i, int j) -> double& { return matrix[i * width + j]; };
+    alignas(64) std::array<double, kMaxJoint> pivots{};
     for (int k = 0; k < size; ++k) {
-        double* pivot_row = matrix + static_cast<std::ptrdiff_t>(k) * width;
-        const double inverse = 1 / std::max(std::exchange(pivot_row[k], 1), double{kTiny});
-        for (int j = 0; j < width; ++j) pivot_row[j] *= inverse;
+        for (int j = 0; j < size; ++j) pivots[j] = j < k ? cell(k, j) : cell(j, k);
+        const double inverse = 1 / std::max(std::exchange(pivots[k], 0), double{kTiny});
         for (int i = 0; i < size; ++i) {
-            double* row = matrix + static_cast<std::ptrdiff_t>(i) * width;
-            const double factor = row[k];
-            if (i == k || factor == 0) continue;
-            add_multiple(row, -factor, pivot_row, width);
-            row[k] = -factor * inverse;
+            if (pivots[i] != 0)
+                add_multiple(&cell(i, 0), -pivots[i] * inverse, pivots.data(), i + 1);
         }
+        for (int j = 0; j < size; ++j) (j < k ? cell(k, j) : cell(j, k)) = pivots[j] * inverse;
+        cell(k, k) = -inverse;
+    }
+    for (int i = 0; i < size; ++i) {
+        for (int j = 0; j <= i; ++j) cell(j, i) = cell(i, j) = -cell(i, j);
     }
 }
 
