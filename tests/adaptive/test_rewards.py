@@ -24,6 +24,12 @@ def a_few_large_orders(rng):
     return (rng.random((ROUNDS, 1)) < 0.2) * sizes, 0.2 * (usual + 30 * large)
 
 
+def clicks_worth_little_and_orders(rng):
+    buyers = np.array([0.03, 0.1, 0.05])
+    sizes = 0.05 + 50 * (rng.random((ROUNDS, 1)) < buyers)
+    return (rng.random((ROUNDS, 1)) < 0.3) * sizes, 0.3 * (0.05 + 50 * buyers)
+
+
 def clicks(rng):
     rates = np.array([0.05, 0.1, 0.06])
     return 1.0 * (rng.random((ROUNDS, 1)) < rates), rates
@@ -58,6 +64,7 @@ def revenue_less_postage(rng):
 KINDS = [
     revenue,
     a_few_large_orders,
+    clicks_worth_little_and_orders,
     clicks_and_penalties,
     minus_latency,
     ratings,

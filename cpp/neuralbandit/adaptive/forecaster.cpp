@@ -125,7 +125,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
         if (!sizes_) continue;
         const Belief size = sizes_->size_of(
             sizes_->forecast(work.sizes, &LinearModel::forecast, arm, description.uncached()));
-        forecasts.sizes[i] = static_cast<float>(size.mean);
+        forecasts.sizes[i] = static_cast<float>(scale_.size(size.mean * scale_.unit()));
         forecasts.size_deviations[i] = std::sqrt(static_cast<float>(size.variance));
     }
     if (asks_network) blend_offer(work, candidates, forecasts);

@@ -126,7 +126,7 @@ private:
     void grow_models();
     void encode(Workspace& work, std::int64_t round) const;
     void teach_linear(Workspace& work, const Played& played, Response response);
-    void teach_size(Workspace& work, const Played& played, double before);
+    void teach_size(Workspace& work, Played& played, double before);
     void relearn(Workspace& work, std::int64_t first);
     void relearn_sizes(Workspace& work);
     void fit_scale(Workspace& work);

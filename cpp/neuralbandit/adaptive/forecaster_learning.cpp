@@ -48,7 +48,9 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     // A later update of a decision is added to its round, and teaches the difference.
     std::int64_t round = exposure < 1 ? replay_.find(outcome.number) : -1;
     const Played before = round < 0 ? Played{0, 0, 0} : replay_[round];
-    const double total = bounded(before.reward + reward, -kLargest, kLargest);
+    // An order that is refunded was a response all the same, of next to no size.
+    double total = bounded(before.reward + reward, -kLargest, kLargest);
+    if (total == 0) total = std::abs(before.reward) / kLargest;
     const double exposed = std::min(before.exposure + exposure, 1.0);
     const Response response =
         scale_.response(total, exposed) - scale_.response(before.reward, before.exposure);
@@ -195,11 +197,11 @@ void Forecaster::teach_linear(Workspace& work, const Played& played, Response re
 }
 
 // `before` is the reward that the round had taught so far.
-void Forecaster::teach_size(Workspace& work, const Played& played, double before) {
+void Forecaster::teach_size(Workspace& work, Played& played, double before) {
     if (!sizes_) return;
     sizes_->set_context(work.sizes, work.context_row.row(0));
     sizes_->learn(work.sizes, played.arm, work.description_row.row(0), scale_.size(before),
-                  scale_.size(played.reward), played.weight);
+                  scale_.size(played.reward), played.weight, played.size_forecast);
 }
 
 // Teaches the linear model the rounds from this one on.
@@ -214,7 +216,7 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
 
 void Forecaster::relearn_sizes(Workspace& work) {
     for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
-        const Played& played = replay_[round];
+        Played& played = replay_[round];
         if (played.reward == 0 || !eras_.holds(round, played)) continue;
         encode(work, round);
         teach_size(work, played, 0);
@@ -255,11 +257,9 @@ void Forecaster::fit_scale(Workspace& work) {
     }
     if (restarts) relearn(work, eras_.present);
     if (!sizes_) return;
-    // The first pass only finds the noise, or sizes that came before any large one would count for
-    // too much.
-    relearn_sizes(work);
-    sizes_->forget_weights(n_arms());
-    grow_models();
+    rewards.erase(std::remove(rewards.begin(), rewards.end(), 0.0), rewards.end());
+    for (double& reward : rewards) reward = scale_.size(reward);
+    sizes_->expect(rewards);
     relearn_sizes(work);
 }
 

@@ -14,10 +14,9 @@ constexpr double kLongestTime = 100'000;  // in which rare clicks tell close arm
 
 // The reward.
 constexpr double kRewardMargin = 0.25;  // of the range so far, so that a new record needs no refit
-constexpr double kSizeEffects = 0.25;   // features move log sizes less than they move log odds
-constexpr double kTailEffects = 0.2;    // and what the tail adds, less still
-constexpr double kSizePower = 0.25;     // makes real orders nearly normal, small ones included
+constexpr double kSizeEffects = 0.06;   // on features' variances: they move log sizes little
 constexpr double kSizeVariance = 0.03;  // between arms, which differ more, as when they are prices
+constexpr double kTailShare = 0.6;      // of both, for what the tail adds
 
 // The level.
 constexpr double kLevelVariance = 0.05;  // it comes back to within a quarter of a former value

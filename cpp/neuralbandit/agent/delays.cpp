@@ -50,9 +50,9 @@ void Delays::count_unanswered(int arm, int first, int last) {
     });
 }
 
-void Delays::count_report(int arm, int stage, bool is_answer, bool is_response) {
+void Delays::count_answer(int arm, int stage, bool is_response) {
     count(arm, [&](Table& table) {
-        table.answers[stage] += is_answer;
+        ++table.answers[stage];
         table.responses[stage] += is_response;
     });
 }

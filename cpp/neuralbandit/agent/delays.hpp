@@ -19,8 +19,9 @@ public:
 
     // Decisions count as unanswered in stages `first` to `last`. `arm` may be kNoArm.
     void count_unanswered(int arm, int first, int last);
-    // An answer is a decision's first word, and a response is any reward but 0.
-    void count_report(int arm, int stage, bool is_answer, bool is_response);
+    // An answer is a decision's first word, and a response is one that is not 0. Later parts only
+    // change its size.
+    void count_answer(int arm, int stage, bool is_response);
     void forget_arm(int arm);
     // Halves the counts once there are plenty, so that delays may change.
     void fade();

@@ -99,9 +99,9 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
     const int stage = Delays::stage_at(now - record.origin);
     if (is_answer) {
         delays_.count_unanswered(record.arm, record.stages, stage);
+        delays_.count_answer(record.arm, stage, value != 0);
         leave(record);
     }
-    if (is_answer || !is_first) delays_.count_report(record.arm, stage, is_answer, value != 0);
     is_swept_ = false;
     if (record.is(kAgeing) && record.is(kAwaited)) return;
     // A reward waits for the silence of its time, or an upload would look like a wave of them.

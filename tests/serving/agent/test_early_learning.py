@@ -207,3 +207,24 @@ def test_the_first_upload_is_not_taken_for_all_that_its_batch_will_earn(clock):
             orders += zip(clock.now + rng.exponential(DAY, len(ids)), ids, strict=True)
         n_changes += agent.stats().n_changes
     assert n_changes == 0
+
+
+def test_late_refunds_are_no_change_and_count_against_their_arm(clock):
+    agent, draw = (
+        nb.Agent(["returned", "kept"], seed=0, reward_window=DAY, clock=clock),
+        random.Random(0),
+    )
+    refunds = []
+    for _ in range(40_000):
+        clock.now += 20
+        while refunds and refunds[0][0] <= clock.now:
+            agent.reward(heapq.heappop(refunds)[1], -40, part="refund")
+        choice = agent.choose({})
+        if draw.random() < {"returned": 0.16, "kept": 0.12}[choice.arm]:
+            agent.reward(choice.id, 40, part="order")
+            if choice.arm == "returned" and draw.random() < 0.6:
+                heapq.heappush(refunds, (clock.now + draw.uniform(3, 6) * HOUR, choice.id))
+    assert agent.stats().n_changes <= 1
+    assert agent.stats().arms["returned"].decisions < 12_000
+    assert agent.scores({})["kept"] == pytest.approx(4.8, rel=0.15)
+    assert 1 < agent.scores({})["returned"] < 7  # 6.4 before refunds, and 2.56 after

@@ -28,11 +28,10 @@ double ContextWeights::largest_size(int n_features, int n_arms) {
            4 * lone * sizeof(LoneWeight);
 }
 
-void ContextWeights::grow(int n_places, double typical_size) {
+void ContextWeights::grow(int n_places, double share) {
     if (n_places == prior_.size + static_cast<int>(lone_.size())) return;
-    const double size = std::max(typical_size, 1.0);
-    joint_family_.expect(kFeatureVariance / size);
-    lone_family_.expect(kFeatureVariance / size);
+    joint_family_.expect(kFeatureVariance * share);
+    lone_family_.expect(kFeatureVariance * share);
     const int most = most_joint(arms_.size());
     if (lone_.empty() && prior_.size < most) {
         std::fill(&prior_.variances[prior_.size], prior_.variances.end(), joint_family_.typical());
@@ -174,8 +173,8 @@ void ContextWeights::visit(Arm& arm, const Drift& drift) {
 // The means are those of the exact posterior, with each arm's own part integrated out.
 void ContextWeights::fit_joint_prior() {
     const int width = prior_.width();
-    const Belief expected = former_intercepts_.variance > 0
-                                ? former_intercepts_
+    const Belief expected = expected_intercepts_.variance > 0
+                                ? expected_intercepts_
                                 : Belief{prior_.means[0], kVagueVariance};
     JointVector variances{intercepts_.fit(sweep_.evidence[0]).variance};
     for (int j = 1; j < prior_.size; ++j) {
@@ -214,7 +213,7 @@ void ContextWeights::forget_arm(int arm, const Drift& drift) {
         const auto found = std::find(taught_.begin(), taught_.end(), arm + 1);
         visited_ -= static_cast<int>(found - taught_.begin() < visited_);
         taught_.erase(found);
-        former_intercepts_ = {prior_.means[0], kNameVariance};
+        expected_intercepts_ = {prior_.means[0], kNameVariance};
     }
     arms_[arm + 1] = {{}, drift.round() + 1, 0};
 }
@@ -253,7 +252,7 @@ void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_pla
     for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive, version);
     if (version != kUnitRewardVersion) {
         intercepts_.transfer(archive, version);
-        former_intercepts_.transfer(archive);
+        expected_intercepts_.transfer(archive);
         archive.resizable(mean_covariance_, prior_.width() * prior_.width());
     }
     turnover_.transfer(archive);

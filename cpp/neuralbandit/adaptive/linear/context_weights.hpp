@@ -26,8 +26,14 @@ public:
     static double largest_size(int n_features, int n_arms);  // in bytes
 
     void add_arm() { arms_.emplace_back(); }
-    // `typical_size` is the number of features set in a context, which share the prior variance.
-    void grow(int n_places, double typical_size);
+    // `share` is one feature's, of the prior variance of all that are set in a context.
+    void grow(int n_places, double share);
+
+    // The mean of the arms' intercepts, before any is taught.
+    void expect(const Belief& intercepts) {
+        expected_intercepts_ = intercepts;
+        prior_.means[0] = static_cast<float>(intercepts.mean);
+    }
 
     void set_context(Inputs& inputs, const SparseRow& row) const;
     double shared(const Inputs& inputs) const;
@@ -80,8 +86,8 @@ private:
     JointPrior prior_;
     std::vector<LoneFeature> lone_;  // by place, less prior_.size
     Floats mean_covariance_;  // of the prior's means, at the last sweep; a square of any width
-    // The intercepts' mean when an arm last left, which is what newcomers are expected to be like.
-    Belief former_intercepts_;  // with a variance of 0 until then
+    // The intercepts' mean as it was given, or when an arm last left: newcomers will be like that.
+    Belief expected_intercepts_;  // with a variance of 0 until then
     PriorFamily intercepts_{{}, square(kMaxLogOdds)};
     PriorFamily joint_family_{{}, std::nullopt};
     PriorFamily lone_family_ = joint_family_;

@@ -15,18 +15,17 @@ std::uint32_t size_class(float number) {
 
 }  // namespace
 
-void DescriptionWeights::grow(int n_places, double typical_size, int n_context_places,
+void DescriptionWeights::grow(int n_places, double share, int n_context_places,
                               double context_size) {
     if (n_places == static_cast<int>(features_.size()) &&
         n_context_places == static_cast<int>(born_.size())) {
         return;
     }
-    const double size = std::max(typical_size, 1.0);
-    joint_family_.expect(kDescriptionVariance / size);
-    lone_family_.expect(kNameVariance / size);
-    const double pairs = size * bounded(context_size, 1, kMaxJoint);
-    cross_families_[0].expect(kCrossVariance / pairs);
-    cross_families_[1].expect(kNameCrossVariance / pairs);
+    joint_family_.expect(kDescriptionVariance * share);
+    lone_family_.expect(kNameVariance * share);
+    const double of_pair = share / bounded(context_size, 1, kMaxJoint);
+    cross_families_[0].expect(kCrossVariance * of_pair);
+    cross_families_[1].expect(kNameCrossVariance * of_pair);
     std::fill(prior_.variances.begin() + prior_.size, prior_.variances.end(),
               joint_family_.typical());
     if (prior_.size < std::min(n_places, kMaxJoint)) ++version_;

@@ -38,7 +38,7 @@ public:
 
     DescriptionWeights() { prior_.variances.fill(joint_family_.typical()); }
 
-    void grow(int n_places, double typical_size, int n_context_places, double context_size);
+    void grow(int n_places, double share, int n_context_places, double context_size);
 
     // The row must last until the round has been learnt.
     void set_context(Sums& sums, const SparseRow& row) const;

@@ -10,8 +10,11 @@ Observation observe_log_odds(const Belief& forecast, Response response) {
 }
 
 void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
-    context_.grow(contexts.n_places(), contexts.typical_size());
-    descriptions_.grow(descriptions.n_places(), descriptions.typical_size(), contexts.n_places(),
+    const auto share_of = [&](const Scaler& one) {
+        return effects_ / std::max(one.typical_size(), 1.0);
+    };
+    context_.grow(contexts.n_places(), share_of(contexts));
+    descriptions_.grow(descriptions.n_places(), share_of(descriptions), contexts.n_places(),
                        contexts.typical_size());
 }
 

@@ -23,12 +23,15 @@ public:
         Belief no_arm;  // the same for all such candidates; a negative variance until it is needed
     };
 
-    explicit LinearModel(int n_arms = 0, double intercept_variance = kInterceptVariance)
-        : context_(intercept_variance) {
+    // `effects` is a factor on the prior variances of the other weights.
+    explicit LinearModel(int n_arms = 0, double intercept_variance = kInterceptVariance,
+                         double effects = 1)
+        : effects_(effects), context_(intercept_variance) {
         for (int arm = 0; arm < n_arms; ++arm) add_arm();
     }
     void add_arm() { context_.add_arm(); }
     void grow(const Scaler& contexts, const Scaler& descriptions);
+    void expect(const Belief& intercepts) { context_.expect(intercepts); }
     void calm() { drift_.calm(); }
 
     // The row must last while the next four are called. A description may be empty.
@@ -63,6 +66,7 @@ private:
     void update(Workspace& work, int arm, const SparseRow& description,
                 const Observation& observation);
 
+    double effects_;
     ContextWeights context_;
     DescriptionWeights descriptions_;
     Drift drift_;

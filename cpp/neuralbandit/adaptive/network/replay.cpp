@@ -115,6 +115,7 @@ void Replay::transfer(Archive& archive, std::uint32_t version, int n_context_pla
         } else {
             archive.value(round.reward, -kLargest, kLargest);
             archive.value(round.exposure, 0, 1);
+            archive.value(round.size_forecast, -2 * kMaxLogOdds, 2 * kMaxLogOdds);
         }
         archive.value(round.offset, -kMaxLogOdds, kMaxLogOdds);
         archive.value(round.weight, 0, 1);

@@ -17,8 +17,9 @@ struct Played {
     float exposure = 1;       // likewise
     int arm = 0;
     int position = 0;
-    float offset = 0;  // in its log odds: the level, and its slot
-    float weight = 0;  // 0 once it has been erased
+    float offset = 0;         // in its log odds: the level, and its slot
+    float weight = 0;         // 0 once it has been erased
+    float size_forecast = 0;  // when its response came; see SizeModel
 };
 
 class Replay {
