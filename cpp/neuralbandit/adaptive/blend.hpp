@@ -20,10 +20,10 @@ struct Predictions {
 class Blend {
 public:
     // It is 0 until it has been shown to matter: a network adds noise, and asking it takes time.
-    // Where one arm seems to pay, as with labels, it learns so fast that it need show nothing.
+    // It need show less as responses get common, and nothing where exactly one arm seems to pay.
     double network_share() const {
         const double excess = share_ - kLeastWeight;
-        const double needed = square(kStandardErrors) * (1 - exclusive_share_);
+        const double needed = square(kStandardErrors * miss_rate_) * (1 - exclusive_share_);
         return excess > 0 && square(excess) * information_ > needed ? std::min(share_, 1.0) : 0;
     }
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
@@ -58,6 +58,7 @@ public:
         // What the network adds to all forecasts for a while tells no candidates apart.
         usual_slope_ += (slope - usual_slope_) * rounds / (rounds + kBriefTime);
         slope -= usual_slope_;
+        miss_rate_ += (1 - expected - miss_rate_) * rounds / (rounds + kBriefTime);
         age_ += rounds;
         information_ -= (information_ - kFirstInformation) * rounds /
                         (rounds + bounded(kBlendMemory * age_, kBriefTime, kLongTime));
@@ -96,7 +97,10 @@ public:
     }
 
     void transfer(Archive& archive, std::uint32_t version) {
-        if (version != kUnitRewardVersion) archive.real(usual_slope_);
+        if (version != kUnitRewardVersion) {
+            archive.real(usual_slope_);
+            archive.value(miss_rate_, 0, 1);
+        }
         archive.value(share_, -kSlack, 1 + kSlack);
         archive.value(information_, kFirstInformation / 2, kMaxSum);
         archive.value(age_, 0, kMaxSum);
@@ -119,6 +123,7 @@ private:
     double share_ = kFullWeight;
     double information_ = kFirstInformation;
     double usual_slope_ = 0;
+    double miss_rate_ = 0;
     double age_ = 0;
     double exclusive_odds_ = kFirstExclusiveOdds;  // a logarithm
     double exclusive_share_ = logistic(kFirstExclusiveOdds);

@@ -56,10 +56,11 @@ constexpr double kReplayScale = 800;  // between those, this over the root of th
 constexpr double kFullWeight = 0.65;  // the blend weight at which it gets all of them, as at first
 
 // Its steps.
-constexpr double kNarrowRounds = 500;    // for which half of its units do as well as all
-constexpr double kFirstRate = 0.002;     // low, which generalises best from a few rounds
-constexpr double kPeakRate = 0.006;      // approached after kMediumTime
-constexpr double kDecay = 0.08;          // of weights; it fades after kMediumTime
+constexpr double kNarrowRounds = 500;      // for which half of its units do as well as all
+constexpr double kFirstRate = 0.002;       // low, which generalises best from a few rounds
+constexpr double kPeakRate = 0.006;        // approached after kMediumTime
+constexpr double kDecay = 0.04;            // of weights; it fades after kMediumTime
+constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
 constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weights are averaged over
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 

@@ -122,7 +122,8 @@ StepSize Trainer::step_size(const TrainingSet& set) const {
     const double rise = (kFirstRate * kMediumTime + kPeakRate * seen) / (kMediumTime + seen);
     const double fall = std::max<double>(kIdleShare, 1 / std::sqrt(1 + seen / kLongTime));
     const double rate = rise * fall;
-    const double decay = kDecay / (1 + seen / kMediumTime);
+    const double overfitting = (1 - set.blend.network_share()) * std::min(set.scale.noise(), 0.25);
+    const double decay = kDecay * (1 + kOverfittingDecay * overfitting) / (1 + seen / kMediumTime);
     return {static_cast<float>(rate), static_cast<float>(rate * decay)};
 }
 
