@@ -121,7 +121,7 @@ _SEEDS = {
     "conversions": 100,
     "dollars": 100,
     "routing": 6,
-    "headlines": 6,
+    "headlines": 24,
 }
 
 
