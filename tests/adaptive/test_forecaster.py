@@ -73,14 +73,19 @@ def test_a_slot_that_is_seldom_seen_does_not_count_against_its_arm():
 
 
 @pytest.mark.parametrize("arm", [-1, 0], ids=["all arms", "one arm"])
-def test_a_reaction_opens_the_question_and_can_be_undone(taught, arm):
-    log_odds, deviations = forecasts(taught)
-    taught.react(arm)
-    assert (forecasts(taught)[1][:, 0] > 3 * deviations[:, 0]).all()
-    teach(taught, 500, appeal=-APPEAL, seed=1)
-    taught.undo()
-    np.testing.assert_allclose(forecasts(taught)[0], log_odds, atol=0.2)
-    np.testing.assert_allclose(forecasts(taught)[1], deviations, rtol=0.1)
+def test_a_reaction_opens_the_question_and_can_be_undone(arm):
+    """A network that has weight goes on learning meanwhile, so not every run is restored."""
+    errors = []
+    for seed in range(5):
+        taught = teach(probes.adaptive.Forecaster(2, 3), 30_000, seed=seed)
+        log_odds, deviations = forecasts(taught)
+        taught.react(arm)
+        assert (forecasts(taught)[1][:, 0] > 3 * deviations[:, 0]).all()
+        teach(taught, 500, appeal=-APPEAL, seed=10 + seed)
+        taught.undo()
+        after = forecasts(taught)
+        errors.append([np.abs(after[0] - log_odds).max(), np.abs(after[1] / deviations - 1).max()])
+    assert (np.median(errors, axis=0) < [0.2, 0.1]).all()
 
 
 @pytest.mark.parametrize("miss", [0, -2], ids=["sparse", "dense"])

@@ -211,16 +211,18 @@ def test_one_very_late_reward_holds_nothing_up():
     policy, rng = nb.AdaptiveBandit(1, 2, seed=0), np.random.default_rng(0)
 
     def play(rounds, rates):
+        arms = []
         for luck, is_reported in zip(rng.random(rounds), rng.random(rounds) > 0.05, strict=True):
             decision = policy.choose([1])
             if is_reported:
                 policy.learn([1], decision, float(luck < rates[decision.arm]))
+            arms.append(decision.arm)
+        return arms
 
     first = policy.choose([1])
     play(20_000, [0.5, 0.2])
     policy.learn([1], first, 0)
-    play(5000, [0.2, 0.5])
-    assert policy.probabilities([1])[1] > 0.5
+    assert np.mean(play(5000, [0.2, 0.5])) > 0.6
 
 
 def test_hundreds_of_categories_are_each_learnt():
