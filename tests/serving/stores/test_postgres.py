@@ -1,6 +1,7 @@
 """PostgreSQL as it is really hosted."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 import neuralbandit as nb
 from agents import ARMS, has_recovered, select, serve, until
 from loopback_proxy import Proxy
+from neuralbandit._serving.cluster import registry
+from neuralbandit._serving.stores import schema
 from scratch_postgres import ScratchPostgres, execute
 
 BACKENDS = """SELECT pid FROM pg_stat_activity
@@ -164,3 +167,14 @@ def test_a_part_that_commits_as_its_visitor_is_erased_leaves_no_claim(postgres_u
             until(lambda: execute(postgres_url, waiting))
         revoking.result()
         assert not agent.reward_visitor("u1", 1)
+
+
+def test_a_session_that_once_missed_an_agent_finds_it_after_waiting_for_its_maker(postgres_url):
+    """A pooler hands the session that looked to the transaction that would create."""
+    with closing(registry.connect(postgres_url, "default")) as database:
+        database.lock_schema()  # a first call reads the catalogue, and so would refresh its cache
+        with database.transaction():
+            assert registry.version_of(database) == 0
+            nb.Agent(ARMS, storage=postgres_url).close()
+            database.lock_schema()
+            assert registry.version_of(database) == schema.VERSION

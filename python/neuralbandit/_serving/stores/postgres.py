@@ -121,7 +121,9 @@ class Postgres(Database):
             self._unsent = None
 
     def has_table(self, name: str) -> bool:
-        return bool(self.value("SELECT to_regclass(?) IS NOT NULL", (name,)))
+        # Not to_regclass, which answers from a cache that may be as old as the transaction.
+        found = "tablename = ? AND schemaname = ANY (current_schemas(false))"
+        return bool(self.read(f"SELECT 1 FROM pg_tables WHERE {found}", (name,)))
 
     def lock_schema(self) -> None:
         self.write("SELECT pg_advisory_xact_lock(?)", (_CREATION_LOCK,))
