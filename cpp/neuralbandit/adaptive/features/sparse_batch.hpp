@@ -74,8 +74,7 @@ public:
         int* const cursors = cursors_.data();
         int* used_end = used_.data();
         for (const int column : Span<int>(all.indices, all.size)) {
-            *used_end = column;
-            used_end += static_cast<int>(cursors[column]++ == 0);
+            if (cursors[column]++ == 0) *used_end++ = column;
         }
         const Span<int> used(used_.data(), static_cast<int>(used_end - used_.data()));
 

@@ -1,5 +1,6 @@
 #include "neuralbandit/adaptive/network/kernels.hpp"
 
+#include <array>
 #include <cstdint>
 #include <tuple>
 
@@ -14,28 +15,29 @@ template <int Rows>
                                                  int stride, int width, const float* vector,
                                                  float* products) {
     const float* rows[Rows];
-    Packet sums[Rows];
+    Packet even[Rows], odd[Rows];  // two sums a row hide the latency of a multiply-add
     for (int r = 0; r < Rows; ++r) {
         rows[r] = matrix + static_cast<std::ptrdiff_t>(indices[r]) * stride;
-        sums[r] = broadcast(0);
+        even[r] = odd[r] = broadcast(0);
     }
-    for (int j = 0; j < width; j += kLanes) {
-        const Packet values = load(vector + j);
-#pragma GCC unroll 8
-        for (int r = 0; r < Rows; ++r) sums[r] = simd::pmadd(values, load(rows[r] + j), sums[r]);
+    for (int j = 0; j < width; j += 2 * kLanes) {
+#pragma GCC unroll 4
+        for (int r = 0; r < Rows; ++r) {
+            even[r] = simd::pmadd(load(vector + j), load(rows[r] + j), even[r]);
+            odd[r] = simd::pmadd(load(vector + j + kLanes), load(rows[r] + j + kLanes), odd[r]);
+        }
     }
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) products[r] = simd::predux(sums[r]);
+#pragma GCC unroll 4
+    for (int r = 0; r < Rows; ++r) products[r] = simd::predux(simd::padd(even[r], odd[r]));
 }
 
 }  // namespace
 
 void dot_rows(Span<int> rows, const float* matrix, int stride, int width, const float* vector,
               float* products) {
-    constexpr int kTogether = 8;  // hides the latency of a multiply-add
     int i = 0;
-    for (; i + kTogether <= rows.size(); i += kTogether)
-        dot_some_rows<kTogether>(&rows[i], matrix, stride, width, vector, products + i);
+    for (; i + 4 <= rows.size(); i += 4)
+        dot_some_rows<4>(&rows[i], matrix, stride, width, vector, products + i);
     for (; i < rows.size(); ++i)
         dot_some_rows<1>(&rows[i], matrix, stride, width, vector, products + i);
 }
@@ -87,18 +89,29 @@ RowWriter list_positive(const float* values, int width, RowWriter list) {
         list.values += __builtin_popcount(positive);
         list.indices += __builtin_popcount(positive);
     }
+#elif defined(EIGEN_VECTORIZE_AVX2)
+    // For each mask, the lanes that it has set, a byte each.
+    static constexpr std::array<std::uint64_t, 256> kSetLanes = [] {
+        std::array<std::uint64_t, 256> table{};
+        for (unsigned mask = 1; mask < table.size(); ++mask)
+            table[mask] = table[mask & (mask - 1)] << 8U | __builtin_ctz(mask);
+        return table;
+    }();
+    for (int first = 0; first < width; first += kLanes) {
+        const Packet packet = load(values + first);
+        const int positive = _mm256_movemask_ps(simd::pcmp_lt(broadcast(0), packet));
+        const __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kSetLanes[positive]));
+        store(list.values, _mm256_permutevar8x32_ps(packet, lanes));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(list.indices),
+                            _mm256_add_epi32(lanes, _mm256_set1_epi32(first)));
+        list.values += __builtin_popcount(positive);
+        list.indices += __builtin_popcount(positive);
+    }
 #else
     for (int first = 0; first < width; first += kWidthStep) {
         std::uint32_t bits = 0;
-#if defined(EIGEN_VECTORIZE_AVX)
-        for (unsigned i = 0; i < kWidthStep; i += kLanes) {
-            const Packet positive = simd::pcmp_lt(broadcast(0), load(values + first + i));
-            bits |= static_cast<std::uint32_t>(_mm256_movemask_ps(positive)) << i;
-        }
-#else
         for (unsigned i = 0; i < kWidthStep; ++i)
             bits |= static_cast<std::uint32_t>(values[first + i] > 0) << i;
-#endif
         for (; bits != 0; bits &= bits - 1) {
             const int index = first + __builtin_ctz(bits);
             list.add(index, values[index]);
