@@ -33,7 +33,9 @@ void OpenDecisions::add(const RecordPointer& record) {
     if (record->id.serial != record->number) numbers_[record->id.key()] = record->number;
     if (record->visitor().empty()) return;
     record->later = nullptr;
-    Record* earlier = record->earlier = latest_.insert(hash_of(record->visitor()), record.get());
+    const std::size_t hash = hash_of(record->visitor());
+    Record* earlier = record->earlier = latest_.find(hash);
+    latest_.insert(hash, record.get());
     if (earlier) earlier->later = record.get();
     if (record->position > 0) return;
     for (; earlier && earlier->superseded_at == kNever; earlier = earlier->earlier)
@@ -49,7 +51,7 @@ void OpenDecisions::anonymise(Record& record) {
     if (later) {
         later->earlier = earlier;
     } else if (const std::size_t hash = hash_of(record.visitor()); latest_.find(hash) == &record) {
-        earlier ? void(latest_.insert(hash, earlier)) : latest_.erase(hash);
+        earlier ? latest_.insert(hash, earlier) : latest_.erase(hash);
     }
 }
 

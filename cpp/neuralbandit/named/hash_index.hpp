@@ -15,17 +15,13 @@ public:
 
     Value find(std::uint64_t hash) const { return cells_[place_of(hash)].value; }
 
-    // Returns the value that it replaces.
-    Value insert(std::uint64_t hash, Value value) {
-        if (Cell& cell = cells_[place_of(hash)]; cell.value != kAbsent)
-            return std::exchange(cell.value, value);
-        if (++size_ * 100 > FullPercent * cells_.size()) {
+    void insert(std::uint64_t hash, Value value) {
+        if (find(hash) == kAbsent && ++size_ * 100 > FullPercent * cells_.size()) {
             for (const Cell& cell : std::exchange(cells_, std::vector<Cell>(2 * cells_.size()))) {
                 if (cell.value != kAbsent) cells_[place_of(cell.hash)] = cell;
             }
         }
         cells_[place_of(hash)] = {hash, value};
-        return kAbsent;
     }
 
     void erase(std::uint64_t hash) {

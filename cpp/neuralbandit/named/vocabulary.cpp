@@ -78,7 +78,7 @@ void Vocabulary::set_vector_length(std::uint32_t key, int length) {
 void Vocabulary::index(int position, int change) {
     const Entry& entry = entries_[position];
     if (entry.traits == kVacant) return;
-    change > 0 ? void(positions_.insert(entry.hash, position)) : positions_.erase(entry.hash);
+    change > 0 ? positions_.insert(entry.hash, position) : positions_.erase(entry.hash);
     const bool is_scalar = Feature{entry.hash, 0, 0, entry.key, entry.kind}.is_scalar();
     if (entry.kind != kCategory && !is_scalar) return;
     KeyUse& use = uses_by_key_[entry.key];
