@@ -33,6 +33,16 @@ def quadrants(rows):
     return X, (X[:, 0] * X[:, 1] > 0).astype(int)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_label_is_found_in_a_second_cluster_far_from_its_first(seed):
+    rng = np.random.default_rng(seed)
+    centres, clusters = rng.normal(size=(10, 8)), rng.integers(11, size=3000)
+    clusters[:500] %= 10
+    X = np.vstack([centres, -centres[0]])[clusters] + rng.normal(0, 0.3, (3000, 8))
+    _, result = run(X, np.eye(10)[clusters % 10], seed=seed)
+    assert np.sum(result.trace.arms[clusters == 10] != 0) < 60
+
+
 def test_it_learns_a_non_linear_rule_within_a_thousand_rounds():
     _, result = run(*quadrants(1000), build=nb.Stream.from_labels)
     assert result.mean_reward() > 0.8

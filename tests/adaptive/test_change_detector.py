@@ -81,3 +81,16 @@ def test_suspicion_of_an_arm_grows_while_it_is_not_played(detector):
 def test_it_regrets_an_alarm_if_the_former_forecasts_prove_better(detector, truth, regrets):
     first_alarm(detector, truth, np.zeros(500), former=FORECASTS + 1)
     assert detector.regrets_alarm() == regrets
+
+
+def test_a_runner_up_that_holds_steady_shows_that_the_leader_has_fallen():
+    """The level has followed the leader down, and so has lowered every forecast."""
+    detector = probes.adaptive.ChangeDetector(3)
+    for number in range(1000):
+        detector.observe(0, 1, float(number % 2), 0, 0.5, 0, None)
+    for number in range(30):
+        detector.observe(0, 1, float(number % 4 == 0), 0, 0.5, 0, None)
+    assert 0.0005 < detector.probing(1) < 0.01
+    for number in range(40):
+        detector.observe(1, 0.1, float(number % 5 < 2), -1.5, 0.1, -1.1, None)
+    assert detector.probing(2) > 0.1

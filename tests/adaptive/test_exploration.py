@@ -94,26 +94,16 @@ def test_useless_features_cost_little():
     assert regrets[1] < 1.7 * regrets[0]
 
 
-def agents_regret(pay, means, seeds, rounds):
-    """As a share of a random player's."""
-    played = []
-    for seed in range(seeds):
-        draw, agent = random.Random(seed), nb.Agent(range(len(means)), seed=seed)
-        for _ in range(rounds):
-            choice = agent.choose({"device": draw.choice("ab")})
-            agent.reward(choice.id, pay(draw, choice.arm))
-            played.append(means[choice.arm])
-    return (max(means) - np.mean(played)) / (max(means) - np.mean(means))
-
-
 def test_rare_penalties_count_against_the_arm_with_most_clicks():
-    clicks, quits = [0.10, 0.06, 0.04], [0.012, 0.001, 0.001]
-
-    def pay(draw, arm):
-        luck = draw.random()
-        return -10 if luck < quits[arm] else int(luck < quits[arm] + clicks[arm])
-
-    assert agents_regret(pay, [-0.02, 0.05, 0.03], 12, 20_000) < 0.25
+    clicks, quits = np.array([0.10, 0.06, 0.04]), np.array([0.012, 0.001, 0.001])
+    means, played = clicks - 10 * quits, []
+    for seed in range(48):
+        rng = np.random.default_rng(seed)
+        X, luck = np.eye(2)[rng.integers(2, size=20_000)], rng.random((20_000, 1))
+        rewards = np.where(luck < quits, -10, luck < quits + clicks)
+        stream = nb.Stream.from_rewards(X, rewards, shuffle=False)
+        played.append(nb.run(nb.AdaptiveBandit(2, 3, seed=seed), stream, trace=True).trace.arms)
+    assert means.max() - means[played].mean() < 0.25 * (means.max() - means.mean())
 
 
 def test_a_new_candidate_that_is_twice_as_good_leads_within_a_thousand_rounds():

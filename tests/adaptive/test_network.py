@@ -10,6 +10,7 @@ from native import probes
 
 parts = probes.adaptive
 N_INPUTS, N_ARMS, N_UNITS = 5, 3, 64
+SMOOTHING = 0.33
 LAYERS = FIRST, SECOND, HEADS, DESCRIPTION = range(4)
 widths, seeds = st.sampled_from([32, 64, 96, 256]), st.integers(0, 2**32)
 
@@ -40,19 +41,31 @@ def test_list_positive_keeps_what_is_above_zero(width, seed):
     assert (indices, kept) == (np.flatnonzero(values > 0).tolist(), values[values > 0].tolist())
 
 
-def log_loss(weights, examples, independent_share, exclusive_share):
+def log_odds_of(weights, context, description, arm, former):
+    """By each head, and the softmax's lead over the mean of the other arms."""
     first, second, heads, tower = weights
+    active = np.maximum(sum(value * first[index] for index, value in context), 0)
+    hidden = np.maximum(np.append(active, 1) @ second, 0)
+    hidden[0] = 1
+    shared, of_units, of_arms = np.split((heads @ hidden)[int(former) :: 2], [1, 1 + N_UNITS])
+    units = np.maximum(sum((value * tower[i] for i, value in description), 0 * of_units), 0)
+    logits = of_arms[1::2]
+    return (
+        shared[0] + units @ of_units + of_arms[2 * arm],
+        logit(softmax(logits)[arm]),
+        logits[arm] - np.delete(logits, arm).mean(),
+    )
+
+
+def log_loss(weights, start, examples, independent_share, exclusive_share):
+    """After a miss, part of the softmax's move from `start` is a move of its lead."""
     total = 0
     for context, description, arm, reward, offset, weight, former in examples:
-        active = np.maximum(sum(value * first[index] for index, value in context), 0)
-        hidden = np.maximum(np.append(active, 1) @ second, 0)
-        hidden[0] = 1
-        shared, of_units, of_arms = np.split((heads @ hidden)[int(former) :: 2], [1, 1 + N_UNITS])
-        units = np.maximum(sum((value * tower[i] for i, value in description), 0 * of_units), 0)
-        for share, log_odds in [
-            (independent_share, shared[0] + units @ of_units + of_arms[2 * arm]),
-            (exclusive_share, logit(softmax(of_arms[1::2])[arm])),
-        ]:
+        independent, exclusive, lead = log_odds_of(weights, context, description, arm, former)
+        _, before, former_lead = log_odds_of(start, context, description, arm, former)
+        if expit(before + offset) > reward:
+            exclusive += SMOOTHING * ((lead - former_lead) - (exclusive - before))
+        for share, log_odds in [(independent_share, independent), (exclusive_share, exclusive)]:
             p = expit(log_odds + offset)
             total -= share * weight * (reward * np.log(p) + (1 - reward) * np.log1p(-p))
     return total
@@ -83,7 +96,7 @@ def test_gradients_match_finite_differences(layer, exclusive_share):
 
     def loss_after(move):
         moved = [matrix + move if i == layer else matrix for i, matrix in enumerate(weights)]
-        return log_loss(moved, examples, *shares)
+        return log_loss(moved, weights, examples, *shares)
 
     assert np.abs(gradient).max() > 1e-3
     for direction in np.random.default_rng(1).normal(size=(5, *gradient.shape)):

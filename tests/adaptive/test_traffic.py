@@ -231,3 +231,16 @@ def test_hundreds_of_categories_are_each_learnt():
     X = sparse.eye_array(500, format="csr")[categories]
     _, earned = run(X, np.eye(2)[rng.integers(2, size=500)[categories]])
     assert earned[-5000:].mean() > 0.97
+
+
+def test_features_past_the_first_64_do_not_stand_in_for_an_arm():
+    """None matters, so an arm's score should be the same for everyone."""
+
+    def variation(seed):
+        rng = np.random.default_rng(seed)
+        X = np.hstack([rng.normal(size=(20_000, 63)), rng.random((20_000, 8)) < 0.3])
+        policy, _ = run(X, np.tile([0.05, 0.04, 0.03, 0.06], (len(X), 1)), seed=seed)
+        scores = policy.scores(X[:500])
+        return (scores.std(axis=0) / scores.mean(axis=0)).max()
+
+    assert np.median([variation(seed) for seed in range(9)]) < 0.01

@@ -38,12 +38,10 @@ public:
 
     // How far the network, with all the weight, would move the linear model's forecast.
     double dissent(const Predictions& predictions) const {
-        // A softmax buries an arm that has not yet paid.
-        const double exclusive = predictions.exclusive +
-                                 (1 - predictions.familiarity) *
-                                     std::max(predictions.independent - predictions.exclusive, 0.0);
-        return predictions.familiarity * (predictions.independent - predictions.linear +
-                                          exclusive_share_ * (exclusive - predictions.independent));
+        auto [linear, independent, exclusive, familiarity] = predictions;
+        // A softmax is slow to lift an arm that has not yet paid.
+        exclusive += (1 - familiarity) * std::max(independent - exclusive, 0.0);
+        return familiarity * (independent - linear + exclusive_share_ * (exclusive - independent));
     }
     double forecast(const Predictions& predictions) const {
         return within_reach(predictions.linear + network_share() * dissent(predictions));
@@ -69,9 +67,8 @@ public:
         share_ = bounded(share_ + bounded(gradient / information_, -0.4, 0.4), -kSlack, 1 + kSlack);
     }
 
-    // The heads differ most on arms that are seldom played, so those rounds count for more.
-    void learn_heads(const Predictions& predictions, double level, Response response,
-                     double probability, double rounds, const RewardScale& scale) {
+    void learn_heads(const Predictions& predictions, double level, Response response, double rounds,
+                     const RewardScale& scale) {
         const double lift = std::exp(level);
         const auto loss = [&](double prediction) {
             return square(response.error(lifted(prediction, lift)));
@@ -84,9 +81,7 @@ public:
         const double benefit = kExclusiveBenefit * scale.noise() * square(scale.commonness()) -
                                (exclusive_share_ > 0 ? kRarityCost * (1 - scale.commonness()) : 0);
         set_exclusive_odds(exclusive_odds_ +
-                           kEvidenceRate * rounds *
-                               (std::min(1 / probability, kMaxImportance) * advantage + benefit -
-                                (fractional ? 1 : 0)));
+                           kEvidenceRate * rounds * (advantage + benefit - (fractional ? 1 : 0)));
     }
 
     // After a change, what was settled is open again.
@@ -113,7 +108,6 @@ private:
     static constexpr double kSlack = 0.15;  // so that noise does not lift a share off its bound
     static constexpr double kMaxExclusiveOdds = 30;  // so that the head that lost can come back
     static constexpr double kEvidenceRate = 0.3;     // a few dozen rounds decide between the heads
-    static constexpr double kMaxImportance = 20;     // so that one rare play cannot
 
     void set_exclusive_odds(double odds) {
         exclusive_odds_ = bounded(odds, -kMaxExclusiveOdds, kMaxExclusiveOdds);

@@ -58,9 +58,7 @@ double ChangeDetector::find_probing(Span<Candidate> candidates, double pending,
                 : full * std::min(odds_of_rise(one.arm, hazard), 1.0) + odds_of_return(one.arm);
         *shares++ = static_cast<float>(share / (1 + share * narrowing));
     }
-    // The leaders' rewards raise a slight suspicion of a swap for nothing, so it buys little.
-    const double even =
-        kProbing * chance_of(square(swap_.odds)) + (is_silent_ != 0 ? kSilentShare : 0);
+    const double even = kProbing * chance_of(swap_.odds) + (is_silent_ != 0 ? kSilentShare : 0);
     return even / (1 + even * narrowing);
 }
 
@@ -109,17 +107,16 @@ std::optional<Alarm> ChangeDetector::observe(const Comparison& comparison) {
     if (round_ < std::max(kQuietRounds, swap_.updated)) return std::nullopt;
 
     if (!comparison.is_settled) swap_.odds = 0;
-    const bool is_silent = is_silent_ != 0;
-    const double odds = std::max(swap_.odds + kSwapHazard, is_silent ? kSilentShare / 10 : 0);
+    const double odds = std::max(swap_.odds + kSwapHazard, is_silent_ != 0 ? kSilentShare / 10 : 0);
     swapped_level_.mix({level_before_, kLevelVariance}, advance(swap_, odds));
     swapped_level_.variance = std::min(swapped_level_.variance + comparison.level_drift, 1.0);
+    const bool is_leader = comparison.edge > 0 && comparison.probability > kProbing / 2;
     // A swap gives the leader the appeal of another arm, which is a little below the mean.
-    const double demotion = kDemotion * std::max(comparison.edge, 0.0);
+    const double demotion = is_leader ? kDemotion * comparison.edge : 0;
     const double swapped = tempered(unswapped - demotion - comparison.level + swapped_level_.mean);
     // Leaders can raise a suspicion, but only the others can confirm it. Nor do leaders count
     // against it by doing worse than a random pick, which a swap may well make them.
-    const bool is_probe = is_silent && comparison.probability < kSilentShare;
-    if (comparison.edge <= 0 || is_probe || (swapped < expected && swap_.odds < kMaxSuspicion)) {
+    if (!is_leader || (swapped < expected && swap_.odds < kMaxSuspicion)) {
         swap_.odds *= ratio_for(swapped);
         swapped_level_.learn(response, swapped);
     } else if (swapped < expected) {

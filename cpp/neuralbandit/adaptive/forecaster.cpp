@@ -158,7 +158,9 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
         sizes_ ? sizes_->forecast(work.sizes, &LinearModel::posterior, arm, description.uncached())
                : Belief{};
     const auto size_at = [&](double z) {
-        return sizes_ ? sizes_->size_of({size.mean + z * std::sqrt(size.variance), 0}).mean : 1;
+        if (!sizes_) return 1.0;
+        const double mean = sizes_->size_of({size.mean + z * std::sqrt(size.variance), 0}).mean;
+        return scale_.size(mean * scale_.unit());
     };
     const double chance = logistic(log_odds);
     const auto distance = [&](double z) {

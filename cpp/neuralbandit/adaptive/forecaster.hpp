@@ -128,6 +128,7 @@ private:
     void teach_linear(Workspace& work, const Played& played, Response response);
     void teach_size(Workspace& work, Played& played, double before);
     void relearn(Workspace& work, std::int64_t first);
+    void relearn_responses(Workspace& work);
     void relearn_sizes(Workspace& work);
     void fit_scale(Workspace& work);
 

@@ -102,9 +102,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (asks_network || random_.uniform() < chance) {
         const Predictions judged = asks_network ? predictions : ask();
         blend_.learn_share(judged, expected, evidence * weight, 1 / chance);
-        if (weight == 1)
-            blend_.learn_heads(judged, level_.value(), response, outcome.probability, 1 / chance,
-                               scale_);
+        if (weight == 1) blend_.learn_heads(judged, level_.value(), response, 1 / chance, scale_);
     }
     position_bias_.learn(outcome.position, evidence * weight, expected);
     scale_.observe(response, expected);
@@ -214,6 +212,28 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
     }
 }
 
+// They have come to mean something else.
+void Forecaster::relearn_responses(Workspace& work) {
+    linear_ = LinearModel(n_arms());
+    linear_.grow(contexts_, descriptions_);
+    level_ = {};
+    position_bias_ = {};
+    former_.reset();
+    work.descriptions = {};
+    network_.clear_heads();
+    trainer_.unsettle(true);
+    blend_.reopen();
+    for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
+        Played& played = replay_[round];
+        if (!eras_.holds(round, played)) continue;
+        const Response response = scale_.response(played.reward, played.exposure);
+        position_bias_.learn(played.position, response, scale_.mean());
+        played.offset = static_cast<float>(position_bias_.shift(played.position));
+        scale_.observe(response, scale_.mean());
+    }
+    relearn(work, eras_.present);
+}
+
 void Forecaster::relearn_sizes(Workspace& work) {
     for (std::int64_t round = replay_.begin(); round < replay_.end(); ++round) {
         Played& played = replay_[round];
@@ -235,27 +255,8 @@ void Forecaster::fit_scale(Workspace& work) {
 
     sizes_.reset();
     if (scale_.has_sizes()) sizes_.emplace(n_arms(), scale_.has_losses());
-    const bool restarts = stale == RewardScale::Stale::kEverything;
-    if (restarts) {
-        linear_ = LinearModel(n_arms());
-        level_ = {};
-        position_bias_ = {};
-        former_.reset();
-        work.descriptions = {};
-        network_.clear_heads();
-        trainer_.unsettle(true);
-        blend_.reopen();
-    }
     grow_models();
-    for (std::int64_t round = replay_.begin(); restarts && round < replay_.end(); ++round) {
-        Played& played = replay_[round];
-        if (!eras_.holds(round, played)) continue;
-        const Response response = scale_.response(played.reward, played.exposure);
-        position_bias_.learn(played.position, response, scale_.mean());
-        played.offset = static_cast<float>(position_bias_.shift(played.position));
-        scale_.observe(response, scale_.mean());
-    }
-    if (restarts) relearn(work, eras_.present);
+    if (stale == RewardScale::Stale::kEverything) relearn_responses(work);
     if (!sizes_) return;
     rewards.erase(std::remove(rewards.begin(), rewards.end(), 0.0), rewards.end());
     for (double& reward : rewards) reward = scale_.size(reward);

@@ -30,6 +30,7 @@ constexpr double kInterceptVariance = 0.08;  // between arms, which in real tria
 constexpr double kFeatureVariance = 0.7;     // shared and own; wide for clicks, narrow for labels
 constexpr double kUselessOdds = 0.4;     // that no feature has any effect, as is common in real use
 constexpr double kWholeSplitOdds = 2.5;  // that all of an effect, or none, is the arms' own
+constexpr double kKinship = 9;  // in nats: the most that the first features say of the later ones
 constexpr double kDescriptionVariance = 1;   // candidates may differ severalfold by description
 constexpr double kNameVariance = 0.5;        // and somewhat less by name
 constexpr double kCrossVariance = 0.4;       // tastes matter less than what all visitors like
@@ -61,6 +62,7 @@ constexpr double kFirstRate = 0.002;       // low, which generalises best from a
 constexpr double kPeakRate = 0.006;        // approached after kMediumTime
 constexpr double kDecay = 0.04;            // of weights; it fades after kMediumTime
 constexpr double kOverfittingDecay = 150;  // more, where the linear model forecasts noise better
+constexpr double kSmoothing = 0.33;        // of a miss, in the softmax; less leaves arms buried
 constexpr double kAveragedShare = 0.04;  // of the steps so far, that the weights are averaged over
 constexpr double kKnotStrength = 0.6;    // approached after kMediumTime of clear rewards
 

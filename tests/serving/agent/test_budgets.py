@@ -67,7 +67,7 @@ def test_a_budget_that_is_more_than_is_worth_spending_is_not_spent(clock):
     agent = opened({}, clock)
     agent.set_budget("coupons", COUPON, total=4000, every=DAY)
     kinds, got = visit(agent, 4000, clock, np.linspace(0, DAY, 4000, endpoint=False))
-    assert got[kinds == "cold"].mean() < 0.2 and got[kinds == "keen"].mean() > 0.9
+    assert got[kinds == "cold"].mean() < 0.2 and got[1000:][kinds[1000:] == "keen"].mean() > 0.95
     assert agent.stats().budgets["coupons"].price == 0
 
 

@@ -31,7 +31,7 @@ double ContextWeights::largest_size(int n_features, int n_arms) {
 void ContextWeights::grow(int n_places, double share) {
     if (n_places == prior_.size + static_cast<int>(lone_.size())) return;
     joint_family_.expect(kFeatureVariance * share);
-    lone_family_.expect(kFeatureVariance * share);
+    lone_family_.follow(joint_family_);
     const int most = most_joint(arms_.size());
     if (lone_.empty() && prior_.size < most) {
         std::fill(&prior_.variances[prior_.size], prior_.variances.end(), joint_family_.typical());
@@ -82,10 +82,11 @@ double ContextWeights::shared_variance(const Inputs& inputs, int arm, const Drif
     variance *= square(std::min(own.joint.forecast(inputs.joint, prior_).variance /
                                     JointWeights().forecast(inputs.joint, prior_).variance,
                                 1.0));
+    const double prior_precision = 1 / lone_family_.typical_shared();
     for (const auto& [place, value] : inputs.lone) {
         const LoneFeature& feature = lone_[place];
         const float spread = feature.relative * lone_family_.typical();
-        double precision = 1 / lone_family_.typical_shared();
+        double precision = prior_precision;
         for (const LoneWeight& weight : feature.arms.cells())
             precision += weight.data.mass / (1 + spread * weight.data.mass);
         const LoneWeight weight = feature.arms.find(arm + 1, own.born);
@@ -131,8 +132,8 @@ void ContextWeights::fit_prior(LoneFeature& feature) {
     }
     const PriorFamily::Prior prior =
         lone_family_.learn(evidence, static_cast<double>(lone_.size()));
-    feature.mean = static_cast<float>(prior.mean);
-    feature.relative = static_cast<float>(prior.variance) / lone_family_.typical();
+    feature.mean = prior.mean;
+    feature.relative = prior.variance / lone_family_.typical();
     feature.until_fit =
         std::max(static_cast<int>(kRefitGrowth * feature.count), feature.arms.size());
 }
@@ -182,6 +183,8 @@ void ContextWeights::fit_joint_prior() {
         variances[j] = fitted.variance;
         sweep_.mass[j * width + j] += 1 / fitted.mean_variance;
     }
+    // Weights that are learnt apart can stand in for an arm's intercept, and so seem to matter.
+    if (!lone_.empty()) lone_family_.follow(joint_family_);
     sweep_.mass[0] += 1 / expected.variance;
     sweep_.moment[0] += expected.mean / expected.variance;
     invert(sweep_.mass.data(), prior_.size, width);
@@ -249,7 +252,8 @@ void ContextWeights::transfer(Archive& archive, std::uint32_t version, int n_pla
     const auto n_arms = static_cast<int>(arms_.size());
     prior_.transfer(archive);
     archive.require(prior_.size <= n_places);
-    for (PriorFamily* family : {&joint_family_, &lone_family_}) family->transfer(archive, version);
+    joint_family_.transfer(archive, version);
+    lone_family_.transfer(archive, version, &joint_family_);
     if (version != kUnitRewardVersion) {
         intercepts_.transfer(archive, version);
         expected_intercepts_.transfer(archive);

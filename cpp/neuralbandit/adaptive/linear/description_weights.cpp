@@ -131,7 +131,7 @@ void DescriptionWeights::learn_lone(LoneWeight& weight, double value,
                  observation, wandered * variance, drift.round());
     if (size_class(weight.data.mass + least) == before) return;
     const auto prior = family.learn(Evidence(weight.data.less(prior_mean)), kBriefTime);
-    weight.relative = static_cast<float>(prior.variance) / family.typical();
+    weight.relative = prior.variance / family.typical();
 }
 
 void DescriptionWeights::learn(const Sums& sums, const SparseRow& description,
@@ -170,8 +170,7 @@ void DescriptionWeights::refit(const Drift& drift) {
     ++version_;
     for (int j = 1; j < prior_.size; ++j) {
         const Evidence evidence(joint_.measurement(j, prior_, covariance_));
-        prior_.variances[j] =
-            static_cast<float>(joint_family_.learn(evidence, prior_.size - 1).variance);
+        prior_.variances[j] = joint_family_.learn(evidence, prior_.size - 1).variance;
     }
 }
 

@@ -96,6 +96,12 @@ void PriorFamily::expect(double variance) {
     update();
 }
 
+void PriorFamily::follow(const PriorFamily& kin) {
+    const Table evidence = kin.log_likelihoods_ - kin.log_likelihoods_.maxCoeff();
+    log_prior_ = kin.log_prior_ + evidence.max(static_cast<float>(-kKinship));
+    update();
+}
+
 void PriorFamily::update() {
     chances_ = kernel().lazyProduct(chances_of<Table>(log_prior_ + log_likelihoods_).matrix());
     typical_ = mean_under(chances_, own_);
@@ -129,7 +135,7 @@ PriorFamily::Prior PriorFamily::learn(const Evidence& evidence, double n_feature
     return prior;
 }
 
-void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
+void PriorFamily::transfer(Archive& archive, std::uint32_t version, const PriorFamily* kin) {
     archive.value(expected_, kTiny, kHuge);
     if (version == kUnitRewardVersion) {  // it kept only a point estimate
         std::array<double, 2> unused{};
@@ -143,7 +149,7 @@ void PriorFamily::transfer(Archive& archive, std::uint32_t version) {
     if (!archive.loading()) return;
     if (version == kUnitRewardVersion)
         log_likelihoods_ = by_split(log_normal(std::log(typical), 1));
-    expect(expected_);
+    kin != nullptr ? follow(*kin) : expect(expected_);
     typical_ = typical;
 }
 

@@ -63,13 +63,15 @@ public:
     float typical_shared() const { return mean_under(chances_, shared_); }
     // What the two add up to before any evidence.
     void expect(double variance);
+    // Or it starts from what has been learnt of a family of the same kind.
+    void follow(const PriorFamily& kin);
 
     // Averaged over the grid.
     Prior fit(const Evidence& evidence) const;
     // As fit(), and counts the feature as evidence about the family, of which it is one of so many.
     Prior learn(const Evidence& evidence, double n_features);
 
-    void transfer(Archive& archive, std::uint32_t version);
+    void transfer(Archive& archive, std::uint32_t version, const PriorFamily* kin = nullptr);
 
 private:
     using Grid = Evidence::Grid;

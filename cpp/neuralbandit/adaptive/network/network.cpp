@@ -214,7 +214,7 @@ int Network::find_output_errors(const Batch& batch, int example) {
 
     if (batch.trains_exclusive && has_exclusive_head() && has_started(target.arm)) {
         // What the played arm gains or loses, the others lose or gain in proportion to their
-        // shares.
+        // shares. Part of a loss is spread evenly, or an arm with no share would never gain one.
         softmax(work_, heads.weights(), hidden, target.former);
         const int played = rank_of_arm_[target.arm];
         const float own = std::exchange(work_.shares[played], 0.0F) * std::exp(target.offset);
@@ -222,10 +222,14 @@ int Network::find_output_errors(const Batch& batch, int example) {
         for (int rank = 0; rank < n_started_; ++rank) others += work_.shares[rank];
         const auto exclusive_error =
             static_cast<float>(-target.response.error(own / (own + others)));
-        const float factor = -target.weight * exclusive_error / others;
-        work_.shares[played] = -others;
-        for (int rank = 0; rank < n_started_; ++rank)
-            row.add(work_.rows[rank], factor * work_.shares[rank]);
+        const float step = target.weight * exclusive_error;
+        const float smoothing = exclusive_error > 0 ? static_cast<float>(kSmoothing) : 0;
+        const float even = smoothing / static_cast<float>(n_started_ - 1);
+        const float factor = (1 - smoothing) / others;
+        for (int rank = 0; rank < n_started_; ++rank) {
+            const float part = rank == played ? -1 : even + factor * work_.shares[rank];
+            row.add(work_.rows[rank], -step * part);
+        }
         surprises_[example] +=
             batch.exclusive_share * (std::abs(exclusive_error) - surprises_[example]);
     }

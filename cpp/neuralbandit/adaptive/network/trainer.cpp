@@ -10,7 +10,6 @@ namespace {
 // Small batches react sooner; large ones cost less a replay.
 constexpr int kSmallBatch = 32;
 constexpr double kLeastEven = 3;  // in priority; it bounds the draws that a batch takes
-constexpr int kMaxDraws = 128;    // for each place in a batch
 
 constexpr double kMaxAveragedSteps = 500;
 
@@ -69,7 +68,7 @@ void Trainer::pick_rounds(const TrainingSet& set, int count) {
     std::int64_t total = 0;
     int draws = 0;
     const auto draw_until = [&](int size, std::int64_t from, std::int64_t to) {
-        for (; is_short_of(size) && draws < kMaxDraws * size; ++draws) {
+        for (; is_short_of(size); ++draws) {
             const std::uint64_t bits = random_.bits();
             const auto span = static_cast<std::uint64_t>(to - from);
             const std::int64_t round =
