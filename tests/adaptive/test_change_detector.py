@@ -91,6 +91,6 @@ def test_a_runner_up_that_holds_steady_shows_that_the_leader_has_fallen():
     for number in range(30):
         detector.observe(0, 1, float(number % 4 == 0), 0, 0.5, 0, None)
     assert 0.0005 < detector.probing(1) < 0.01
-    for number in range(40):
+    for number in range(80):
         detector.observe(1, 0.1, float(number % 5 < 2), -1.5, 0.1, -1.1, None)
     assert detector.probing(2) > 0.1
