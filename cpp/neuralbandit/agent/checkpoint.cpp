@@ -1,6 +1,5 @@
 // An agent's own state as bytes: whole for a checkpoint, or what a worker needs for a snapshot.
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "neuralbandit/agent/agent.hpp"
@@ -9,29 +8,16 @@ namespace neuralbandit {
 
 namespace {
 
-// In one piece, since there may be hundreds of thousands of decisions and a visitor may be waiting.
-template <typename... Values>
-void transfer_packed(Archive& archive, Values&... values) {
-    std::array<char, (sizeof(Values) + ...)> bytes{};
-    char* at = bytes.data();
-    ((std::memcpy(at, &values, sizeof(values)), at += sizeof(values)), ...);
-    archive.values(bytes);
-    if (!archive.loading()) return;
-    at = bytes.data();
-    ((std::memcpy(&values, at, sizeof(values)), at += sizeof(values)), ...);
-}
-
 void transfer_record(Archive& archive, Record& record, std::uint32_t version) {
     enum Stage : std::uint8_t { kPending, kSettled, kSettledButOpen };
     Stage stage = record.is_open ? kSettledButOpen : kSettled;
     if (!record.is_settled) stage = kPending;
     std::uint8_t exclusions = record.flags & kTeachesNothing;
     std::uint8_t has_parts = !record.extras().parts.empty();
-    transfer_packed(archive, record.number, record.start, record.reward, stage, record.place,
-                    exclusions, has_parts);
+    archive.packed(record.number, record.start, record.reward, stage, record.place, exclusions,
+                   has_parts);
     if (version >= 2) {
-        transfer_packed(archive, record.taught, record.origin, record.turn, record.teaching,
-                        record.stages);
+        archive.packed(record.taught, record.origin, record.turn, record.teaching, record.stages);
     }
     if (has_parts != 0) transfer_value(archive, record.edit_extras().parts);
     if (!archive.loading()) return;

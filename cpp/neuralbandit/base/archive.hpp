@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -96,6 +97,19 @@ public:
     void value(T& value, std::common_type_t<T> low, std::common_type_t<T> high) {
         values(&value, 1);
         require(low <= value && value <= high);
+    }
+
+    // Unchecked, and in one piece: for what there is so much of that a visitor would be kept
+    // waiting.
+    template <typename... Values>
+    void packed(Values&... each) {
+        std::array<char, (sizeof(Values) + ...)> bytes{};
+        char* at = bytes.data();
+        ((std::memcpy(at, &each, sizeof(each)), at += sizeof(each)), ...);
+        values(bytes);
+        if (!loading()) return;
+        at = bytes.data();
+        ((std::memcpy(&each, at, sizeof(each)), at += sizeof(each)), ...);
     }
 
     void count(std::int64_t& count) { value(count, 0, kMaxCount); }

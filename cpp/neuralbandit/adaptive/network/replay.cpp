@@ -1,6 +1,7 @@
 #include "neuralbandit/adaptive/network/replay.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "neuralbandit/adaptive/reward/reward_scale.hpp"
 #include "neuralbandit/policies/policy.hpp"
@@ -17,13 +18,24 @@ struct SavedFeatures {
     std::vector<int> places;
     std::vector<double> values;
 
-    RawFeatures transfer(Archive& archive, const RawFeatures& stored, int n_places) {
-        places.assign(stored.places, stored.places + stored.size);
-        values.assign(stored.values, stored.values + stored.size);
-        for (int i = 0; i < stored.size; ++i) places[i] *= values[i] == 1 ? -1 : 1;
+    void save(Archive& archive, const RawFeatures& stored) {
+        places.resize(std::max<std::size_t>(places.size(), 1 + stored.size));
+        values.resize(places.size());
+        places[0] = stored.size;
+        int n_values = 0;
+        for (int i = 0; i < stored.size; ++i) {
+            const bool is_one = (values[n_values] = stored.values[i]) == 1;
+            places[1 + i] = is_one ? -stored.places[i] : stored.places[i];
+            n_values += static_cast<int>(!is_one);
+        }
+        archive.values(places.data(), 1 + stored.size);
+        archive.values(values.data(), n_values);
+    }
+
+    RawFeatures load(Archive& archive, int n_places) {
         archive.resizable(places, n_places - 1);
         archive.require_within(places, 1 - n_places, n_places - 1);
-        values.resize(places.size(), 1);
+        values.assign(places.size(), 1);
         for (std::size_t i = 0; i < places.size(); ++i) {
             archive.require(places[i] != 0);
             if (places[i] > 0) archive.value(values[i], -kMaxMagnitude, kMaxMagnitude);
@@ -32,6 +44,27 @@ struct SavedFeatures {
         return {static_cast<int>(places.size()), places.data(), values.data()};
     }
 };
+
+// Returns whether it has a description.
+bool transfer_round(Archive& archive, std::uint32_t version, Replay::Round& round, int n_arms) {
+    auto described = static_cast<std::uint8_t>(round.description_size >= 0);
+    if (version == kUnitRewardVersion) {
+        float reward = 0;
+        archive.packed(round.number, round.arm, round.position, reward, round.offset, round.weight,
+                       described);
+        archive.require(reward >= 0 && reward <= 1);
+        round.reward = reward;
+    } else {
+        archive.packed(round.number, round.arm, round.position, round.reward, round.exposure,
+                       round.size_forecast, round.offset, round.weight, described);
+    }
+    archive.require(round.number >= 0 && kNoArm <= round.arm && round.arm < n_arms &&
+                    0 <= round.position && round.position < kMaxSlots && described <= 1);
+    archive.require(std::abs(round.reward) <= kLargest && std::abs(round.offset) <= kMaxLogOdds &&
+                    std::abs(round.size_forecast) <= 2 * kMaxLogOdds);
+    archive.require_within(std::array{round.exposure, round.weight}, 0.0F, 1.0F);
+    return described != 0;
+}
 
 }  // namespace
 
@@ -105,30 +138,15 @@ void Replay::transfer(Archive& archive, std::uint32_t version, int n_context_pla
     SavedFeatures descriptions;
     for (std::int64_t number = first; number < first + count; ++number) {
         Round round = archive.loading() ? Round{} : (*this)[number];
-        archive.value(round.number, 0, INT64_MAX);
-        archive.value(round.arm, kNoArm, n_arms - 1);
-        archive.value(round.position, 0, kMaxSlots - 1);
-        if (version == kUnitRewardVersion) {
-            float reward = 0;
-            archive.value(reward, 0, 1);
-            round.reward = reward;
+        const bool is_described = transfer_round(archive, version, round, n_arms);
+        if (archive.loading()) {
+            const RawFeatures raw = contexts.load(archive, n_context_places);
+            add(round, raw,
+                is_described ? descriptions.load(archive, n_description_places) : RawFeatures{-1});
         } else {
-            archive.value(round.reward, -kLargest, kLargest);
-            archive.value(round.exposure, 0, 1);
-            archive.value(round.size_forecast, -2 * kMaxLogOdds, 2 * kMaxLogOdds);
+            contexts.save(archive, context(round));
+            if (is_described) descriptions.save(archive, description(round));
         }
-        archive.value(round.offset, -kMaxLogOdds, kMaxLogOdds);
-        archive.value(round.weight, 0, 1);
-        auto described = static_cast<std::uint8_t>(round.description_size >= 0);
-        archive.value(described, 0, 1);
-        const RawFeatures raw = contexts.transfer(archive, context(round), n_context_places);
-        RawFeatures raw_description{-1};
-        if (described != 0) {
-            raw_description = descriptions.transfer(
-                archive, archive.loading() ? RawFeatures{} : description(round),
-                n_description_places);
-        }
-        if (archive.loading()) add(round, raw, raw_description);
         archive.values(&priority(number), 1);
     }
 }
