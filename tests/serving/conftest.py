@@ -1,10 +1,13 @@
+import os
+import random
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 import neuralbandit as nb
 from agents import ARMS, Clock
-from neuralbandit._serving import pulse
+from neuralbandit._serving import pulse, state
 
 SHARED = ["sqlite", "postgres", "hosted"]
 
@@ -13,6 +16,14 @@ SHARED = ["sqlite", "postgres", "hosted"]
 def no_pauses(monkeypatch):
     """On a busy machine, a thread that is kept waiting would pass for a paused process."""
     monkeypatch.setattr(pulse, "PAUSE_SECONDS", 600)
+
+
+@pytest.fixture(autouse=True)
+def seeded_sessions(monkeypatch):
+    """A worker's draws follow from its session's number. A forked child needs others."""
+    draw, parent = random.Random(0), os.getpid()
+    seeded = SimpleNamespace(randbits=lambda count: draw.getrandbits(count) ^ os.getpid() ^ parent)
+    monkeypatch.setattr(state, "secrets", seeded)
 
 
 @pytest.fixture
