@@ -58,14 +58,22 @@ void add_visitors(ContextBatch& batch, const py::list& ids, std::string_view col
         batch.visitors.push_back(read_label(id, batch.visitors.size(), column));
 }
 
+template <Texts ContextBatch::* kTexts>
+py::list listed(const ContextBatch& batch) {
+    py::list texts;
+    for (std::size_t row = 0; row < (batch.*kTexts).size(); ++row)
+        texts.append((batch.*kTexts)[row]);
+    return texts;
+}
+
 }  // namespace
 
 void bind_batch(py::module_& module) {
     py::class_<ContextBatch>(module, "ContextBatch")
         .def(py::init<>())
         .def("__len__", [](const ContextBatch& batch) { return batch.contexts.size(); })
-        .def_readonly("contexts", &ContextBatch::contexts)
-        .def_readonly("visitors", &ContextBatch::visitors)
+        .def_property_readonly("contexts", listed<&ContextBatch::contexts>)
+        .def_property_readonly("visitors", listed<&ContextBatch::visitors>)
         .def("add_columns", add_columns)
         .def("add_dicts", add_dicts)
         .def("add_visitors", add_visitors);

@@ -20,7 +20,7 @@ class AdaptiveBandit final : public Policy {
 public:
     AdaptiveBandit(const Setup& setup, Version1Widths widths)
         : Policy(setup), version1_widths_(widths), knowledge_(checked_features(), setup.seed) {
-        for (int arm = 0; arm < setup.n_arms; ++arm) append_arm();
+        for (int arm = 0; arm < setup.n_arms; ++arm) on_add_arm();
     }
 
     bool takes_descriptions() const override { return true; }
@@ -161,12 +161,11 @@ private:
         return {preview_->knowledge, preview_->work, preview_->queue.pending()};
     }
 
-    void on_add_arm() override {
-        require_memory(Forecaster::largest_size(n_features(), n_arms() + 1));
-        append_arm();
+    void check_size(int arms) const override {
+        require_memory(Forecaster::largest_size(n_features(), arms));
     }
 
-    void append_arm() {
+    void on_add_arm() override {
         knowledge_to_change().forecaster.add_arm();
         knowledge_.detector.add_arm();
     }
@@ -179,7 +178,7 @@ private:
 
     // Runs before any part is built.
     int checked_features() const {
-        require_memory(Forecaster::largest_size(n_features(), n_arms()));
+        check_size(n_arms());
         if (n_features() > Replay::kMaxContextSize) {
             reject("AdaptiveBandit takes at most ", Replay::kMaxContextSize, " features, but got ",
                    n_features());

@@ -102,20 +102,19 @@ struct Record : Standing {
     // Only a ranking's first slot is given the context.
     void set_text(std::string_view name, std::string_view memo, std::string_view visitor,
                   std::string_view context) {
-        std::string text;
-        text.reserve(name.size() + memo.size() + visitor.size() + context.size());
-        ends_[0] = text.append(name).size();
-        ends_[1] = text.append(memo).size();
-        ends_[2] = text.append(visitor).size();
-        text_ = std::move(text.append(context));
+        const std::array parts{name, memo, visitor, context};
+        Text text(new char[name.size() + memo.size() + visitor.size() + context.size()]);
+        for (std::uint32_t i = 0, end = 0; i < parts.size(); ++i)
+            ends_[i] = end += parts[i].copy(text.get() + end, parts[i].size());
+        text_ = std::move(text);
     }
-    Name name() const { return text_.substr(0, ends_[0]); }  // a nameless candidate's is its index
+    Name name() const { return Name(text(0, ends_[0])); }  // a nameless candidate's is its index
     std::string_view memo() const { return text(ends_[0], ends_[1]); }
     std::string_view visitor() const { return text(ends_[1], ends_[2]); }
     std::string_view context() const {
         const Record* first = this;
         while (first->extras().above) first = first->extras().above.get();
-        return first->text(first->ends_[2], first->text_.size());
+        return first->text(first->ends_[2], first->ends_[3]);
     }
 
     const Extras& extras() const {
@@ -147,12 +146,14 @@ struct Record : Standing {
     std::uint8_t position = 0;
 
 private:
+    using Text = std::unique_ptr<char[]>;  // NOLINT(*-c-arrays): a std::string is 24 bytes more
+
     std::string_view text(std::size_t from, std::size_t to) const {
-        return std::string_view(text_).substr(from, to - from);
+        return {text_.get() + from, to - from};
     }
 
-    std::string text_;
-    std::array<std::uint32_t, 3> ends_{};
+    Text text_;
+    std::array<std::uint32_t, 4> ends_{};
     std::unique_ptr<Extras> extras_;
 };
 

@@ -49,6 +49,17 @@ bool Roster::is_edited(const Name& name, const DescriptionPointer& description) 
     return found == ever_listed_.end() || (description && description->id != found->second);
 }
 
+bool Roster::is_new(const Name& name, const NamedPolicy& named) const {
+    return named.find(name) == nullptr && ever_listed_.count(name) == 0;
+}
+
+void Roster::check(const Listed& list, const NamedPolicy& named) const {
+    for (const DescriptionPointer& one : list.descriptions) named.check_description(one);
+    const auto is_added = [&](const Name& name) { return is_new(name, named); };
+    named.require_room_for_arms(
+        static_cast<int>(std::count_if(list.names.begin(), list.names.end(), is_added)));
+}
+
 bool Roster::is_news(const Listed& list, const NamedPolicy& named) const {
     auto n_missing = std::count_if(arms_.begin(), arms_.end(),
                                    [](const ArmState& arm) { return arm.is_listed != 0; });
@@ -62,12 +73,12 @@ bool Roster::is_news(const Listed& list, const NamedPolicy& named) const {
 }
 
 void Roster::apply(const Listed& list, std::int64_t number, NamedPolicy& named, Recorder& to) {
+    check(list, named);
     std::vector<bool> is_listed(arms_.size() + list.names.size());
     for (std::size_t i = 0; i < list.names.size(); ++i) {
         const auto& [name, description] = std::tie(list.names[i], list.descriptions[i]);
         const bool has_changed = is_edited(name, description);
-        if (named.find(name) == nullptr && ever_listed_.count(name) == 0)
-            create(name, description, number, named);
+        if (is_new(name, named)) create(name, description, number, named);
         if (has_changed) ever_listed_[name] = description ? description->id : 0;
         const NamedArm* arm = named.find(name);
         if (arm == nullptr) continue;

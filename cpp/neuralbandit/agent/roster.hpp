@@ -43,6 +43,8 @@ public:
 
     // A change that another worker's has overtaken does what is left of it.
     void apply(const ArmChanged& change, std::int64_t number, NamedPolicy& named, Recorder& to);
+    // Refuses a list that could not be applied whole.
+    void check(const Listed& list, const NamedPolicy& named) const;
     void apply(const Listed& list, std::int64_t number, NamedPolicy& named, Recorder& to);
     // Whether applying it would change anything.
     bool is_news(const Listed& list, const NamedPolicy& named) const;
@@ -54,6 +56,7 @@ public:
 private:
     int create(const Name& name, const DescriptionPointer& description, std::int64_t number,
                NamedPolicy& named);
+    bool is_new(const Name& name, const NamedPolicy& named) const;
     bool is_edited(const Name& name, const DescriptionPointer& description) const;
     void report(const NamedArm& arm, std::int64_t number, Recorder& to);
 

@@ -260,7 +260,7 @@ void Session::ignore(Ignored ignored, double time) {
 }
 
 bool Session::declare(Listed list, double time) {
-    for (const DescriptionPointer& one : list.descriptions) agent_->named().check_description(one);
+    agent_->roster.check(list, agent_->named());
     chooser.set_own_list(list.names);
     if (!agent_->roster.is_news(list, agent_->named())) return false;
     emit(std::move(list), time);
@@ -292,7 +292,8 @@ void Session::change_arm(ArmChanged change, double time) {
     if (change.kind == ArmChanged::Kind::kAdded) {
         if (is_there)
             throw Refusal(Refusal::kDuplicateArm, "there is already an arm " + shown(change.name));
-        if (agent_->named().n_arms() >= kMaxArms) reject("an agent can have at most 100,000 arms");
+        if (agent_->named().find(change.name) == nullptr)
+            agent_->named().require_room_for_arms(1 + static_cast<int>(arms_on_their_way_.size()));
     } else if (!is_there) {
         chooser.require_arm(change.name);
         throw Refusal(Refusal::kUnknownArm, "unknown arm " + shown(change.name));

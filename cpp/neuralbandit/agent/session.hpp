@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -62,6 +63,7 @@ protected:
     virtual void ignore(Ignored ignored, double time);
 
     const std::uint64_t number_;
+    std::set<Name> arms_on_their_way_;  // that it has added, and its agent does not know yet
 
 private:
     void check(const Report& report, double time) const;

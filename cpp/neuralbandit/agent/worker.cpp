@@ -74,6 +74,8 @@ Worker::Worker(const HashKey& key, std::uint64_t number)
 void Worker::attach(Agent& agent) {
     Session::attach(agent);
     reservations_.adopt(agent.budgets);
+    for (auto at = arms_on_their_way_.begin(); at != arms_on_their_way_.end();)
+        at = agent.named().find(*at) != nullptr ? arms_on_their_way_.erase(at) : std::next(at);
     // Workers that share a seed, or a parent, must not share their draws.
     agent.named().policy().generator().set_state(versions_.bits());
 }
@@ -96,7 +98,8 @@ void Worker::want(const Visit& visit, Wanted& wanted) {
 }
 
 void Worker::want(const ContextBatch& rows, Wanted& wanted) {
-    for (const std::string& visitor : rows.visitors) want_sticky(visitor, wanted);
+    for (std::size_t row = 0; row < rows.visitors.size(); ++row)
+        want_sticky(std::string(rows.visitors[row]), wanted);
     wanted.n_slots += static_cast<double>(rows.contexts.size());
     wanted.is_batch = true;
 }
@@ -158,6 +161,10 @@ void Worker::emit(Fact fact, double time) {
         note(*decided, time);
     }
     if (auto* reward = std::get_if<Rewarded>(&fact)) note(*reward);
+    if (const auto* change = std::get_if<ArmChanged>(&fact)) {
+        if (change->kind == ArmChanged::Kind::kAdded) arms_on_their_way_.insert(change->name);
+        if (change->kind == ArmChanged::Kind::kRemoved) arms_on_their_way_.erase(change->name);
+    }
     if (std::holds_alternative<ArmChanged>(fact) || std::holds_alternative<Listed>(fact))
         changed_[kArmsKey] = nullptr;
     write({{0, time, 0, 0}, std::move(fact)});

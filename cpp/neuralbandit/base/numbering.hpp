@@ -3,10 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "neuralbandit/base/texts.hpp"
 
 namespace neuralbandit {
 
@@ -22,17 +23,15 @@ public:
         }
         const std::int32_t number = size();
         cells_[place] = {hash, number};
-        starts_.push_back(bytes_.append(text).size());
-        if (2 * starts_.size() > cells_.size()) grow();
+        texts_.push_back(text);
+        if (2 * texts_.size() >= cells_.size()) grow();
         return {number, true};
     }
 
-    std::int32_t size() const { return static_cast<std::int32_t>(starts_.size() - 1); }
+    std::int32_t size() const { return static_cast<std::int32_t>(texts_.size()); }
 
     // Valid until the next `add`.
-    std::string_view operator[](std::int32_t number) const {
-        return {bytes_.data() + starts_[number], starts_[number + 1] - starts_[number]};
-    }
+    std::string_view operator[](std::int32_t number) const { return texts_[number]; }
 
 private:
     struct Cell {
@@ -51,8 +50,7 @@ private:
         }
     }
 
-    std::string bytes_;
-    std::vector<std::size_t> starts_{0};
+    Texts texts_;
     std::vector<Cell> cells_ = std::vector<Cell>(4);
 };
 

@@ -1,5 +1,6 @@
 #include "neuralbandit/named/context_batch.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "neuralbandit/base/errors.hpp"
@@ -35,6 +36,9 @@ void ContextBatch::add_contexts(const std::vector<BatchColumn>& columns, std::in
         append_json(opening, column.key);
         opening += ':';
     }
+    // Rows are mostly of a size, and memory that is reserved but not written costs nothing.
+    constexpr std::size_t kUsualCell = 32;
+    contexts.reserve_bytes(std::min<std::size_t>(n_rows * columns.size() * kUsualCell, 1U << 30U));
     std::string json;
     for (std::int64_t row = 0; row < n_rows; ++row) {
         json = '{';

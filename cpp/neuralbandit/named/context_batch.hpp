@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "neuralbandit/base/texts.hpp"
+
 namespace neuralbandit {
 
 // Views one column of a table. It holds numbers of one type, or else values written as JSON.
@@ -18,8 +20,8 @@ struct BatchColumn {
 };
 
 struct ContextBatch {
-    std::vector<std::string> contexts;
-    std::vector<std::string> visitors;  // one for each context; empty where there is none
+    Texts contexts;
+    Texts visitors;  // one for each context; empty where there is none
 
     // Adds the contexts of `n_rows` rows. An error names the row, counted from 1, and the column.
     void add_contexts(const std::vector<BatchColumn>& columns, std::int64_t n_rows);

@@ -61,7 +61,10 @@ public:
     const NamedArm& arm_at(int index) const { return arms_[index]; }
     int n_arms() const { return static_cast<int>(indices_.size()); }
     int n_indices() const { return static_cast<int>(arms_.size()); }  // vacant ones too
-    std::vector<const NamedArm*> arms() const;                        // oldest first
+    void require_room_for_arms(int count) const {
+        policy_.require_room_for_arms(n_arms() + count - policy_.n_arms());
+    }
+    std::vector<const NamedArm*> arms() const;  // oldest first
     void check_description(const DescriptionPointer& description) const {
         if (description) policy_.require_descriptions();
     }

@@ -24,7 +24,7 @@ NeuralPolicy::NeuralPolicy(const Setup& setup, const NeuralOptions& options)
       greedy_weighting_(options.greedy_weighting),
       max_weight_(options.max_weight),
       steps_(setup.n_arms) {
-    require_memory(networks_.bytes_per_arm() * n_arms());
+    check_size(n_arms());
     networks_.add_arms(n_arms());
 }
 
@@ -111,7 +111,6 @@ void NeuralPolicy::probabilities_from(const float* all_scores, Arms available,
 }
 
 void NeuralPolicy::on_add_arm() {
-    require_memory(networks_.bytes_per_arm() * (n_arms() + 1));
     steps_.resize(n_arms() + 1);
     networks_.add_arms(1);
 }

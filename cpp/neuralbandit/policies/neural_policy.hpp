@@ -42,6 +42,7 @@ private:
     // `scores` is as from NetworkBank::score_all().
     virtual void add_greedy_chances(const float* scores, Arms available, double* chances) = 0;
 
+    void check_size(int arms) const final { require_memory(networks_.bytes_per_arm() * arms); }
     void arm_scores(const Context& context, double* scores) final;
     void arm_probabilities(const Request& request, double* probabilities) final;
     void on_rows(Measure measure, const Rows& rows, Arms available, double* values) final;

@@ -168,8 +168,13 @@ void Policy::on_rows(Measure measure, const Rows& rows, Arms available, double* 
     }
 }
 
+void Policy::require_room_for_arms(int count) const {
+    if (n_arms() + count > kMaxArms) reject("there can be at most 100,000 arms");
+    if (count > 0) check_size(n_arms() + count);
+}
+
 int Policy::add_arm() {
-    if (n_arms() >= kMaxArms) reject("a policy can have at most ", kMaxArms, " arms");
+    require_room_for_arms(1);
     on_add_arm();
     last_reset_.push_back(0);
     every_arm_.push_back({n_arms(), {}});

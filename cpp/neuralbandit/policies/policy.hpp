@@ -125,6 +125,8 @@ public:
     // Wipes what is kept of these rounds.
     virtual void erase_rounds(const RoundFilter& /*is_erased*/) {}
 
+    // Refuses, as add_arm() would, unless so many more arms fit.
+    void require_room_for_arms(int count) const;
     int add_arm();
     void reset_arm(int arm);
 
@@ -184,6 +186,8 @@ private:
     virtual void on_scores(const Offer& offer, double* scores) = 0;
     virtual void on_probabilities(const Offer& offer, double* probabilities) = 0;
     virtual void on_intervals(const Offer& offer, double* low, double* high);  // refuses
+    // Refuses so many arms in all, if they would take too much memory.
+    virtual void check_size(int /*arms*/) const {}
     // n_arms() does not yet count the new arm.
     virtual void on_add_arm() = 0;
     // resets() already counts this one.

@@ -1,5 +1,6 @@
 """What a program passes is what it gets, in a deploy and in its rollback."""
 
+import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,6 +34,19 @@ def test_in_the_middle_of_a_deploy_each_worker_offers_its_own_arms(start):
     rolled_back = start(["a", "b"])
     until(lambda: old.arms == unlisted.arms == rolled_back.arms == ["a", "x"])
     assert new.arms == ["c", "x"]
+
+
+def test_more_arms_than_the_policy_has_room_for_are_refused_whole(stored):
+    policy = functools.partial(nb.baselines.UCB, max_memory=1000)
+    nb.Agent(["a", "b"], policy=policy, **stored).close()
+    with pytest.raises(MemoryError, match="max_memory"):
+        nb.Agent(["a", "b", *range(100)], **stored)
+    with nb.Agent(**stored) as agent:
+        assert agent.arms == ["a", "b"]
+        with pytest.raises(MemoryError, match="max_memory"):
+            for arm in range(100):
+                agent.add_arm(arm)
+        assert (agent.arms, agent.stats().rejected) == (["a", "b", *range(arm)], 0)
 
 
 def test_an_arm_that_returns_to_the_list_keeps_what_was_learnt(stored):

@@ -75,10 +75,13 @@ private:
     }
 
     void grow_to(int arms) {
-        require_memory((n_features() + 1.0) * arms * sizeof(double));
+        check_size(arms);
         while (static_cast<int>(weights_.size()) < arms) weights_.emplace_back(n_features() + 1);
     }
 
+    void check_size(int arms) const override {
+        require_memory((n_features() + 1.0) * arms * sizeof(double));
+    }
     void on_add_arm() override { grow_to(n_arms() + 1); }
 
     void on_reset_arm(int arm) override {

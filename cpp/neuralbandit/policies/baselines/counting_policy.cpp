@@ -82,7 +82,6 @@ double CountingPolicy::upper_bound(std::size_t cell, int arm, double bonus) cons
 }
 
 void CountingPolicy::on_add_arm() {
-    require_room(n_cells(), n_arms() + 1);
     if (stride_ > static_cast<std::size_t>(n_arms())) return;
     // Room for an eighth more, so that a run of new arms moves each tally only a few times.
     const std::size_t wider = stride_ + stride_ / 8 + 1;

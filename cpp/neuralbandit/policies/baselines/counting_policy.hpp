@@ -38,6 +38,7 @@ private:
     void choose_arm(const Request& request, Decision& decision) final;
     void arm_scores(const Context& context, double* scores) final;
     void arm_probabilities(const Request& request, double* probabilities) final;
+    void check_size(int arms) const final { require_room(n_cells(), arms); }
     void on_add_arm() final;
     void on_reset_arm(int arm) final;
 

@@ -19,7 +19,7 @@ public:
         : ArmPolicy(setup),
           networks_(setup.n_features, {model}, setup.seed),
           exploitation_(exploitation) {
-        require_memory(networks_.bytes_per_arm() * n_arms());
+        check_size(n_arms());
         networks_.add_arms(n_arms());
     }
 
@@ -66,11 +66,8 @@ private:
         return request.available[best_position(scores, request.available.size())];
     }
 
-    void on_add_arm() override {
-        require_memory(networks_.bytes_per_arm() * (n_arms() + 1));
-        networks_.add_arms(1);
-    }
-
+    void check_size(int arms) const override { require_memory(networks_.bytes_per_arm() * arms); }
+    void on_add_arm() override { networks_.add_arms(1); }
     void on_reset_arm(int arm) override { networks_.reset_arm(arm, resets()); }
 
     void on_transfer(Archive& archive) override {

@@ -91,7 +91,7 @@ public:
     Exp4OverModels(const Setup& setup, const std::vector<Model>& models, double gamma)
         : Exp4(setup, static_cast<int>(models.size()), gamma),
           networks_(setup.n_features, models, setup.seed) {
-        require_memory_for(n_arms());
+        check_size(n_arms());
         networks_.add_arms(n_arms());
     }
 
@@ -124,14 +124,11 @@ private:
         }
     }
 
-    void require_memory_for(int arms) const {
+    void check_size(int arms) const override {
         require_memory((networks_.bytes_per_arm() + advice_bytes_per_arm()) * arms);
     }
 
-    void on_add_arm() override {
-        require_memory_for(n_arms() + 1);
-        networks_.add_arms(1);
-    }
+    void on_add_arm() override { networks_.add_arms(1); }
 
     void on_reset_arm(int arm) override { networks_.reset_arm(arm, resets()); }
 
@@ -148,7 +145,7 @@ class Exp4OverAdvice final : public Exp4 {
 public:
     Exp4OverAdvice(const Setup& setup, int n_experts, double gamma)
         : Exp4(setup, n_experts, gamma), advised_arms_(setup.n_features / n_experts) {
-        require_memory(advice_bytes_per_arm() * n_arms());
+        check_size(n_arms());
     }
 
 private:
@@ -188,7 +185,8 @@ private:
         arm_probabilities({context, all_arms()}, scores);
     }
 
-    void on_add_arm() override { require_memory(advice_bytes_per_arm() * (n_arms() + 1)); }
+    void check_size(int arms) const override { require_memory(advice_bytes_per_arm() * arms); }
+    void on_add_arm() override {}
     void on_reset_arm(int /*arm*/) override {}  // it knows experts, and nothing of any arm
 
     int advised_arms_;

@@ -24,7 +24,7 @@ public:
 protected:
     RidgePolicy(const Setup& setup, double ridge, bool bias)
         : Policy(setup), ridge_(ridge), bias_(bias), hybrid_(bias, ridge) {
-        require_memory(Ridge::bytes(n_features()) * n_arms());
+        check_size(n_arms());
         for (int arm = 0; arm < n_arms(); ++arm) arms_.push_back(untrained());
     }
 
@@ -60,10 +60,8 @@ private:
         hybrid_.update(context, shown, decision.position, feedback.reward);
     }
 
-    void on_add_arm() final {
-        require_memory(Ridge::bytes(n_features()) * (n_arms() + 1));
-        arms_.push_back(untrained());
-    }
+    void check_size(int arms) const final { require_memory(Ridge::bytes(n_features()) * arms); }
+    void on_add_arm() final { arms_.push_back(untrained()); }
 
     void on_reset_arm(int arm) final {
         arms_[arm] = untrained();
