@@ -28,7 +28,13 @@ from neuralbandit._data.tables.options import (
     option,
     reworded,
 )
-from neuralbandit._data.tables.spellings import CODE, NUMBER_PREFIX, NUMBER_WITH_UNIT, PLAIN_NUMBER
+from neuralbandit._data.tables.spellings import (
+    CODE,
+    NUMBER_PREFIX,
+    NUMBER_WITH_UNIT,
+    PLAIN_NUMBER,
+    THOUSANDS,
+)
 
 MIN_ID_ROWS = 20  # in fewer rows, a real feature may well never repeat
 MAX_TYPED_LEVELS = 1000  # beyond this a machine wrote them, and near-duplicates are no typos
@@ -162,6 +168,8 @@ class Table:
         levels, codes = self.categories(at)
         if literal or (self.cells.is_text(at) and not self._layout.separator):
             return levels, codes
+        if self.cells.is_text(at) and any(map(self._is_grouped, levels)):
+            return levels, codes
         if all(re.fullmatch(r"-?(0|[1-9]\d*)([.,]0+)?", level) for level in levels):
             values: list[Any] = [int(re.split("[.,]", level)[0]) for level in levels]
         elif all(map(PLAIN_NUMBER.fullmatch, levels)) and any("." in level for level in levels):
@@ -172,6 +180,11 @@ class Table:
             return levels, codes
         code_of = {value: code for code, value in enumerate(sorted(set(values)))}
         return list(code_of), np.array([*(code_of[value] for value in values), -1])[codes]
+
+    def _is_grouped(self, cell: str) -> bool:
+        """Whether it is like 1,000 with a mark that is not this table's decimal mark."""
+        decimal = self.cells.decimal or ("," if self._layout.separator == ";" else ".")
+        return ("." if decimal == "," else ",") in cell and bool(THOUSANDS.fullmatch(cell))
 
     def features(self, chosen: Sequence[Reference] | None, taken: Sequence[int]) -> Columns:
         """The chosen columns or, by default, all that are not taken, ignored or ids.

@@ -55,6 +55,21 @@ def test_a_reward_may_be_an_answer(read, yes, no):
     assert read(content).rewards.tolist() == [1, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "arms"),
+    [
+        (",", ["1", "1,000", "500"], ("1", "1,000", "500")),
+        (";", ["1", "1.000", "2.500"], ("1", "1.000", "2.500")),
+        (",", ["1", "1.000", "2.000"], (1, 2)),
+        (";", ["1", "1,000", "2,000"], (1, 2)),
+    ],
+)
+def test_a_thousand_is_not_the_arm_one(tmp_path, separator, cells, arms):
+    rows = [("action", "reward"), *((f'"{cell}"', "1") for cell in cells)]
+    (tmp_path / "log.csv").write_text("\n".join(map(separator.join, rows)))
+    assert nb.Log.from_table(tmp_path / "log.csv", probability=0.25).arms == arms
+
+
 def test_arms_fixes_their_names_and_order(read):
     log = read(arms=["9", "8", "7", "6"])
     assert (log.n_arms, log.actions, log.available[0]) == (4, ["7", "9", "7"], ("9", "7"))
