@@ -27,18 +27,7 @@ from neuralbandit._cli import (
 )
 from neuralbandit._experiments.comparison.driver import CompareError
 
-_COMMANDS = {
-    "run": run,
-    "compare": compare,
-    "reproduce": reproduce,
-    "evaluate": evaluate,
-    "choose": choose,
-    "reward": reward,
-    "serve": serve,
-    "report": report,
-    "move": move,
-    "info": info,
-}
+_COMMANDS = (run, compare, reproduce, evaluate, choose, reward, serve, report, move, info)
 _USER_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 
@@ -52,11 +41,11 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="neuralbandit", description="Contextual bandits with neural networks.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, command in _COMMANDS.items():
-        summary = command.__doc__
-        command.add_arguments(
-            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        )
+    for command in _COMMANDS:
+        name, summary = command.__name__.rpartition(".")[2], command.__doc__
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(execute=command.execute)
+        command.add_arguments(own)
     return parser
 
 
@@ -83,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     try:
         with _telling_how_files_are_read():
-            _COMMANDS[arguments.command].execute(arguments)
+            arguments.execute(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes again at exit, and would complain.

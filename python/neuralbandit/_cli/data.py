@@ -1,8 +1,8 @@
 """The options that say which stream to play, shared by the commands."""
 
 import argparse
-import functools
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,58 +13,13 @@ from neuralbandit._cli import tables
 from neuralbandit._simulation.streams import Stream
 from neuralbandit.drift import Rotate
 
-MakeStream = Callable[..., Stream]  # takes seed=, and optionally rounds= and drift=
-
 FRONT_PAGE = "front-page"
 
+_GENERATED = {"synthetic": datasets.synthetic, "clicks": datasets.clicks}
+_COVERTYPE_FEATURES = {"covertype": "binned", "covertype-raw": "raw"}
+_BUILT_IN = (*_GENERATED, FRONT_PAGE, *_COVERTYPE_FEATURES)
 _SYNTHETIC_ROUNDS = 500_000
 _FRONT_PAGE_ROUNDS = 50_000
-
-
-def _generated(
-    problem: Callable[..., Any], *, seed: int, rounds: int | None, drift: Rotate | None
-) -> Stream:
-    X, means = problem(seed=seed)
-    return Stream.from_means(X, means, rounds=rounds or _SYNTHETIC_ROUNDS, drift=drift, seed=seed)
-
-
-def _front_page(*, seed: int, rounds: int | None, drift: Rotate | None) -> Stream:
-    if drift is not None:
-        raise ValueError(f"{FRONT_PAGE} changes by itself, so it takes no --rotate")
-    return datasets.front_page(rounds=rounds or _FRONT_PAGE_ROUNDS, seed=seed)
-
-
-def _covertype(features: str) -> MakeStream:
-    return functools.partial(Stream.from_labels, *datasets.covertype(features))
-
-
-_BUILT_IN: dict[str, Callable[[], MakeStream]] = {
-    "synthetic": lambda: functools.partial(_generated, datasets.synthetic),
-    "clicks": lambda: functools.partial(_generated, datasets.clicks),
-    FRONT_PAGE: lambda: _front_page,
-    "covertype": lambda: _covertype("binned"),
-    "covertype-raw": lambda: _covertype("raw"),
-}
-
-
-def _load(arguments: argparse.Namespace) -> MakeStream:
-    name, options = arguments.data, tables.options(arguments)
-    is_built_in = name.lower() in _BUILT_IN
-    if is_built_in and arguments.label is None:
-        if arguments.in_order or options:
-            raise ValueError(f"{name} is built in, so the options for reading a file do not apply")
-        return _BUILT_IN[name.lower()]()
-    if not Path(name).expanduser().exists():
-        if is_built_in:
-            raise ValueError(f"{name} is built in, so it takes no --label")
-        raise ValueError(f"DATA must be a file or one of {', '.join(_BUILT_IN)}, but is {name!r}")
-    if arguments.label is None:
-        raise ValueError(
-            f"say which column of {name} holds the right answer: --label NAME, or a position "
-            "(--label 0 is the first, --label -1 the last)"
-        )
-    table = datasets.read_table(name, label=arguments.label, **options)
-    return functools.partial(Stream.from_labels, *table, shuffle=not arguments.in_order)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,11 +56,42 @@ def has_candidates(arguments: argparse.Namespace) -> bool:
     return bool(arguments.data.lower() == FRONT_PAGE and arguments.label is None)
 
 
-def stream_maker(arguments: argparse.Namespace) -> MakeStream:
+def stream_maker(arguments: argparse.Namespace) -> Callable[..., Stream]:
     """Loads the data once, and returns a `make_stream(seed=...)`."""
-    if arguments.rounds is not None:
-        checks.integer("--rounds", arguments.rounds, 1, MAX_ROUNDS)
-    drift = None
+    name, rounds, drift = arguments.data.lower(), arguments.rounds, None
+    if rounds is not None:
+        checks.integer("--rounds", rounds, 1, MAX_ROUNDS)
     if arguments.rotate is not None:
         drift = Rotate(checks.integer("--rotate", arguments.rotate, 1, MAX_ROUNDS))
-    return functools.partial(_load(arguments), rounds=arguments.rounds, drift=drift)
+    if name not in _BUILT_IN or arguments.label is not None:
+        X, y = _read(arguments.data, arguments.label, tables.options(arguments))
+    elif arguments.in_order or tables.options(arguments):
+        raise ValueError(f"{name} is built in, so the options for reading a file do not apply")
+    elif name in _GENERATED:
+        return partial(_generated, _GENERATED[name], rounds or _SYNTHETIC_ROUNDS, drift)
+    elif name == FRONT_PAGE:
+        if drift is not None:
+            raise ValueError(f"{FRONT_PAGE} changes by itself, so it takes no --rotate")
+        return partial(datasets.front_page, rounds=rounds or _FRONT_PAGE_ROUNDS)
+    else:
+        X, y = datasets.covertype(_COVERTYPE_FEATURES[name])
+    shuffle = not arguments.in_order
+    return partial(Stream.from_labels, X, y, rounds=rounds, shuffle=shuffle, drift=drift)
+
+
+def _generated(problem: Callable[..., Any], rounds: int, drift: Rotate | None, seed: int) -> Stream:
+    X, means = problem(seed=seed)
+    return Stream.from_means(X, means, rounds=rounds, drift=drift, seed=seed)
+
+
+def _read(name: str, label: str | None, options: dict[str, Any]) -> tuple[Any, Any]:
+    if not Path(name).expanduser().exists():
+        if name.lower() in _BUILT_IN:
+            raise ValueError(f"{name} is built in, so it takes no --label")
+        raise ValueError(f"DATA must be a file or one of {', '.join(_BUILT_IN)}, but is {name!r}")
+    if label is None:
+        raise ValueError(
+            f"say which column of {name} holds the right answer: --label NAME, or a position "
+            "(--label 0 is the first, --label -1 the last)"
+        )
+    return datasets.read_table(name, label=label, **options)

@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    numbers = sorted({_figure_number(each) for each in arguments.figures} or figures.FIGURES)
+    known = [str(number) for number in figures.FIGURES]
+    numbers = sorted({int(checks.one_of("FIGURE", n, known)) for n in arguments.figures or known})
     seeds = workers.checked_seeds(arguments, _QUICK_SEEDS if arguments.quick else _SEEDS)
     plots.require_matplotlib()
     folder = Path(arguments.folder).expanduser()
@@ -64,11 +65,6 @@ def execute(arguments: argparse.Namespace) -> None:
             replace_file(folder / f"{experiment.name}.md", [text.encode()])
             print(text, flush=True)
     print(f"The figures and their numbers are in {folder}", file=sys.stderr)
-
-
-def _figure_number(text: str) -> int:
-    number = text.lower().removeprefix("figure").removeprefix("fig")
-    return int(checks.one_of("FIGURE", number, [str(each) for each in figures.FIGURES]))
 
 
 def _experiments(numbers: list[int], shorten: int) -> list[experiments.Experiment]:
