@@ -32,7 +32,7 @@ _BY_ROW = (
 
 
 class Served(NamedTuple):
-    """One decision of an agent. Equal offers, descriptions and rankings are the same objects."""
+    """One decision of an agent. Equal offers and descriptions are the same objects."""
 
     context: Context
     offer: Sequence[tuple[Any, Context | None]]  # the page's: (name or None, description or None)
@@ -97,13 +97,10 @@ class Decisions:
         )
         if not positions.any():
             return decisions
-        if any(len(row.ranking) < row.position for row in rows):
-            raise ValueError("a slot below the first needs the ranking of its page")
-        by_page = {id(row.ranking): row.ranking for row in rows}
-        rankings = Offers.of(list(by_page.values()))
-        start_of = dict(zip(by_page, rankings.starts.tolist(), strict=False))
-        starts = np.array([start_of[id(row.ranking)] for row in rows], np.int64)
-        return replace(decisions, positions=positions, taken=rankings.members, taken_starts=starts)
+        above = Offers.of([row.ranking[: row.position] for row in rows])
+        return replace(
+            decisions, positions=positions, taken=above.members, taken_starts=above.starts[:-1]
+        )
 
     def __len__(self) -> int:
         return self.columns.n_rows

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralbandit._base.limits import MAX_SLOTS
 from neuralbandit._core import core
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._data.logs.log import Log
@@ -24,7 +23,7 @@ def log_loop(
     """It learns rows as decisions with this `number`; with 0, it learns nothing."""
     rows = log._decisions
     if number:
-        _check_updates(log, named.reward_range)
+        _check_rewards(log, named.reward_range)
 
     def ordered(values: Any, dtype: Any = np.int64) -> Any:
         if values is None:
@@ -54,16 +53,11 @@ def log_loop(
     return core.LogLoop(named.engine, rounds, number, seed)
 
 
-def _check_updates(log: Log, reward_range: tuple[float, float]) -> None:
+def _check_rewards(log: Log, reward_range: tuple[float, float]) -> None:
     low, high = reward_range
     if (outside := (log.rewards < low) | (log.rewards > high)).any():
         row = int(outside.argmax())
         raise ValueError(
             f"row {row + 1}: the reward {log.rewards[row]:g} is outside the range that is being "
             f"learnt, ({low:g}, {high:g}); set reward_range to hold every reward"
-        )
-    if log.positions is not None and log.positions.max() >= MAX_SLOTS:
-        raise ValueError(
-            f"row {log.positions.argmax() + 1}: a policy learns from at most {MAX_SLOTS} slots; "
-            f"pass log[log.positions < {MAX_SLOTS}]"
         )
