@@ -54,9 +54,8 @@ def _read(file: Path) -> str:
         return ""
 
 
-def require_memory(what: str, size: float, limit: float | None = None) -> None:
-    limit = memory_limit() if limit is None else limit
-    if size > limit:
+def require_memory(what: str, size: float) -> None:
+    if size > (limit := memory_limit()):
         raise MemoryLimitError(
             f"{what} would need {size / 1e9:.1f} GB of memory, "
             f"but the limit is {limit / 1e9:.1f} GB"

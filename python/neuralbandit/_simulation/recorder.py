@@ -21,11 +21,11 @@ def _round_numbers() -> NDArray[np.int64]:
     return np.unique(np.outer(10 ** np.arange(14, dtype=np.int64), np.arange(1000)))
 
 
-def window_width(rounds: int) -> int:
+def window_ends(rounds: int) -> NDArray[np.int64]:
     width = 1
     while width * _MAX_WINDOWS < rounds:
         width *= 10
-    return width
+    return np.append(np.arange(width, rounds, width, dtype=np.int64), rounds)
 
 
 def _marks_of(rounds: int) -> NDArray[np.int64]:
@@ -55,8 +55,7 @@ class Recorder:
         from_the_end = _marks_of(self.rounds)
         for block in self._tail:
             self._keep(from_the_end, *block)
-        width = window_width(self.rounds)
-        ends = np.append(np.arange(width, self.rounds, width, dtype=np.int64), self.rounds)
+        ends = window_ends(self.rounds)
         reward, regret = np.diff([self._totals[end] for end in [0, *ends.tolist()]], axis=0).T
         sampled = np.array(model_probabilities) if len(model_probabilities) == len(ends) else None
         marks = sorted(self._totals)

@@ -12,7 +12,7 @@ from neuralbandit._core import core
 from neuralbandit._policies.base import Policy
 from neuralbandit._simulation.blocks import Block, check_block
 from neuralbandit._simulation.progress import progress_bar
-from neuralbandit._simulation.recorder import Recorder, window_width
+from neuralbandit._simulation.recorder import Recorder, window_ends
 from neuralbandit._simulation.results import Result, Trace
 from neuralbandit._simulation.streams import Stream
 
@@ -30,8 +30,6 @@ def run(
     """
     trace = checks.flag("trace", trace)
     expected = check_match(policy, stream)
-    if trace and expected is not None:
-        require_memory("the trace", _TRACE_BYTES_PER_SLOT * expected)
     recorder = Recorder(expected)
     sampler = _CommitteeSampler(policy, expected)
     loop = core.RoundLoop()
@@ -102,7 +100,7 @@ class _CommitteeSampler:
         stops: list[int] = []
         chances = getattr(policy, "model_probabilities", None)
         if rounds and chances is not None and np.size(chances) <= _MAX_SAMPLED_PROBABILITIES:
-            stops = [*range(window_width(rounds), rounds, window_width(rounds)), rounds]
+            stops = window_ends(rounds).tolist()
         self._stops = iter(stops)
         self.next_stop = next(self._stops, 2 * MAX_ROUNDS)
 
