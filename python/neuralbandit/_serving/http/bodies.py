@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from neuralbandit._serving.agent import MAX_SLOTS
+from neuralbandit._base.limits import MAX_SLOTS
 
 MAX_CANDIDATES = 10_000  # other callers wait while they are weighed
 
