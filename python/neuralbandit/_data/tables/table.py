@@ -174,6 +174,12 @@ class Table:
             values: list[Any] = [int(re.split("[.,]", level)[0]) for level in levels]
         elif all(map(PLAIN_NUMBER.fullmatch, levels)) and any("." in level for level in levels):
             values = [float(level) for level in levels]
+            counts = Counter(values)
+            if twins := [one for one in levels if float(one) % 1 and counts[float(one)] > 1]:
+                raise ValueError(
+                    f"column {self.names[at]!r} has {listed(twins)}, which may be one number or "
+                    f"two names; write them alike, or pass {option('categorical', self.names[at])}"
+                )
         elif {level.lower() for level in levels} <= {"true", "false"}:
             values = [level.lower() == "true" for level in levels]
         else:

@@ -70,6 +70,14 @@ def test_a_thousand_is_not_the_arm_one(tmp_path, separator, cells, arms):
     assert nb.Log.from_table(tmp_path / "log.csv", probability=0.25).arms == arms
 
 
+def test_versions_that_are_one_number_are_not_merged_in_silence(tmp_path):
+    (log := tmp_path / "log.csv").write_text("action,reward\n3.1,1\n3.10,0\n3.9,1\n")
+    with pytest.raises(ValueError, match=r"'3\.1', '3\.10'.*categorical"):
+        nb.Log.from_table(log, probability=0.3)
+    arms = nb.Log.from_table(log, probability=0.3, categorical="action").arms
+    assert arms == ("3.1", "3.10", "3.9")
+
+
 def test_arms_fixes_their_names_and_order(read):
     log = read(arms=["9", "8", "7", "6"])
     assert (log.n_arms, log.actions, log.available[0]) == (4, ["7", "9", "7"], ("9", "7"))
