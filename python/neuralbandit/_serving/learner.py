@@ -19,7 +19,7 @@ Training = Callable[[NamedPolicy, int], None]  # with the number that its rounds
 Exclusively = Callable[[Callable[[float], Any]], Any]
 
 UPDATES_A_TURN = 256  # while catching up: a millisecond or two, and then other threads get in
-_CLOSINGS_A_TURN = 2000
+CLOSINGS_A_TURN = 2000
 _CHECKPOINT_SECONDS = 86400.0
 _RETRIES_PER_CHECKPOINT = 4
 _SWEEPS_KEPT = 24  # history outlives `keep` by this fraction of it, or by a day
@@ -48,16 +48,11 @@ class Learner:
         self.store.bind(state)
         self.session.attach(state.engine)
 
-    def step(self, now: float, shut: Callable[[list[int]], None] | None = None) -> bool:
-        """Closes some windows, once their claims are `shut`, and teaches. True if more is due."""
+    def step(self, now: float) -> bool:
+        """Closes some windows, and teaches. True if more is due."""
         engine = self.state.engine
-        if not engine.is_behind(now):
-            return False
-        numbers, claims = engine.overdue(now, _CLOSINGS_A_TURN)
-        if shut is not None and claims:
-            shut(claims)
-            now = max(now, self.state.status().time)
-        engine.advance(now, numbers, UPDATES_A_TURN)
+        if engine.is_behind(now):
+            engine.advance(now, engine.overdue(now, CLOSINGS_A_TURN)[0], UPDATES_A_TURN)
         return engine.is_behind(now)
 
     def end_batches(self, now: float) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import neuralbandit as nb
 from agents import ARMS, change, select, serve, until
-from neuralbandit._serving.cluster import follower, lease, mailbox
+from neuralbandit._serving.cluster import feeder, follower, lease, mailbox
 from neuralbandit._serving.stores.database import StoreError
 from neuralbandit._serving.stores.images import Images
 
@@ -103,3 +103,24 @@ def test_ctrl_c_in_a_call_loses_no_description_that_later_calls_need(start, monk
         agent.choose({}, candidates=candidates)
     agent.reward(agent.choose({}, candidates=candidates).id, 1)
     assert agent.log().candidates == [candidates]
+
+
+def test_a_cycle_ends_although_windows_never_stop_closing(start, clock, monkeypatch):
+    def visit():
+        clock.now += 1
+        worker.choose({})
+
+    def shut(*arguments):
+        if clock.now < 100:
+            visit()  # by whose time another window has passed
+        shut_unseen(*arguments)
+
+    learner, shut_unseen = start(clock=clock, reward_window=2.5), feeder.Feeder._shut
+    learner.flush()
+    worker, feeding = start(clock=clock), learner._driver._running.feeder
+    with feeding.gate, monkeypatch.context() as patch:
+        for _ in range(5):
+            visit()
+        patch.setattr(feeder.Feeder, "_shut", shut)
+        feeding.catch_up()
+        assert (clock.now, feeding.learner.state.stats().learnt) == (6, 2)

@@ -8,7 +8,7 @@ from typing import Any
 
 from neuralbandit._serving.cluster import lease, mailbox
 from neuralbandit._serving.cluster.publisher import Publisher
-from neuralbandit._serving.learner import Learner, warn_of_dropping
+from neuralbandit._serving.learner import CLOSINGS_A_TURN, UPDATES_A_TURN, Learner, warn_of_dropping
 from neuralbandit._serving.pulse import Pulse
 from neuralbandit._serving.state import logger
 from neuralbandit._serving.stores.database import Database, RefusedError, StoreError, as_json
@@ -141,10 +141,7 @@ class Feeder:
         now = self._read_clock()
         if is_flush:
             learner.end_batches(now)
-        # After a pause, no window may close until the follower has said how long it was.
-        while self._may_close() and learner.step(now, self._shut):
-            now = max(now, learner.state.status().time)
-            self._note_progress()
+        self._work_off(now)
         is_untidy = learner.maintain(max(now, learner.state.status().time))
         self._pace(time.monotonic() - began)
         self._commit()
@@ -158,7 +155,22 @@ class Feeder:
         self.worked_at = self._cycled_at = time.monotonic()
         return learner
 
+    def _work_off(self, now: float) -> None:
+        """Closes and teaches what is due. Under traffic more always is, which waits for a cycle."""
+        learner, limit = self._learning, CLOSINGS_A_TURN
+        while self._may_close() and learner.state.engine.is_behind(now):
+            numbers, claims = learner.state.engine.overdue(now, limit)
+            if claims:
+                self._shut(claims)
+            before = learner.state.status()
+            now, limit = max(now, before.time), limit * (len(numbers) >= limit)
+            learner.state.engine.advance(now, numbers, UPDATES_A_TURN)
+            if not limit and learner.state.status().updates < before.updates + UPDATES_A_TURN:
+                return
+            self._note_progress()
+
     def _may_close(self) -> bool:
+        """After a pause, no window may close until the follower has said how long it was."""
         return self.is_alive and not self._pulse.has_stopped() and self.vacancy is None
 
     def _shut(self, claims: list[int], visitors: Sequence[int] = ()) -> None:
