@@ -178,3 +178,11 @@ def test_a_session_that_once_missed_an_agent_finds_it_after_waiting_for_its_make
             nb.Agent(ARMS, storage=postgres_url).close()
             database.lock_schema()
             assert registry.version_of(database) == schema.VERSION
+
+
+def test_a_list_of_numbers_is_parsed_once_and_not_for_every_row(postgres_url):
+    """Or a batch's time would grow with the square of its size."""
+    query = "SELECT n FROM generate_series(1::bigint, 9) AS n WHERE n IN $numbers"
+    with closing(registry.connect(postgres_url, "default")) as database:
+        assert "ANY ('{3,-4}'::bigint[])" in str(database.read(f"EXPLAIN {query}", ("[3,-4]",)))
+        assert database.read(query, ("[]",)) == []

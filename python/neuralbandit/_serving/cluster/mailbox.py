@@ -22,6 +22,7 @@ INDEX = "CREATE INDEX @claims_by_visitor ON @claims (visitor) WHERE visitor <> 0
 CLAIM = tuple(core.COLUMNS["claims"])
 
 _BYTES_AT_ONCE = 4 << 20
+_KEYS_AT_ONCE = 50_000  # each statement has to fit in a call's timeout
 # Each as one row: a thread gives up the GIL for every row, and may wait long to get it back.
 _OLDEST = """SELECT $listed(id || ',' || length(bytes), ',') FROM (
     SELECT id, bytes FROM @messages WHERE id <= ? ORDER BY id LIMIT ?) AS oldest"""
@@ -45,8 +46,11 @@ def read_claims(database: Database, keys: list[int], visitors: list[int]) -> lis
 def send(database: Database, post: Post) -> None:
     """Raises a ConflictError, and sends nothing, if a claim is no longer as it was read."""
     statement = "DELETE FROM @claims WHERE key IN $numbers AND version IN $numbers"
-    keys, versions = post.replaced_keys, list(set(post.replaced_versions))
-    replacing = [Step(statement, (as_json(keys), as_json(versions)), len(keys))] if keys else []
+    replacing = []
+    for start in range(0, len(post.replaced_keys), _KEYS_AT_ONCE):
+        some = slice(start, start + _KEYS_AT_ONCE)
+        keys, versions = post.replaced_keys[some], list(set(post.replaced_versions[some]))
+        replacing.append(Step(statement, (as_json(keys), as_json(versions)), len(keys)))
     claiming = database.insertions("claims", CLAIM, post.claims, "ON CONFLICT DO NOTHING")
     adding = [Step("INSERT INTO @messages (bytes) VALUES (?)", (one,)) for one in post.messages]
     if post.messages:

@@ -55,8 +55,8 @@ _ARRAYS = {int: ("bigint", 20), float: ("float8", 701), str: ("text", 25)}
 class Postgres(Database):
     has_json_names = True
     dialect = {  # noqa: RUF012
-        # As an array, which the planner takes to be short, and so looks up by index.
-        "IN $numbers": "= ANY (translate(?, '[]', '{}')::bigint[])",
+        # The planner makes a constant of this, and hashes it. A cast would be parsed for each row.
+        "IN $numbers": "= ANY (string_to_array(btrim(?, '[]'), ',')::bigint[])",
         "$joined": "string_agg(bytes, ''::bytea)",
         "$listed": "string_agg",
         "$name": "TEXT",
