@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -297,3 +298,27 @@ def test_time_in_which_workers_served_without_a_learner_is_no_downtime(start, cl
                 worker.choose({})
     stats = start(clock=clock).stats()
     assert (stats.decisions, stats.dropped, stats.learnt) == (10, 0, 3)
+
+
+def test_a_batch_gets_through_although_its_visitors_never_stop_coming(start, monkeypatch):
+    def send(database, post):
+        if database is job._driver._database and not is_locked:
+            seen.append(site.choose({}, visitor=len(seen)))
+            waited.append(60)
+        send_unseen(database, post)
+
+    def lock(*arguments):
+        is_locked.append(True)
+        lock_unseen(*arguments)
+
+    site, job = start(reward_window=600, sticky=600), start(timeout=60)
+    seen, waited, is_locked = [], [], []
+    send_unseen, lock_unseen = mailbox.send, job._driver._database.lock
+    hurried = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(waited))
+    with monkeypatch.context() as patch:
+        patch.setattr(mailbox, "send", send)
+        patch.setattr(job._driver._database, "lock", lock)
+        patch.setattr("neuralbandit._serving.cluster.worker.time", hurried)
+        batch = job.choose_many([{"id": at} for at in range(9)], visitor="id")
+    assert list(batch.ids[:2]) == [choice.id for choice in seen]
+    assert (job.stats().decisions, job._health()) == (9, "ok")

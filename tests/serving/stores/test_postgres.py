@@ -172,11 +172,11 @@ def test_a_part_that_commits_as_its_visitor_is_erased_leaves_no_claim(postgres_u
 def test_a_session_that_once_missed_an_agent_finds_it_after_waiting_for_its_maker(postgres_url):
     """A pooler hands the session that looked to the transaction that would create."""
     with closing(registry.connect(postgres_url, "default")) as database:
-        database.lock_schema()  # a first call reads the catalogue, and so would refresh its cache
+        database.lock()  # a first call reads the catalogue, and so would refresh its cache
         with database.transaction():
             assert registry.version_of(database) == 0
             nb.Agent(ARMS, storage=postgres_url).close()
-            database.lock_schema()
+            database.lock()
             assert registry.version_of(database) == schema.VERSION
 
 

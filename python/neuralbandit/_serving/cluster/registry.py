@@ -133,7 +133,7 @@ def _changing(database: Database, name: str) -> Iterator[tuple[Tables, int]]:
         if isinstance(patient, Sqlite):
             patient.create_file()
         with patient.transaction():
-            patient.lock_schema()
+            patient.lock()
             if (version := version_of(patient)) == 0:
                 patient.check_encoding()
                 if not patient.has_table("neuralbandit_agents"):

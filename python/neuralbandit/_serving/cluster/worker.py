@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -305,21 +305,15 @@ class Worker(Driver):
             raise self._unavailable()
 
     def _commit(self, about: list[Any], work: Callable[[float], Result]) -> Result:
-        database, deadline = self._database, math.inf
+        """If others keep changing its claims first, as a batch's, they are locked out at last."""
+        database, began, deadline = self._database, time.monotonic(), math.inf
         while True:
-            with self.locked():
-                self.session.begin_post([], 0)
-                wanted = self.session.wanted(about, self._time())
-            claims = mailbox.read_claims(database, *wanted)
-            if core.ARMS_KEY in about:
-                self._arms_version = claims[0][2] if claims else 0
+            is_last = time.monotonic() > deadline
             try:
-                with self.locked():
-                    self.session.begin_post(claims, self._time.skew)
-                    result = work(self._time())
-                    post = mailbox.Post(*self.session.finish_post())
-                self._version = post.version
-                mailbox.send(database, post)
+                with database.transaction() if is_last else nullcontext():
+                    if is_last:
+                        database.lock("claims", time.monotonic() - began)
+                    result = self._post(about, work)
                 with self._lock:
                     self.session.confirm_post()
                 return result
@@ -327,8 +321,23 @@ class Worker(Driver):
                 self.session.resend_texts()
                 # From the first conflict, since a batch may have taken long to draw.
                 deadline = min(deadline, time.monotonic() + database.timeout)
-                if not isinstance(error, ConflictError) or time.monotonic() > deadline:
+                if is_last or not isinstance(error, ConflictError):
                     raise
+
+    def _post(self, about: list[Any], work: Callable[[float], Result]) -> Result:
+        with self.locked():
+            self.session.begin_post([], 0)
+            wanted = self.session.wanted(about, self._time())
+        claims = mailbox.read_claims(self._database, *wanted)
+        if core.ARMS_KEY in about:
+            self._arms_version = claims[0][2] if claims else 0
+        with self.locked():
+            self.session.begin_post(claims, self._time.skew)
+            result = work(self._time())
+            post = mailbox.Post(*self.session.finish_post())
+        self._version = post.version
+        mailbox.send(self._database, post)
+        return result
 
     def _report_outage(self) -> None:
         """In the follower's thread, once the store answers again."""

@@ -88,10 +88,6 @@ class Database(ABC):
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
-    def lock_schema(self) -> None:
-        """Within a transaction: keeps out others who would create or upgrade an agent."""
-
-    @abstractmethod
     def _another(self) -> Database: ...
 
     @abstractmethod
@@ -103,6 +99,12 @@ class Database(ABC):
         other = self._another()
         other.timeout, other.sync = timeout, self.sync
         return other
+
+    def lock(self, table: str = "", seconds: float = PATIENT_SECONDS) -> None:  # noqa: B027
+        """Keeps out a table's other writers, or else those who would create or upgrade an agent.
+
+        For the rest of a transaction, which may pause for so long. SQLite's has the whole file.
+        """
 
     def fold_log(self, *, wipe: bool = False) -> None:  # noqa: B027
         """Moves the write-ahead log into the file, where the database leaves that to us."""

@@ -27,6 +27,7 @@ except ImportError as error:
     ) from error
 
 from neuralbandit._serving.stores.database import (
+    PATIENT_SECONDS,
     ConflictError,
     Database,
     RefusedError,
@@ -125,9 +126,11 @@ class Postgres(Database):
         found = "tablename = ? AND schemaname = ANY (current_schemas(false))"
         return bool(self.read(f"SELECT 1 FROM pg_tables WHERE {found}", (name,)))
 
-    def lock_schema(self) -> None:
-        self.write("SELECT pg_advisory_xact_lock(?)", (_CREATION_LOCK,))
-        self.write("SET LOCAL idle_in_transaction_session_timeout = 600000")
+    def lock(self, table: str = "", seconds: float = PATIENT_SECONDS) -> None:
+        creation = f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})"
+        self.write(f"LOCK TABLE @{table} IN EXCLUSIVE MODE" if table else creation)
+        pause = "SELECT set_config('idle_in_transaction_session_timeout', ?, true)"
+        self.write(pause, (int(1000 * max(seconds, _PAUSED_SECONDS)),))
 
     def check_encoding(self) -> None:
         encoding = self.value("SELECT current_setting('server_encoding')")

@@ -110,9 +110,6 @@ class Sqlite(Database):
         query = "SELECT 1 FROM sqlite_master WHERE name = ?"
         return not files.is_new(self.path) and bool(self.read(query, (name,)))
 
-    def lock_schema(self) -> None:
-        pass  # a transaction that writes has the whole file
-
     def create_file(self) -> None:
         """Its first commit is a small one without a WAL, after which the file is plainly ours."""
         if files.is_new(self.path):
