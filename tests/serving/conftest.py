@@ -1,6 +1,6 @@
 import os
 import random
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -24,6 +24,22 @@ def seeded_sessions(monkeypatch):
     draw, parent = random.Random(0), os.getpid()
     seeded = SimpleNamespace(randbits=lambda count: draw.getrandbits(count) ^ os.getpid() ^ parent)
     monkeypatch.setattr(state, "secrets", seeded)
+
+
+@pytest.fixture
+def impatient():
+    """A short `timeout` for a block. A busy machine may need longer to start or serve a worker."""
+
+    @contextmanager
+    def within(agent, seconds):
+        driver, before = agent._driver, agent._driver._database.timeout
+        with driver._lock:
+            driver._stated["timeout"] = driver._database.timeout = seconds
+        yield
+        with driver._lock:
+            driver._stated["timeout"] = driver._database.timeout = before
+
+    return within
 
 
 @pytest.fixture

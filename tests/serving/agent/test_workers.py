@@ -176,13 +176,14 @@ def test_an_outage_of_the_server_is_survived_and_teaches_nothing(postgres_server
     assert (stats.decisions, stats.unrecorded, stats.dropped, stats.learnt) == (10, 3, 4, 6)
 
 
-def test_a_server_that_hangs_holds_up_one_choice(postgres_url):
-    with nb.Agent(ARMS, storage=postgres_url, timeout=0.6) as agent:
+def test_a_server_that_hangs_holds_up_one_choice(postgres_url, impatient):
+    with nb.Agent(ARMS, storage=postgres_url) as agent:
         serve(agent, 1)
         backend = agent._driver._database.value("SELECT pg_backend_pid()")
         os.kill(backend, signal.SIGSTOP)
         try:
-            choice = agent.choose({})
+            with impatient(agent, 0.6):
+                choice = agent.choose({})
         finally:
             os.kill(backend, signal.SIGCONT)
         until(lambda: agent._health() == "ok")

@@ -70,11 +70,11 @@ def test_a_learner_that_makes_no_progress_shows_on_every_worker(path, monkeypatc
         assert stats.learnt == stats.decisions and not stats.stalled
 
 
-def test_nothing_is_published_while_nothing_is_learnt(start, shared):
+def test_nothing_is_published_while_nothing_is_learnt(start, shared, clock):
     def chunks():
         return set(select(shared, "SELECT id, length(bytes) FROM @snapshot_chunks"))
 
-    agent = start()
+    agent = start(clock=clock)
     serve(agent, 50)
     agent.flush()
     serial, before = select(shared, "SELECT serial FROM @snapshots"), chunks()

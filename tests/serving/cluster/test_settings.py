@@ -94,10 +94,11 @@ def test_the_policy_its_seed_and_its_width_conflict(path, other):
 
 
 @pytest.mark.parametrize("policy", [nb.AdaptiveBandit, nb.baselines.LinUCB])
-def test_another_reward_range_loses_nothing(stored, policy):
+def test_another_reward_range_loses_nothing(stored, policy, clock):
     def held_out(agent):
         return [agent.choose({}, visitor=visitor).held_out for visitor in range(20)]
 
+    stored |= {"clock": clock, "seed": 0}
     with nb.Agent(ARMS, policy=policy, reward_range=(0, 1), holdout=0.3, **stored) as agent:
         serve(agent, 40)
         pending, were_held_out = agent.choose({}), held_out(agent)

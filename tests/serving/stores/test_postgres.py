@@ -56,16 +56,14 @@ def test_an_encoding_that_lacks_letters_is_refused_at_once(server_url):
         execute(server_url, "DROP DATABASE western WITH (FORCE)")
 
 
-def test_calls_that_give_up_on_a_locked_table_leave_no_backend_waiting(postgres_url):
+def test_calls_that_give_up_on_a_locked_table_leave_no_backend_waiting(postgres_url, impatient):
     import psycopg
 
-    with (
-        nb.Agent(ARMS, storage=postgres_url, timeout=0.2) as agent,
-        psycopg.connect(postgres_url) as other,
-    ):
+    with nb.Agent(ARMS, storage=postgres_url) as agent, psycopg.connect(postgres_url) as other:
         other.execute("LOCK TABLE nb_default_claims")
         for _ in range(8):
-            agent.choose({})
+            with impatient(agent, 0.2):
+                agent.choose({})
             until(lambda: has_recovered(agent))
         assert agent.stats().unrecorded == 8
         until(lambda: len(execute(postgres_url, BACKENDS)) <= 5)
@@ -120,11 +118,10 @@ def test_connections_that_were_closed_while_idle_cost_no_call(postgres_url):
         assert agent.erase("u1") == 1
 
 
-def test_a_call_waits_for_a_silent_server_only_as_long_as_its_timeout(postgres_url):
-    with Proxy(postgres_url) as proxy, nb.Agent(ARMS, storage=proxy.url, timeout=0.5) as agent:
-        until(lambda: agent.reward(agent.choose({}).id, 0, part="seen"))
+def test_a_call_waits_for_a_silent_server_only_as_long_as_its_timeout(postgres_url, impatient):
+    with Proxy(postgres_url) as proxy, nb.Agent(ARMS, storage=proxy.url) as agent:
         choice = agent.choose({})
-        with proxy.silent(), ThreadPoolExecutor(8) as pool:
+        with impatient(agent, 0.5), proxy.silent(), ThreadPoolExecutor(8) as pool:
             with pytest.raises(OSError, match="did not answer in time"):
                 agent.reward(choice.id, 1)
             assert {one.arm for one in pool.map(agent.choose, [{}] * 20)} <= set(ARMS)

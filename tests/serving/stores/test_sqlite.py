@@ -4,14 +4,12 @@ import shutil
 import sqlite3
 import stat
 import sys
-import time
 from contextlib import closing
 
 import pytest
 
 import neuralbandit as nb
-from agents import ARMS, full_disk, serve
-from neuralbandit._serving.cluster import follower
+from agents import ARMS, full_disk, serve, until
 from neuralbandit._serving.stores import files, tables
 from neuralbandit._serving.stores.sqlite import Sqlite
 from support import run_bench, run_python
@@ -117,10 +115,18 @@ def test_a_full_disk_does_not_hold_up_the_folding_of_the_log(path):
 def test_a_batch_that_holds_the_lock_for_long_is_no_outage(path, monkeypatch, caplog):
     def slowly(database, *arguments):
         yield from insertions(database, *arguments)
-        time.sleep(1.5 * (arguments[0] == "claims"))  # for three of the learner's heartbeats
+        if arguments[0] == "claims":
+            with monkeypatch.context() as patch:
+                patch.setattr(agent._driver._running, "_step", beat)
+                until(lambda: len(beats) > 1)
 
-    insertions = Sqlite.insertions
-    monkeypatch.setattr(follower, "_BACKGROUND_SECONDS", 0.3)
+    def beat():
+        beats.append(agent._driver._database.sibling(0.01))
+        if len(beats) == 1:  # it gives up, and the next shows that this has been dealt with
+            with closing(beats[0]) as database:
+                database.write("UPDATE @lease SET beats = beats")
+
+    insertions, beats = Sqlite.insertions, []
     with nb.Agent(ARMS, reward_window=600, storage=f"sqlite:///{path}") as agent:
         monkeypatch.setattr(Sqlite, "insertions", slowly)
         agent.choose_many([{}] * 10)

@@ -96,10 +96,10 @@ def test_calls_that_arrive_together_share_a_commit(stored):
     assert len(select(stored, f"SELECT DISTINCT {commits}")) <= 10
 
 
-def test_a_lock_that_outlasts_the_timeout_refuses_a_reward_but_not_a_choice(shared):
+def test_a_lock_that_outlasts_the_timeout_refuses_a_reward_but_not_a_choice(shared, impatient):
     with nb.Agent(ARMS, **shared) as agent:
         choice = agent.choose({})
-    with nb.Agent(timeout=0.2, **shared) as agent, locked(shared):
+    with nb.Agent(**shared) as agent, impatient(agent, 0.2), locked(shared):
         assert agent.choose({}).arm in ARMS
         with pytest.raises(OSError, match="try again"):
             agent.reward(choice.id, 1)
@@ -107,8 +107,8 @@ def test_a_lock_that_outlasts_the_timeout_refuses_a_reward_but_not_a_choice(shar
         assert agent.reward(choice.id, 1)
 
 
-def test_any_call_in_an_outage_says_that_the_store_is_down(shared):
-    with nb.Agent(ARMS, timeout=0.2, reward_window=60, **shared) as agent, locked(shared):
+def test_any_call_in_an_outage_says_that_the_store_is_down(shared, impatient):
+    with nb.Agent(ARMS, reward_window=60, **shared) as agent, impatient(agent, 0.2), locked(shared):
         choice = agent.choose({})
         for call in (
             lambda: agent.set_budget("coupons", {"hats": 1}, mean=0.1),
