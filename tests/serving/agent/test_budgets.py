@@ -258,6 +258,18 @@ def test_funds_are_not_spent_unless_their_reservation_was_committed(
             assert agent.stats().budgets["coupons"].spent == 5
 
 
+@pytest.mark.parametrize("limit", [{"total": 10, "every": DAY}, {"mean": 0.1}])
+def test_a_batch_that_is_drawn_again_is_not_charged_for_its_first_try(shared, clock, limit):
+    def fail_once(*_):
+        patch.undo()
+        raise ConflictError("another was first")
+
+    with opened(shared, clock) as agent, pytest.MonkeyPatch.context() as patch:
+        agent.set_budget("coupons", COUPON, **limit)
+        patch.setattr(mailbox, "send", fail_once)
+        assert 8 <= agent.choose_many([{}] * 100).arms.tolist().count("coupon") <= 10
+
+
 @pytest.mark.parametrize(
     ("costs", "limit", "cause"),
     [

@@ -319,6 +319,9 @@ class Worker(Driver):
                 return result
             except BaseException as error:
                 self.session.resend_texts()
+                if about and isinstance(about[0], core.ContextBatch):
+                    with self._lock:  # or its budgets would stay charged for what was drawn
+                        self.session.attach(self.state.engine)
                 # From the first conflict, since a batch may have taken long to draw.
                 deadline = min(deadline, time.monotonic() + database.timeout)
                 if is_last or not isinstance(error, ConflictError):
