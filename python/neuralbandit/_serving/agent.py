@@ -438,7 +438,7 @@ class Agent:
 
     def _past(self, since: float | None, verb: str) -> Past:
         start = -math.inf if since is None else arguments.moment("since", since)
-        past = self._driver.enter(self._driver.past, start)
+        past = self._driver.enter(self._driver.past, start, verb == "logs")
         if past.has_overflowed:
             count = len(past.columns["times"])
             message = f"an agent without a path {verb} only its latest {count:,} decisions"

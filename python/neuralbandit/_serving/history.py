@@ -36,8 +36,9 @@ class Past:
         self._released = state.status().number, state.engine.unreleased()
         self._origin = state.named.origin or ""
 
-    def read(self, store: Store) -> Past:
-        reading = store.read_history(self._since, *self._released)
+    def read(self, store: Store, with_texts: bool = False) -> Past:
+        """A log needs the texts of offers and descriptions, and a report does not."""
+        reading = store.read_history(self._since, *self._released, with_texts)
         self.columns, self._versions, self._text_of, self.has_overflowed = reading
         return self
 

@@ -84,9 +84,9 @@ class Inline(Driver):
     def stats(self) -> Stats:
         return self.look(lambda: self.state.stats(self.read_clock()), is_forecast=True)
 
-    def past(self, since: float) -> Past:
+    def past(self, since: float, with_texts: bool) -> Past:
         past = self.look(lambda: Past(self.state, self.read_clock(), since), is_forecast=True)
-        return past.read(self.learner.store)
+        return past.read(self.learner.store, with_texts)
 
     @contextmanager
     def as_learner(self, erasing: str = "") -> Iterator[Learner]:

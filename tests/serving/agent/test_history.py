@@ -1,11 +1,13 @@
 """The log, the journal's tables, and pruning."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import neuralbandit as nb
 from agents import ARMS, BEST, Traffic, crash, known_keys, query, serve
+from neuralbandit._serving.history import Past
 
 
 def test_the_log_holds_what_happened(either, clock):
@@ -110,3 +112,19 @@ def test_a_log_that_does_not_match_changes_nothing():
     with pytest.raises(ValueError, match="lacks"):
         nb.warm_start(agent, random_log())
     assert known_keys(agent) == []
+
+
+def test_a_log_is_whole_although_its_history_is_pruned_as_it_is_read(stored, clock, monkeypatch):
+    def read(*arguments):
+        past = read_unseen(*arguments)
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(agent.prune, before=clock.now).result() == 1
+        return past
+
+    read_unseen, candidates = Past.read, {"x": {"price": 1}, "y": {"price": 2}}
+    with nb.Agent([], clock=clock, **stored) as agent:
+        agent.reward(agent.choose({}, candidates=candidates).id, 1)
+        clock.now = 1e6
+        agent.add_arm("later")
+        monkeypatch.setattr(Past, "read", read)
+        assert agent.log().candidates == [candidates]

@@ -112,11 +112,11 @@ class Worker(Driver):
             stalled=follower.is_stalled and follower.outage is None,
         )
 
-    def past(self, since: float) -> Past:
+    def past(self, since: float, with_texts: bool) -> Past:
         self._await_learner()
         with self.locked():
             past = Past(self.state, self._time(), since)
-        return past.read(Tables(self._database))
+        return past.read(Tables(self._database), with_texts)
 
     @contextmanager
     def as_learner(self, erasing: str = "") -> Iterator[Learner]:

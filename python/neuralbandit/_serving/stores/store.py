@@ -41,7 +41,9 @@ class Store(ABC):
         """From now on the state's events are for this store."""
 
     @abstractmethod
-    def read_history(self, since: float, last: int, unreleased: core.Unreleased) -> Reading:
+    def read_history(
+        self, since: float, last: int, unreleased: core.Unreleased, with_texts: bool
+    ) -> Reading:
         """The decisions that had been released by the event `last`. Any thread may call it."""
 
     @abstractmethod
@@ -103,7 +105,9 @@ class MemoryStore(Store):
     def bind(self, state: State) -> None:
         state.record_to(self._history)
 
-    def read_history(self, since: float, last: int, unreleased: core.Unreleased) -> Reading:
+    def read_history(
+        self, since: float, last: int, unreleased: core.Unreleased, with_texts: bool
+    ) -> Reading:
         with self._lock:
             columns, (versions, texts) = self._history.columns(since), self._history.offers()
             is_cut = self._history.has_overflowed and len(columns["times"]) == len(self._history)

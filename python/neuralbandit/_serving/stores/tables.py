@@ -127,7 +127,9 @@ class Tables(Store):
             raise DamagedError(f"cannot recover from {self.database.label}: {error}") from error
         return state
 
-    def read_history(self, since: float, last: int, unreleased: core.Unreleased) -> Reading:
+    def read_history(
+        self, since: float, last: int, unreleased: core.Unreleased, with_texts: bool
+    ) -> Reading:
         history, texts = core.History(), dict[int, tuple[str, str]]()
         with closing(self.sibling()) as store, store.database.transaction(writing=False):
             first = store.database.value(
@@ -143,19 +145,12 @@ class Tables(Store):
             store._read(history, "versions", "TRUE ORDER BY serial")
             history.keep_released(last, unreleased)
             columns, (versions, _) = history.columns(since), history.offers()
+            used = "used_until >= ? OR id IN (SELECT description FROM @versions)"
+            for rows in store._pages("texts", "id", 1 - 2**63, used, since) if with_texts else ():
+                checked = core.checked_rows("texts", rows, False, False, False)
+                texts.update((row[0], (row[2], row[3])) for row in checked)
 
         def text_of(key: int) -> tuple[str, str]:
-            if not texts:  # a report needs none
-                with closing(self.sibling()) as store:
-                    for rows in store._pages(
-                        "texts",
-                        "id",
-                        -(2**63) + 1,
-                        "used_until >= ? OR id IN (SELECT description FROM @versions)",
-                        since,
-                    ):
-                        checked = core.checked_rows("texts", rows, False, False, False)
-                        texts.update((row[0], (row[2], row[3])) for row in checked)
             if key not in texts:
                 raise DamagedError(f"{self.database.label} is damaged: the text {key} is missing")
             return texts[key]
