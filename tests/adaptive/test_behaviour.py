@@ -43,6 +43,15 @@ def test_a_label_is_found_in_a_second_cluster_far_from_its_first(seed):
     assert np.sum(result.trace.arms[clusters == 10] != 0) < 60
 
 
+def test_an_arm_that_never_paid_is_expected_to_where_all_the_others_miss():
+    policy, rng, X = nb.AdaptiveBandit(4, 4, seed=0), np.random.default_rng(0), np.eye(4)
+    for number, (label, arm) in enumerate(rng.integers([0, 1], 4, (600, 2)).tolist()):
+        label = max(label, int(number < 300))
+        arm = 0 if label and number % 40 == 0 else arm
+        policy.learn(X[label], nb.Decision(arm, 0.25), float(arm == label))
+    assert policy.scores(X[0])[0] > 0.2
+
+
 def test_it_learns_a_non_linear_rule_within_a_thousand_rounds():
     _, result = run(*quadrants(1000), build=nb.Stream.from_labels)
     assert result.mean_reward() > 0.8

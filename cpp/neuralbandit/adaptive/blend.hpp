@@ -39,9 +39,12 @@ public:
     // How far the network, with all the weight, would move the linear model's forecast.
     double dissent(const Predictions& predictions) const {
         auto [linear, independent, exclusive, familiarity] = predictions;
-        // A softmax is slow to lift an arm that has not yet paid.
+        // The softmax may vouch for an arm that has not yet paid, as where all the others miss,
+        // but may not bury it.
+        const double rise = exclusive_share_ * std::max(exclusive - linear, 0.0);
         exclusive += (1 - familiarity) * std::max(independent - exclusive, 0.0);
-        return familiarity * (independent - linear + exclusive_share_ * (exclusive - independent));
+        const double move = independent - linear + exclusive_share_ * (exclusive - independent);
+        return familiarity * move + (1 - familiarity) * rise;
     }
     double forecast(const Predictions& predictions) const {
         return within_reach(predictions.linear + network_share() * dissent(predictions));
