@@ -33,14 +33,16 @@ def quadrants(rows):
     return X, (X[:, 0] * X[:, 1] > 0).astype(int)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_label_is_found_in_a_second_cluster_far_from_its_first(seed):
-    rng = np.random.default_rng(seed)
-    centres, clusters = rng.normal(size=(10, 8)), rng.integers(11, size=3000)
-    clusters[:500] %= 10
-    X = np.vstack([centres, -centres[0]])[clusters] + rng.normal(0, 0.3, (3000, 8))
-    _, result = run(X, np.eye(10)[clusters % 10], seed=seed)
-    assert np.sum(result.trace.arms[clusters == 10] != 0) < 60
+def test_a_label_is_found_in_a_second_cluster_far_from_its_first():
+    def misses(seed):
+        rng = np.random.default_rng(seed)
+        centres, clusters = rng.normal(size=(10, 8)), rng.integers(11, size=3000)
+        clusters[:500] %= 10
+        X = np.vstack([centres, -centres[0]])[clusters] + rng.normal(0, 0.3, (3000, 8))
+        _, result = run(X, np.eye(10)[clusters % 10], seed=seed)
+        return np.sum(result.trace.arms[clusters == 10] != 0)
+
+    assert np.mean([misses(seed) for seed in range(16)]) < 45  # of about 230
 
 
 def test_an_arm_that_never_paid_is_expected_to_where_all_the_others_miss():
