@@ -15,7 +15,7 @@ from neuralbandit._serving.stores.database import DamagedError, Database
 from neuralbandit._serving.stores.images import Capture, Images, Transaction
 from neuralbandit._serving.stores.tables import Tables
 
-SHORTEST_SECONDS = 0.3
+SHORTEST_SECONDS = 0.3  # between two, unless the policy is young
 _LARGEST_SHARE = 0.2  # of the learner's time
 _LEDGER_EVENTS, _LEDGER_SECONDS = 100, 5.0
 _BYTES_AN_UPDATE = 1000  # so many updates pay for a policy's bytes,
@@ -74,27 +74,25 @@ class Publisher:
             self._age_from = status.updates
         self._n_changes = status.n_changes
         n_new = status.updates - self._updates
-        with_policy = is_reshaped or (
-            n_new > 0 and (is_flush or self._is_worth(status.updates, now))
-        )
+        is_fresh = n_new > 0 and n_new >= _FRESH_SHARE * (status.updates - self._age_from)
+        is_worth = is_fresh or (n_new > 0 and (is_flush or self._is_paid_for(n_new, now)))
+        with_policy = is_reshaped or is_worth
         n_events = status.number - self._number
         is_stale = n_events >= _LEDGER_EVENTS or now > self._published_at + _LEDGER_SECONDS
         is_due = with_policy or (n_events > 0 and (is_asked or is_stale))
-        if not is_due or not (is_asked or is_flush or now >= self._rest_until):
+        shortest = 0 if is_fresh else SHORTEST_SECONDS
+        has_rested = now >= max(self._rest_until, self._published_at + shortest)
+        if not is_due or not (is_asked or is_flush or has_rested):
             return
         capture = Capture(state, snapshot=True, with_policy=with_policy)
         capture.header["lag"] = lag
         n_bytes = self._images.put(capture)
         self._number, self._published_at = status.number, now
-        self._rest_until = now + max(SHORTEST_SECONDS, (time.monotonic() - now) / _LARGEST_SHARE)
+        self._rest_until = now + (time.monotonic() - now) / _LARGEST_SHARE
         if with_policy:
             self._shape, self._updates, self._policy_at = shape, status.updates, now
             self._policy_bytes = n_bytes
 
-    def _is_worth(self, updates: int, now: float) -> bool:
-        n_new, waited = updates - self._updates, now - self._policy_at
-        return (
-            n_new * _BYTES_AN_UPDATE >= self._policy_bytes
-            or waited >= max(_POLICY_SECONDS, self._policy_bytes / _BYTES_A_SECOND)
-            or n_new >= _FRESH_SHARE * (updates - self._age_from)
-        )
+    def _is_paid_for(self, n_new: int, now: float) -> bool:
+        longest = max(_POLICY_SECONDS, self._policy_bytes / _BYTES_A_SECOND)
+        return n_new * _BYTES_AN_UPDATE >= self._policy_bytes or now - self._policy_at >= longest
