@@ -8,6 +8,7 @@ import pytest
 
 import neuralbandit as nb
 from neuralbandit._cli import main
+from neuralbandit._serving.stores.tables import Tables
 
 CUSTOMERS = "customer_id,country,age\n007,FR,31\n8,DE,45\nu9,FR,27\n"
 WEEKLY = ["--arms", "a,b", "--reward-window", "604800"]
@@ -205,3 +206,23 @@ def test_a_column_that_changed_its_name_overnight_is_noted(folder, capsys):
     (folder / "customers.csv").write_text(CUSTOMERS.replace("country", "Country"))
     assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0
     assert "only the file has 'Country (category)'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("place", [JOURNAL, ["--storage", "sqlite:///mail.db"]])
+def test_a_renamed_column_is_noticed_on_the_second_night_for_one_recovery(
+    folder, capsys, monkeypatch, place
+):
+    def recover(store):
+        recoveries.append(store)
+        return recover_unseen(store)
+
+    recoveries, recover_unseen = [], Tables.recover
+    rows = "".join(f"{n},{'FR' if n % 2 else 'DE'}\n" for n in range(200))
+    (folder / "customers.csv").write_text(f"customer_id,country\n{rows}")
+    assert main([*CHOOSE, *place, "--out", "first.csv"]) == 0
+    (folder / "customers.csv").write_text(f"customer_id,land\n{rows}")
+    assert main(["reward", "first.csv", "--id", "id", "--value", "probability", *place]) == 0
+    monkeypatch.setattr(Tables, "recover", recover)
+    assert main([*CHOOSE, *place, "--out", "second.csv"]) == 0
+    assert len(recoveries) <= 1  # each reads every pending decision
+    assert "only the file has 'land" in capsys.readouterr().err

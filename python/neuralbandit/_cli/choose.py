@@ -47,7 +47,8 @@ def execute(arguments: argparse.Namespace) -> None:
     def choices() -> Iterator[bytes]:
         """Runs once the file is open, so nothing is recorded if it cannot be."""
         with agents.open_for_batches(arguments) as agent:
-            known = agent._copy_policy().engine.vocabulary()
+            agent.flush()  # so that it knows the features of the last batch
+            known = agent._look(lambda: agent._driver.state.named.engine.vocabulary())
             if odd := unmatched_features(known, sample, None, "file"):
                 warnings.warn(f"{odd}; a column's name and type must stay the same", stacklevel=1)
             batch = agent.choose_many(people, baseline=arguments.baseline)

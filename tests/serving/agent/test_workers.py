@@ -323,3 +323,23 @@ def test_a_batch_gets_through_although_its_visitors_never_stop_coming(start, mon
         batch = job.choose_many([{"id": at} for at in range(9)], visitor="id")
     assert list(batch.ids[:2]) == [choice.id for choice in seen]
     assert (job.stats().decisions, job._health()) == (9, "ok")
+
+
+def test_no_statement_reads_the_claims_of_a_whole_batch(start, clock, monkeypatch):
+    """A week of them, for half a million visitors, takes longer than `timeout`."""
+
+    def read(statement, values=()):
+        rows = read_unseen(statement, values)
+        counts.append(len(rows))
+        return rows
+
+    agent, people = start(clock=clock, reward_window=600, sticky=60), [{"id": n} for n in range(25)]
+    agent.set_budget("shoes", {"shoes": 1}, total=5, every=86400)
+    first, counts = agent.choose_many(people, visitor="id"), []
+    read_unseen = agent._driver._database.read
+    monkeypatch.setattr(agent._driver._database, "read", read)
+    monkeypatch.setattr(mailbox, "_KEYS_AT_ONCE", 4)
+    assert list(agent.choose_many(people, visitor="id").ids) == list(first.ids)
+    assert agent.reward_many([1] * 25, visitors=range(25), times=[0] * 25).all()
+    assert agent.reward_many([1] * 25, ids=first.ids).all()
+    assert max(counts) == 8 and agent.stats().budgets["shoes"].spent <= 5

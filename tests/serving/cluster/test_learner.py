@@ -1,5 +1,6 @@
 """The learner of a shared store: what stops it, what does not, and what it publishes."""
 
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -9,6 +10,7 @@ from agents import ARMS, change, select, serve, until
 from neuralbandit._serving.cluster import feeder, follower, lease, mailbox
 from neuralbandit._serving.stores.database import StoreError
 from neuralbandit._serving.stores.images import Images
+from neuralbandit._serving.stores.tables import Tables
 
 
 def test_a_backlog_of_large_contexts_is_taken_in_a_few_at_a_time(start, monkeypatch):
@@ -124,3 +126,41 @@ def test_a_cycle_ends_although_windows_never_stop_closing(start, clock, monkeypa
         patch.setattr(feeder.Feeder, "_shut", shut)
         feeding.catch_up()
         assert (clock.now, feeding.learner.state.stats().learnt) == (6, 2)
+
+
+def test_a_worker_sets_its_usual_budget_without_waiting_for_the_learner(start, monkeypatch):
+    """A new one may need a minute to read the pending decisions."""
+    with start() as agent:
+        agent.set_budget("hats", {"hats": 0.1}, total=5, every=86400)
+    monkeypatch.setattr(lease, "take", lambda *_: False)
+    monkeypatch.setattr(follower.Follower, "wait", lambda *_: False)
+    monkeypatch.setattr(follower.Follower, "is_stalled", True)
+    agent = start()
+    agent.set_budget("hats", {"hats": 0.1}, total=5, every=86400)
+    with pytest.raises(StoreError, match="has not answered"):
+        agent.set_budget("hats", {"hats": 0.1}, total=4, every=86400)
+
+
+@pytest.mark.parametrize("slow", [(Tables, "recover"), (feeder.Feeder, "_work_off")])
+def test_a_batch_waits_for_a_learner_that_has_much_to_do(path, monkeypatch, slow):
+    def wait(self, request, _):
+        waits.append(request)
+        if len(waits) <= 3:
+            assert has_begun.wait(30)
+            return False  # as after two minutes
+        may_end.set()
+        return wait_unseen(self, request, 30)
+
+    def work(*arguments):
+        has_begun.set()
+        may_end.wait(5)
+        return work_unseen(*arguments)
+
+    waits, wait_unseen, work_unseen = [], follower.Follower.wait, getattr(*slow)
+    has_begun, may_end = threading.Event(), threading.Event()
+    nb.Agent(ARMS, storage=f"sqlite:///{path}", reward_window=600).close()
+    monkeypatch.setattr(*slow, work)
+    monkeypatch.setattr(follower.Follower, "wait", wait)
+    monkeypatch.setattr(follower.Follower, "is_stalled", slow[1] == "recover")
+    with nb.Agent(storage=f"sqlite:///{path}") as agent:
+        assert len(agent.choose_many([{}]).ids) == 1

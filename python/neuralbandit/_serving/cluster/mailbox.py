@@ -22,10 +22,10 @@ INDEX = "CREATE INDEX @claims_by_visitor ON @claims (visitor) WHERE visitor <> 0
 CLAIM = tuple(core.COLUMNS["claims"])
 
 _BYTES_AT_ONCE = 4 << 20
-_KEYS_AT_ONCE = 50_000  # each statement has to fit in a call's timeout
+_KEYS_AT_ONCE = 10_000  # each statement has to fit in a call's timeout
 # Each as one row: a thread gives up the GIL for every row, and may wait long to get it back.
-_OLDEST = """SELECT $listed(id || ',' || length(bytes), ',') FROM (
-    SELECT id, bytes FROM @messages WHERE id <= ? ORDER BY id LIMIT ?) AS oldest"""
+_OLDEST = """SELECT $listed(id || ',' || size, ',') FROM (
+    SELECT id, length(bytes) AS size FROM @messages WHERE id <= ? ORDER BY id LIMIT ?) AS oldest"""
 _JOINED = "SELECT $joined FROM (SELECT bytes FROM @messages WHERE id IN $numbers ORDER BY id) AS it"
 
 
@@ -38,9 +38,13 @@ class Post(NamedTuple):
 
 
 def read_claims(database: Database, keys: list[int], visitors: list[int]) -> list[Any]:
-    condition, values = _condition(keys, visitors)
-    query = f"SELECT {', '.join(CLAIM)} FROM @claims WHERE {condition}"
-    return database.read(query, values) if keys or visitors else []
+    """A batch lists its sticky visitors first in both, so all of one's claims are read together."""
+    claims = []
+    for start in range(0, max(len(keys), len(visitors)), _KEYS_AT_ONCE):
+        some = slice(start, start + _KEYS_AT_ONCE)
+        condition, values = _condition(keys[some], visitors[some])
+        claims += database.read(f"SELECT {', '.join(CLAIM)} FROM @claims WHERE {condition}", values)
+    return claims
 
 
 def send(database: Database, post: Post) -> None:

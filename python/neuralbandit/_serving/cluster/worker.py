@@ -26,7 +26,7 @@ from neuralbandit._serving.stores.database import ConflictError, RefusedError, S
 from neuralbandit._serving.stores.images import Images
 from neuralbandit._serving.stores.tables import Tables
 
-# How long a call that no visitor waits for gives the learner.
+# How long a call that no visitor waits for gives the learner, or longer if that is at work.
 OPENING_SECONDS, FLUSH_SECONDS = 30.0, 120.0
 
 
@@ -85,8 +85,11 @@ class Worker(Driver):
     ) -> None:
         if not costs:
             self._sync(self._database.timeout)  # another worker may just have set it
+        known = self.look(lambda: self.state.engine.stats(None)["budgets"].get(name))
         super().change_budget(name, costs, limit, every)
-        self._await_learner(OPENING_SECONDS)
+        # Every start sets it again, perhaps as a new learner reads millions of pending decisions.
+        if not known or (known["costs"], known["limit"], known["every"]) != (costs, limit, every):
+            self._await_learner(OPENING_SECONDS)
 
     def look(self, question: Callable[[], Result], *, is_forecast: bool = False) -> Result:
         def ask() -> Result:
@@ -242,8 +245,12 @@ class Worker(Driver):
         return follower.wait(follower.ask(is_flush=is_flush), seconds)
 
     def _await_learner(self, seconds: float = FLUSH_SECONDS, *, is_flush: bool = False) -> None:
-        if not self._sync(seconds, is_flush=is_flush):
-            raise self._unavailable()
+        while not self._sync(seconds, is_flush=is_flush):
+            follower = self._follower
+            # To give up on its own learner's recovery would only be to start that again.
+            is_recovering = (feeder := follower.feeder) and feeder.is_alive and not feeder.learner
+            if follower.outage is not None or (follower.is_stalled and not is_recovering):
+                raise self._unavailable()
 
     def _unavailable(self) -> StoreError:
         cause = self._follower.outage or "the learner has not answered in time"
