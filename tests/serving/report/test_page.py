@@ -135,3 +135,11 @@ def test_budgets_show_their_limit_and_what_was_spent(report_on):
         "  Price now: 0, as there is enough"
     )
     assert all(fact in report.to_html() for fact in ["&lt;spend&gt;", "0.1 a decision", "1,200"])
+
+
+@pytest.mark.parametrize("nights", [1, 2, 4, 9])
+def test_each_nightly_batch_has_its_own_bar(report_on, nights):
+    night = np.arange(nights).repeat(3000)
+    page = report_on(night % 2, times=1.8e9 + night * 86400).to_html()
+    assert page.count("<rect") == nights
+    assert page.count("<polyline") == 1

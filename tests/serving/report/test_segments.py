@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -67,6 +68,15 @@ def test_rules_are_in_the_users_keys_and_values(shop):
         ({"a": "007"}, {"a": None}, ["a is 007", "a is missing"]),
         ({"a": 5}, {}, ["a is not missing", "a is missing"]),
         ({"a": -0.3}, {"a": 0.2}, ["a < 0", "a >= 0"]),
+        ({"a": 0}, {"a": 1}, ["a < 1", "a >= 1"]),
+        ({"a": "10"}, {"a": 31}, ["a < 30", "a >= 30"]),
+        ({"a": ""}, {"a": "x or y"}, ["a is ''", "a is 'x or y'"]),
+        ({"a": "missing"}, {}, ["a is 'missing'", "a is missing"]),
+        (
+            {"a": {"date": "2026-03-02"}},
+            {"a": {"date": "2026-03-09"}},
+            ["a < 2026-03-05", "a >= 2026-03-05"],
+        ),
         ({"a": ["x", "y"]}, {"a": ["y"]}, ["a has x", "a lacks x"]),
         ({"a": [{"b": "x"}, {"c": 1}]}, {"a": [{"c": 1}]}, ["a.b has x", "a.b lacks x"]),
         ({"a": [1, 10]}, {"a": [1, 31]}, ["a[1] < 30", "a[1] >= 30"]),
@@ -115,6 +125,31 @@ def test_after_tastes_swap_the_latest_are_shown(shop):
     people, turns = in_turn({"country": "FR"}, {"country": "DE"})
     report = shop(people, turns ^ (np.arange(ROWS) > ROWS / 2))
     assert rules(report) == {"country is FR": "bags", "country is DE": "shoes"}
+
+
+def test_segments_that_have_ended_are_not_shown(shop):
+    people, turns = in_turn({"country": "FR"}, {"country": "DE"})
+    assert not shop(people, np.where(np.arange(ROWS) < 0.8 * ROWS, turns, 2)).segments
+
+
+def test_an_embedding_tells_segments_apart_though_no_element_does(shop):
+    turns = np.arange(2000) % 2
+    vectors = np.random.default_rng(0).normal(size=(2000, 128)).round(2)
+    vectors[:, 32:] += turns[:, None]
+    report = shop([{"prompt": vector} for vector in vectors.tolist()], turns)
+    assert report.features == {"prompt": 1}
+    assert all(segment.rule.startswith("component 1 of prompt") for segment in report.segments)
+
+
+@pytest.mark.parametrize(("gains", "n_segments"), [((0.3, 0.05), 2), ((0.2, 0.2), 0)])
+def test_a_budget_goes_to_those_who_gain_most(report_on, gains, n_segments):
+    rng = np.random.default_rng(0)
+    people, turns = in_turn({"country": "FR"}, {"country": "DE"})
+    arms = np.where(rng.random(ROWS) < 0.8, turns, 1 - turns)
+    clicks = rng.random(ROWS) < 0.1 + (arms == 0) * np.take(gains, turns)
+    budgets = {"coupons": SimpleNamespace(price=0.06, costs={"shoes": 1})}
+    report = report_on(clicks, budgets=budgets, arms=arms, arm_names=ARMS, contexts=people)
+    assert len(report.segments) == n_segments
 
 
 @pytest.mark.parametrize(("regulars", "n_segments"), [(99, 0), (100, 2)])

@@ -1,5 +1,6 @@
 """Contexts as columns of bins, and a set of one column's bins as a condition in words."""
 
+import re
 from calendar import day_name
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,11 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralbandit._data.encoding import load_context
+from neuralbandit._data.tables.spellings import PLAIN_NUMBER
 
 MIN_VISITORS = 100  # so that neither a rule nor a value in it can point at a person
 MAX_COLUMNS = 200  # of the most frequent keys
 MAX_ITEMS, MAX_VALUES, QUANTILES = 32, 60, 100  # of a list or a vector; a category; a number
+MIN_EMBEDDING, COMPONENTS = 128, 8  # no one element of so long a vector says much
 _SPELLINGS = {None: "missing", True: "true", False: "false"}
+_UNCLEAR = re.compile(r"^(missing|not .*|\s.*|)$|\s$| (and|or) ")  # in a rule, without quotes
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,10 @@ def read_columns(contexts: Iterable[str], visitors: NDArray[Any]) -> list[Column
     columns = []
     found = _series("", [load_context(text or "{}") for text in contexts])
     for key, name, kind, values in islice(found, MAX_COLUMNS):
-        bins, labels = _ranges(values) if kind == "number" else _categories(values, visitors)
+        is_ordered = kind in ("number", "date")
+        bins, labels = _ranges(values) if is_ordered else _categories(values, visitors)
+        if kind == "date":
+            kind, labels[1:] = "number", [str(date.fromordinal(int(day))) for day in labels[1:]]
         if labels:
             columns.append(Column(key, name, kind, bins, labels))
     return columns
@@ -59,6 +66,9 @@ def read_columns(contexts: Iterable[str], visitors: NDArray[Any]) -> list[Column
 def _series(key: str, values: list[Any]) -> Iterator[tuple[str, str, str, list[Any]]]:
     """The key, name, kind and values of each column in one key's values, whatever their types."""
     types = set(map(type, values))
+    if str in types and types & {int, float}:  # as a form and a file send the same key
+        values = [float(v) if type(v) is str and PLAIN_NUMBER.fullmatch(v) else v for v in values]
+        types = set(map(type, values))
 
     def only(*wanted: type, otherwise: Any = None) -> list[Any]:
         if types.issubset(wanted):
@@ -76,8 +86,14 @@ def _series(key: str, values: list[Any]) -> Iterator[tuple[str, str, str, list[A
         ]
         yield key, f"the hour of {key}", "number", [at and at.tm_hour for at in times]
         yield key, f"the day of {key}", "category", [at and day_name[at.tm_wday] for at in times]
+        yield key, key, "date", [at and date(*at[:3]).toordinal() for at in times]
     if list in types:
         lists = only(list, otherwise=[])
+        longest = max(lists, key=len)
+        if len(longest) >= MIN_EMBEDDING and set(map(type, longest)) == {float}:
+            for at, scores in enumerate(_components(lists, len(longest)), 1):
+                yield key, f"component {at} of {key}", "number", scores
+            lists = [items if len(items) < len(longest) else [] for items in lists]
         tags, vectors, objects = (
             [[item for item in items[:MAX_ITEMS] if type(item) in kinds] for items in lists]
             for kinds in ((str,), (int, float, NoneType), (dict,))
@@ -95,6 +111,19 @@ def _series(key: str, values: list[Any]) -> Iterator[tuple[str, str, str, list[A
             yield from _series(f"{key}.{part}" if key else part, [each.get(part) for each in dicts])
 
 
+def _components(lists: list[Any], length: int) -> list[Any]:
+    """The principal components of the vectors of that length, by subspace iteration."""
+    is_full = [len(items) == length and set(map(type, items)) <= {int, float} for items in lists]
+    vectors = np.array(list(compress(lists, is_full)))
+    vectors -= vectors.mean(axis=0)
+    axes = np.random.default_rng(0).normal(size=(length, COMPONENTS))
+    for _ in range(10):
+        axes = np.linalg.qr(vectors.T @ (vectors @ axes))[0]
+    scores = np.full((len(lists), COMPONENTS), np.nan)
+    scores[is_full] = vectors @ axes
+    return list(scores.T)
+
+
 def _frequent(groups: Iterable[Iterable[Any]], most: int = MAX_ITEMS) -> list[Any]:
     counts = Counter(chain.from_iterable(groups))
     return [item for item, count in counts.most_common(most) if count >= MIN_VISITORS]
@@ -107,7 +136,10 @@ def _categories(values: list[Any], visitors: NDArray[Any]) -> tuple[NDArray[Any]
     seen = np.zeros((len(names) + 1, visitors.max() + 1), bool)
     seen[codes, visitors] = True
     is_named = np.r_[False, seen[1:].sum(1) >= MIN_VISITORS]
-    labels = [_SPELLINGS.get(name, name) for name in compress(names, is_named[1:])]
+    labels = [
+        _SPELLINGS.get(name) or (repr(name) if _UNCLEAR.search(name) else name)
+        for name in compress(names, is_named[1:])
+    ]
     return (is_named.cumsum() * is_named)[codes], labels
 
 
@@ -122,5 +154,6 @@ def _ranges(numbers: list[float | None]) -> tuple[NDArray[Any], list[str]]:
 
 def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits that is above `low`, and at most `high`."""
-    rounded = (float(f"{(low + 3 * high) / 4:.{digits}g}") for digits in range(1, 16))
+    aim = round((low + 3 * high) / 4, 0 if high - low >= 1 else 300)
+    rounded = (float(f"{aim:.{digits}g}") for digits in range(1, 16))
     return next((edge for edge in (0, *rounded) if low < edge <= high), high)

@@ -1,10 +1,12 @@
 """Who gets what: a tree over the agent's latest choices, pruned to what the rewards bear out.
 
 An agent's choices also follow noise, and keen visitors click more on everything. So a split stays
-only if the best arm changes across it: on each side, that side's arm beats the other side's.
+only if the best arm changes across it: on each side, that side's arm beats the other side's. Under
+a budget the dearer arm may be best on both, and it is enough that one side gains more from it.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ from neuralbandit._serving.report.columns import MIN_VISITORS, Column, read_colu
 from neuralbandit._serving.report.outcomes import Outcomes
 
 MAX_ROWS, MAX_BYTES = 120_000, 30 << 20  # of the contexts that are read
+MIN_NEWEST, NEWEST = 300, 0.2  # of a segment's latest decisions: these say what it gets now
 MAX_ARMS, MAX_DEPTH = 20, 5
 MIN_GAIN = 0.005  # in Gini impurity, over all decisions; less changes hardly anybody's arm
 # A learner stops playing a rival at a few standard errors, so more cannot be asked of one side.
@@ -39,28 +42,32 @@ class Segment:
 class _Leaf(NamedTuple):
     rule: dict[int, NDArray[Any]]  # for each column that it names, the bins that it allows
     rows: NDArray[Any]
-    counts: NDArray[Any]  # of each arm, among the latest decisions
+    share: float
     arm: int
+    arm_share: float
 
 
 def find_segments(
-    outcomes: Outcomes, clusters: NDArray[Any]
+    outcomes: Outcomes, clusters: NDArray[Any], budgets: Mapping[str, Any]
 ) -> tuple[list[Segment], dict[str, float]]:
     """The segments, largest first, and each key's share in telling them apart."""
     rows = np.flatnonzero((outcomes.positions == 0) & (outcomes.arms >= 0))
     chosen = outcomes.arms[rows][~outcomes.held_out[rows]]
     if len(chosen) < 2 * MIN_VISITORS or chosen.min() == chosen.max():
         return [], {}
-    tree = _Tree(outcomes, rows[np.argsort(outcomes.times[rows], kind="stable")], clusters)
+    rows = rows[np.argsort(outcomes.times[rows], kind="stable")]
+    tree = _Tree(outcomes, rows, clusters, budgets)
+    if not tree.is_latest.any():  # everybody has been held out since
+        return [], {}
     leaves, gains = tree.grow({}, np.arange(len(tree.arms)), MAX_DEPTH)
     segments = [
         Segment(
             _all_of([tree.columns[at].condition(bins) for at, bins in leaf.rule.items()]),
-            float(leaf.counts.sum() / tree.is_latest.sum()),
+            leaf.share,
             outcomes.arm_names[tree.favourites[leaf.arm]],
-            float(leaf.counts[leaf.arm] / leaf.counts.sum()),
+            leaf.arm_share,
         )
-        for leaf in sorted(leaves, key=lambda leaf: -leaf.counts.sum())
+        for leaf in sorted(leaves, key=lambda leaf: -leaf.share)
         if leaf.rule
     ]
     return segments, {key: gain / sum(gains.values()) for key, gain in gains.most_common()}
@@ -72,7 +79,13 @@ def _all_of(conditions: list[str]) -> str:
 
 
 class _Tree:
-    def __init__(self, outcomes: Outcomes, rows: NDArray[Any], clusters: NDArray[Any]) -> None:
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        rows: NDArray[Any],
+        clusters: NDArray[Any],
+        budgets: Mapping[str, Any],
+    ) -> None:
         """Samples the `rows`, which are in order of time."""
         rng = np.random.default_rng(0)
         size = np.mean([len(outcomes.contexts[row] or "") for row in rng.choice(rows, 100)])
@@ -92,6 +105,7 @@ class _Tree:
         taken = rng.random(len(rows)) < chances
 
         self.is_latest, self.weights = is_latest[taken], (is_graded / chances)[taken]
+        self.times = outcomes.times[rows[taken]]
         self.strata = np.flatnonzero(taken) * STRATA // len(rows)
         self.visitors = np.unique(clusters[rows[taken]], return_inverse=True)[1]
         self.columns = read_columns((outcomes.contexts[row] for row in rows[taken]), self.visitors)
@@ -101,6 +115,10 @@ class _Tree:
         codes = np.full(len(counts), len(self.favourites))  # the last stands for all others
         codes[self.favourites] = np.arange(len(self.favourites))
         self.arms, self.n_arms = codes[arms], len(self.favourites) + 1
+        self.charges = [
+            sum(each.price * each.costs.get(outcomes.arm_names[at], 0) for each in budgets.values())
+            for at in self.favourites
+        ]
 
         # What the features say of all arms alike is taken out, as arms meet different visitors.
         self.residuals = rewards[taken]
@@ -114,7 +132,6 @@ class _Tree:
     ) -> tuple[list[_Leaf], Counter[str]]:
         """The leaves under a node, and what the splits on each key gained."""
         latest = rows[self.is_latest[rows]]
-        counts = np.bincount(self.arms[latest], minlength=self.n_arms)
         splits = [(*self._split(column, latest), at) for at, column in enumerate(self.columns)]
         for gain, bins, at in sorted(splits, key=lambda split: -split[0]):
             if not depth or gain < MIN_GAIN * self.is_latest.sum():
@@ -131,7 +148,11 @@ class _Tree:
             if gains or more or any(self._differ(*pair) for pair in product(left, right)):
                 return left + right, Counter({column.key: gain}) + gains + more
             break
-        return [_Leaf(rule, rows, counts, int(counts[:-1].argmax()))], Counter()
+        newest = self.times[latest[-max(MIN_NEWEST, int(NEWEST * len(latest))) :]]
+        arms = self.arms[latest[np.isin(self.times[latest], newest)]]  # a batch counts whole
+        counts = np.bincount(arms, minlength=self.n_arms)[:-1]
+        share, arm_share = len(latest) / self.is_latest.sum(), counts.max() / len(arms)
+        return [_Leaf(rule, rows, float(share), int(counts.argmax()), float(arm_share))], Counter()
 
     def _split(self, column: Column, rows: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         """The set of bins that most lowers the Gini impurity of the arms played, and its gain."""
@@ -150,7 +171,10 @@ class _Tree:
     def _differ(self, one: _Leaf, other: _Leaf) -> bool:
         if one.arm == other.arm:
             return False
-        z = np.array([self._lead(one, other.arm), self._lead(other, one.arm)])
+        leads, errors = np.stack([self._lead(one, other.arm), self._lead(other, one.arm)], 1)
+        z = leads / errors
+        if self.charges[one.arm] != self.charges[other.arm]:  # at some price, both lead alike
+            z[:] = leads.sum(0) / np.hypot(*errors) / np.sqrt(2)
         # Bonferroni's correction. Any stratum may start the count, since tastes may have changed.
         n_rules = float(len(self.columns)) ** max(len(one.rule), len(other.rule))
         n_tests = n_rules * np.append(np.full(STRATA - 1, LATE_STARTS), 1)
@@ -158,7 +182,7 @@ class _Tree:
         return bool(np.any((z.min(0) >= MIN_Z) & (z.sum(0) >= min_total)))
 
     def _lead(self, leaf: _Leaf, rival: int) -> NDArray[Any]:
-        """By how many standard errors a leaf's arm beats a rival, from each stratum of time on."""
+        """A leaf's arm's lead over a rival, and its standard error, from each stratum on."""
         spread = np.cov(self.residuals[leaf.rows], aweights=self.weights[leaf.rows] + 1e-9) + 1e-9
         own, own_precision = self._by_stratum(leaf, leaf.arm, spread)
         other, precision = self._by_stratum(leaf, rival, spread)
@@ -169,7 +193,8 @@ class _Tree:
             overall, shared = own, 0
             precision *= own_precision / (precision + own_precision).clip(1e-9)
         lead, weight = np.cumsum(np.fliplr([precision * (overall - other), precision]), 1)
-        return np.asarray(lead / np.sqrt(weight + shared * weight**2 + 1e-9))
+        error = np.sqrt(weight + shared * weight**2 + 1e-9)
+        return np.array([lead, error] / weight.clip(1e-9))
 
     def _by_stratum(self, leaf: _Leaf, arm: int, spread: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """An arm's mean residual, and the inverse of its variance, that of sampling included."""

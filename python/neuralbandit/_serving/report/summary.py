@@ -48,7 +48,7 @@ class Summary:
         self.name, self.counts, self.budgets = name, counts, budgets
         self.open, self.changes = int(outcomes.is_open.sum()), sorted(map(float, changes))
         clusters = np.where(outcomes.visitors >= 0, outcomes.visitors, -1 - outcomes.requests)
-        self.segments, self.features = find_segments(outcomes, clusters)
+        self.segments, self.features = find_segments(outcomes, clusters, budgets)
         if (closed := ~outcomes.is_open).any():
             self._measure(outcomes, closed, clusters[closed])
 
@@ -82,7 +82,7 @@ class Summary:
 
         smaller = int((held & graded).sum() or graded.sum())
         most_periods = min(max(smaller // ROWS_A_PERIOD, MIN_PERIODS), MAX_PERIODS)
-        self.timeline = Timeline.spanning(float(times.min()), float(times.max()), most_periods)
+        self.timeline = Timeline.spanning(times, most_periods)
         periods = self.timeline.period_of(times)
         by_period = np.split(np.argsort(periods, kind="stable"), np.bincount(periods).cumsum()[:-1])
         self.decisions_by_period = np.bincount(periods[~held])  # the agent's

@@ -26,14 +26,17 @@ class Timeline:
     periods: int
 
     @classmethod
-    def spanning(cls, first: float, last: float, most_periods: int) -> Timeline:
-        shortest = (last - first) / most_periods
+    def spanning(cls, times: NDArray[Any], most_periods: int) -> Timeline:
+        first, last = float(times.min()), float(times.max())
+        shortest = (last - first) / min(most_periods, len(np.unique(times)))  # a batch has one time
         step = next((step for step in _STEPS if step >= shortest), None)
         step = step or math.ceil(shortest / WEEK) * WEEK
         origin = (_A_MONDAY if step >= WEEK else 0) if _is_calendar(first, last) else first
         start = first - (first - origin) % step
         # A sliver at the end joins the period before it: alone, its noise would look like news.
-        return cls(first, last, start, step, max(round((last - start) / step), 1))
+        whole = int((last - start) // step)
+        is_sliver = 2 * whole * np.mean(times >= start + whole * step) < 1 and whole > 0
+        return cls(first, last, start, step, whole + (not is_sliver))
 
     def period_of(self, times: NDArray[Any]) -> NDArray[Any]:
         return np.asarray((times - self.start) // self.step, np.intp).clip(0, self.periods - 1)
