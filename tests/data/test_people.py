@@ -124,6 +124,27 @@ def test_codes_stay_text_wherever_their_leading_zeros_are(tmp_path):
     assert (contexts[0], contexts[-1]) == ('{"zip":"10115"}', '{"zip":"01067"}')
 
 
+@pytest.mark.filterwarnings("ignore:column 'x' mostly holds numbers")
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["'01067", "'10115"], ["01067", "10115"]),
+        (['="01067"', '="10115"'], ["01067", "10115"]),
+        (["1.10.2", "2.3.10", "2.3.11"], ["1.10.2", "2.3.10", "2.3.11"]),
+        (["-$ 12", "$ 1 000"], [-12, 1000]),
+        (["['a' 'b']", "['c']"], [["a", "b"], ["c"]]),
+    ],
+)
+def test_cells_as_shops_export_them(tmp_path, cells, values):
+    path = saved(tmp_path, "id,x\n" + "".join(f"u,{cell}\n" for cell in cells))
+    assert [json.loads(context)["x"] for context in read_people(path, "id").contexts] == values
+
+
+def test_amounts_in_two_currencies_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"'spend' holds amounts in \$ and ¥"):
+        read_people(saved(tmp_path, "id,spend\nu,$20\nv,¥3000\n"), "id")
+
+
 def test_a_first_row_with_a_word_above_numbers_is_not_lost_as_a_row_of_units(tmp_path):
     with pytest.raises(ValueError, match="row 1: 'pro' in column 'plan'"):
         read_people(saved(tmp_path, "id,plan\nu0,pro\nu1,10\nu2,20\n"), "id")

@@ -125,7 +125,7 @@ def _file_cells(table: Table, at: int, is_chosen: bool) -> Any:
     if table.holds_vectors(at):
         lengths, values = table.cells.vectors(at)
         return np.split(values, np.cumsum(lengths)[:-1]), None
-    if table.kind(at) == "list":
+    if table.holds_tags(at):
         return table.tags(at), None
     if table.kind(at) == "dict":
         return table.cells.stored(at), None

@@ -112,3 +112,15 @@ def test_a_warmed_agent_can_use_a_strong_column_and_can_do_without_it(served):
     nb.warm_start(agent, log)
     assert log._screening.shares["keen"] > 0.3
     assert agent.probabilities({"segment": "x", **served})[int(served.get("keen") != "no")] > 0.5
+
+
+def test_without_probabilities_a_warmed_agent_can_do_without_the_shown_arms_price():
+    frame, random = clicks()
+    best = frame.segment.map("xyz".index)
+    frame["reward"] = random.random(ROWS) < np.where(frame.action == best, 0.15, 0.05)
+    frame["price"] = np.array([40, 9.5, 15])[frame.action]
+    log = nb.Log.from_table(frame.drop(columns="probability"), probability=None)
+    assert log._screening.above(0.5) == {"price"}
+    agent = nb.Agent(range(3), seed=0)
+    nb.warm_start(agent, log)
+    assert all(agent.probabilities({"segment": "xyz"[arm]})[arm] > 0.5 for arm in range(3))

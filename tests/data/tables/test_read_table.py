@@ -175,7 +175,7 @@ def test_what_is_left_out_gets_a_warning(read):
     [
         (["unknown"] * 2500 + ["1.5", "2.5"], "mostly holds numbers.*because of 'unknown'"),
         (["1 kg", "2 kg"] * 20, "mostly holds numbers.*because of '1 kg', '2 kg'"),
-        (['="01"', '="02"'] * 20, "mostly holds numbers"),
+        (['="0.1"', '="0.2"'] * 20, "mostly holds numbers"),
         (["R$ 1.50", "R$ 2.50"] * 20, "mostly holds numbers"),
         ([f"user{i % 1500}" for i in range(3000)], "1,500 different values.*ignore='x'"),
     ],

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -36,3 +37,32 @@ def test_a_feature_that_could_be_serial_dates_is_pointed_out():
 def test_dates_without_dashes_are_pointed_out():
     with pytest.warns(UserWarning, match="'at' as seconds; write dates as"):
         times([20240301, 20240302])
+
+
+@pytest.mark.parametrize(
+    "written", ["2024-04-18 14:00:00 +0200", "2024-04-18 12:00 PM", "4/18/2024, 12:00:00 PM"]
+)
+def test_times_as_shops_write_them(written):
+    assert times([written] * 2) == [NOON] * 2
+
+
+def test_a_stated_format_makes_a_column_dates():
+    assert times(["18.4.24"] * 2, date_format="%d.%m.%y") == [NOON - 12 * 3600] * 2
+
+
+@pytest.mark.filterwarnings("ignore:read column")
+@pytest.mark.parametrize(
+    ("step", "write", "is_feature"),
+    [
+        (60, lambda at: at, False),
+        (-60, lambda at: at * 1000, False),
+        (-60, lambda at: pd.to_datetime(at, unit="s"), True),
+    ],
+)
+def test_the_times_that_a_log_is_sorted_by_are_found(step, write, is_feature):
+    at = NOON + step * np.arange(30)
+    frame = pd.DataFrame({"at": write(at), "action": [0, 1] * 15, "reward": 0, "probability": 0.5})
+    with pytest.warns(UserWarning, match="time='at'"):
+        log = nb.Log.from_table(frame)
+    assert (log.times.tolist(), "at" in log.contexts[0]) == (at.tolist(), is_feature)
+    assert nb.Log.from_table(frame, features=["at"]).times is None

@@ -47,7 +47,7 @@ def screen(rows: Decisions) -> Screening:
     judges = random.random(size) < 0.5
     actions = np.where(rows.actions < 0, -1 - rows.played, rows.actions)  # nameless: their place
     arms = np.unique(actions[sample], return_inverse=True)[1]
-    equal = np.ones(size)
+    equal, is_usual = np.ones(size), arms == np.bincount(arms).argmax()
     weights = equal if rows.probabilities is None else 1 / rows.probabilities[sample]
     # Probabilities that are too small for an arm throughout are no column's fault.
     weights = weights / np.maximum(np.bincount(arms, weights) / size, 1)[arms]
@@ -58,7 +58,9 @@ def screen(rows: Decisions) -> Screening:
         bins = _bins(column.take(sample), size)
         share = _explained(bins, ranks, equal, judges) if size - ties.max() >= MIN_EVENTS else 0
         if not rows.has_chosen_features:
-            found.shares[column.key] = share
+            # With no probabilities, the shown arm's price looks just like what a fixed rule used.
+            told = _explained(bins, is_usual, equal, judges) if rows.probabilities is None else 0
+            found.shares[column.key] = told if told > REVEALS_CLICKS else share
         # Unweighted, a logging policy that seldom explores makes its inputs seem to tell all.
         if share > revealing and _explained(bins, ranks, weights, judges) > revealing:
             found.leaks[column.key] = "gives away the reward, whatever the arm"

@@ -14,7 +14,8 @@ SAMPLE_ROWS = 2000  # decide what a column of text holds; all its rows must then
 BATCHES, MIN_BATCH = 32, 8
 MAX_SUMMED = 50  # columns that are looked at to tell a row of totals
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "interval")
-_PADDED_QUOTES = re.compile(r'^\s+"(.*)"\s*$')
+# DuckDB keeps the quotes after a tab or several spaces. A spreadsheet's ="007" and '007 are text.
+_WRAPPED = re.compile(r"""^(?:\s+"(.*)"|="(\d+)"|'(\d+))\s*$""")
 
 
 class Cells:
@@ -29,6 +30,8 @@ class Cells:
         self._fetched: dict[int, NDArray[np.float64]] = {}
         self._count: int | None = None
         self.decimal = options.get("decimal")
+        stated = options.get("date_format")
+        self._date_format = None if stated == "%s" else stated  # that one is for numbers
         markers = [str(marker).strip().lower() for marker in options["missing"]]
         self._no_value = {*spellings.NO_VALUE, *markers}
         self._missing_numbers = [float(m) for m in markers if spellings.PLAIN_NUMBER.fullmatch(m)]
@@ -104,12 +107,14 @@ class Cells:
             return "number" if self._is_stored_number(at) else "category"
         cells, distinct, truths, dates, numbers, distinct_numbers, with_units = self._one(
             f"""SELECT count(*), count(DISTINCT cell),
-                count_if(lower(cell) IN ('true', 'false')), count_if(cell SIMILAR TO $date),
+                count_if(lower(cell) IN ('true', 'false')),
+                count_if(cell SIMILAR TO $date OR try_strptime(cell, $format) NOT NULL),
                 count_if(is_number), count(DISTINCT cell) FILTER (is_number),
                 count(DISTINCT cell) FILTER (digits(cell) SIMILAR TO $unit)
             FROM (SELECT present(c{at}) AS cell, digits(cell) SIMILAR TO $number AS is_number
                 FROM cells WHERE cell IS NOT NULL LIMIT {SAMPLE_ROWS})""",
             date=spellings.LOOKS_LIKE_DATE,
+            format=self._date_format or "%Y-%m-%d",
             unit=spellings.NUMBER_WITH_UNIT,
             number=spellings.ANY_NUMBER,
         )
@@ -150,6 +155,7 @@ class Cells:
         if not self.is_text(at) and not words:
             values = self._stored_numbers(at)
         else:
+            self._check_currency(at)
             decimal = self._options.get("decimal") or self._own_decimal(at)
             if decimal is None:
                 decimal = self.decimal or self._only_points(at, point_is_usual)
@@ -163,6 +169,15 @@ class Cells:
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
         return values
+
+    def _check_currency(self, at: int) -> None:
+        sign = f"regexp_extract(c{at}::VARCHAR, '[$€£¥]')"
+        (found,) = self._one(f"SELECT list(DISTINCT {sign}) FILTER ({sign} != '') FROM cells")
+        if len(found or ()) > 1:
+            raise ValueError(
+                f"column {self._names[at]!r} holds amounts in {' and '.join(sorted(found))}; "
+                "convert them to one currency"
+            )
 
     def _stored_numbers(self, at: int) -> NDArray[np.float64]:
         # Several columns a query are quicker. Planning one takes time in proportion to the table's
@@ -194,12 +209,13 @@ class Cells:
         if not self.is_text(at):
             return self._floats(f"epoch(c{at})")
         written = f"epoch(try_strptime(present(c{at}), $formats))"
-        if self._options.get("date_format", "%s") != "%s":  # that one is for columns of numbers
-            return self._parse(at, written, "a date", formats=[self._options["date_format"]])
+        if self._date_format:
+            return self._parse(at, written, "a date", formats=[self._date_format])
         (example,) = self._one(f"SELECT present(c{at}) AS d FROM cells WHERE d NOT NULL LIMIT 1")
         if example[:4].isdecimal():
             iso = f"regexp_replace(present(c{at}), '^(\\d+)\\.(\\d+)\\.', '\\1-\\2-')"
-            return self._parse(at, f"epoch(try_cast({iso} AS TIMESTAMPTZ))", "a date")
+            parsed = f"coalesce(epoch(try_cast({iso} AS TIMESTAMPTZ)), {written})"
+            return self._parse(at, parsed, "a date", formats=spellings.YEAR_FIRST)
         orders = [spellings.DAY_FIRST, spellings.MONTH_FIRST]
         days, months = (self._floats(written, formats=formats) for formats in orders)
         unread = [np.isnan(days).sum(), np.isnan(months).sum()]
@@ -219,8 +235,7 @@ class Cells:
         )
         (written,) = self._one("SELECT enum_range(NULL::levels)")
         absent = {""} if literal or self._types[at] == "enum" else self._no_value
-        # DuckDB keeps the quotes of a cell that starts with a tab or several spaces.
-        cleaned = [_PADDED_QUOTES.sub(r"\1", cell).strip() for cell in written]
+        cleaned = [_WRAPPED.sub(r"\1\2\3", cell).strip() for cell in written]
         levels = sorted({cell for cell in cleaned if cell.lower() not in absent})
         code_of = {level: code for code, level in enumerate(levels)}
         codes = np.array([code_of.get(cell, -1) for cell in cleaned], np.int32)
@@ -244,6 +259,11 @@ class Cells:
 
     def vectors(self, at: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Each row's length, and all the elements: NaN if missing, and infinite if no number."""
+        if self.is_text(at) and "..." in self.head(at)[0]:
+            raise ValueError(
+                f"the vectors in column {self._names[at]!r} were cut short with '...', as NumPy "
+                "prints long ones; save them as lists, or as Parquet"
+            )
         text = rf"regexp_extract_all(present(c{at}), '[^][,\s]+')"
         vector = text if self.is_text(at) else f"c{at}"
         number = "coalesce(try_cast(x AS DOUBLE), if(present(x) IS NULL, 'nan', 'inf')::DOUBLE)"

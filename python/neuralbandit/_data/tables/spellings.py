@@ -17,8 +17,8 @@ TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum)[\s:]*")
 STARTS_AS_NUMBER = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d")
 NUMBER_WITH_UNIT = r"\(?[-+]?\d[\d.,]*\)?[^\d]{0,6}"
 NUMBER_PREFIX = r"""=?"|'|([A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF) ?"""  # text marks and currencies
-SYMBOLS = "[$€£¥%]"
-SPACED_GROUP = "[' \u00a0\u202f\u2019](\\d{3})"  # as in 1 000 and 1'000
+SYMBOLS = "[ \u00a0]?[$€£¥%][ \u00a0]?"
+SPACED_GROUP = "\\b[' \u00a0\u202f\u2019](\\d{3})"  # as in 1 000 and 1'000
 
 
 def number_pattern(decimal: str) -> str:
@@ -29,10 +29,12 @@ def number_pattern(decimal: str) -> str:
 
 ANY_NUMBER = "|".join(map(number_pattern, ".,"))
 LOOKS_LIKE_DATE = (
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
-    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T].*)?"
+    r"(\d\d?[-/]\d\d?[-/]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"  # but 2.3.10 is a version
+    r"|[A-Za-z]{3,9} \d\d?, \d{4})((,? |T).*)?"
 )
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_TIMES = ("", *(gap + clock for gap in (" ", ", ") for clock in _CLOCKS))
 
 
 def _with_times(*days: str) -> list[str]:
@@ -41,4 +43,5 @@ def _with_times(*days: str) -> list[str]:
 
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 DAY_FIRST = _with_times("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y", *_NAMED_MONTHS)
+YEAR_FIRST = [f"%Y-%m-%d {clock}" for clock in (*_CLOCKS[3:], "%H:%M:%S %z")]  # besides ISO's
 MONTH_FIRST = _with_times("%m/%d/%Y", "%m-%d-%Y")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import tempfile
@@ -49,6 +50,8 @@ TIME_UNITS = {  # how many make a day, and the count on 1 January 1970
 _ID_NAME = re.compile(r"(?i:(.*[-_ .])?(id|index|key)|unnamed: \d+)|.*[a-z]I[dD]")
 _LIKE_NUMBER = re.compile(f"({NUMBER_PREFIX})?{NUMBER_WITH_UNIT}")
 _VECTOR = re.compile(r"\[([-+.,\deE\s]|nan|inf|null|none)*\]", re.IGNORECASE)
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\["\\/bfnrt]|\\u[\da-f]{4})*\"""")
+_TAGS = re.compile(rf"\[(({_QUOTED.pattern})[,\s]*)*\]|\[[-\d,\s]*\]")  # as JSON, Python or NumPy
 
 
 class EmptyTableError(ValueError):
@@ -130,6 +133,10 @@ class Table:
         has_numbers = all(map(_VECTOR.fullmatch, head)) and any("." in cell for cell in head)
         return has_numbers or self.kind(at) == "vector"
 
+    def holds_tags(self, at: int) -> bool:
+        head = self.head(at)
+        return self.kind(at) == "list" or (bool(head) and all(map(_TAGS.fullmatch, head)))
+
     def numbers(self, at: int) -> NDArray[np.float64]:
         """A column as numbers or Unix seconds, with NaN where it is missing."""
         if self._kind_of[at] == "date":
@@ -155,6 +162,27 @@ class Table:
         if "date_format" not in self._options and (values // 1e6 == 20).all():
             self.notes.append(f"read {self.names[at]!r} as seconds; write dates as 2024-03-01")
         return values
+
+    def find_times(self, features: Columns) -> tuple[NDArray[np.float64] | None, Columns]:
+        """The times that the rows are sorted by, where that matters, and the features to keep.
+
+        Newest first, the past would be taught last. And a policy extrapolates from a rising number.
+        """
+        for column in features.columns:
+            if column.rows is not None or column.key not in self.names or column.kind == "category":
+                continue
+            days, steps = column.values[0] / 86400 / 1000.0 ** np.arange(4), np.diff(column.values)
+            is_unix = column.kind == "number" and ((RECENT[0] <= days) & (days < RECENT[1])).any()
+            is_sorted = (steps <= 0).all() or (is_unix and (steps >= 0).all())
+            if (is_unix or column.kind == "date") and is_sorted and steps.any():
+                self.notes.append(
+                    f"took {column.key!r}, which the rows are sorted by, for their times; pass "
+                    f"{option('time', column.key)} to confirm, or else features= (--features)"
+                )
+                self._kinds["number"] -= int(is_unix)
+                kept = [one for one in features.columns if one is not column or not is_unix]
+                return self.times(self.find(column.key)), Columns(features.n_rows, kept)
+        return None, features
 
     def _could_count(self, at: int, values: NDArray[Any], unit: str) -> bool:
         if self._kind_of[at] != "number" or self._options.get("date_format") == "%s":
@@ -263,7 +291,7 @@ class Table:
 
     def column(self, at: int) -> Column:
         key, kind = self.names[at], self._kind_of[at]
-        if kind == "list":
+        if self.holds_tags(at):
             found = Columns.from_contexts([{key: items} for items in self.tags(at)]).columns
             return found[0] if found else Column(key, "category", np.zeros(0, int))
         if kind in ("category", "dict", "ignored") or at in self._categorical:
@@ -302,7 +330,7 @@ class Table:
 
     def _is_id(self, at: int, column: Column, n_rows: int) -> bool:
         values = column.values
-        if n_rows < MIN_ID_ROWS or column.kind == "date" or self._kind_of[at] == "list":
+        if n_rows < MIN_ID_ROWS or column.kind == "date" or self.holds_tags(at):
             return False
         if column.kind == "category":
             return len(column.levels) > 0.9 * n_rows
@@ -330,8 +358,8 @@ class Table:
         levels, key = column.levels, column.key
         confirm = f"to confirm that they are categories, pass {option('categorical', key)}"
         words = [level for level in levels if not _LIKE_NUMBER.fullmatch(level)]
-        if len(words) < len(levels) / 2 and not any(re.fullmatch(CODE, one) for one in levels):
-            odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
+        odd = [level for level in words or levels if not PLAIN_NUMBER.fullmatch(level)]
+        if odd and len(words) < len(levels) / 2 and not any(re.fullmatch(CODE, c) for c in levels):
             self.notes.append(
                 f"column {key!r} mostly holds numbers, but is read as categories because of "
                 f"{listed(odd, 3)}; mend these cells or list them in missing= (--missing) or, "
@@ -360,6 +388,8 @@ class Table:
 
 
 def _items(text: str) -> list[str]:
+    if _TAGS.fullmatch(text) and (quoted := _QUOTED.findall(text)):
+        return [json.loads(one, strict=False) if one[0] == '"' else one[1:-1] for one in quoted]
     if text[0] + text[-1] in ("[]", "()", "{}"):
         text = text[1:-1]
     items = (item.strip(" '\"") for item in text.split("|" if "|" in text else ","))

@@ -1,4 +1,5 @@
 import json
+from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -220,7 +221,9 @@ def test_unlike_dicts_keep_their_types_and_the_frame_is_unchanged():
     assert table["seen"].tolist() == contexts
 
 
-@pytest.mark.parametrize("cell", ['{"a": 1', "[1]", "FR", '{"a": 1e99}', "[" * 5000, '{1: "x"}'])
+@pytest.mark.parametrize(
+    "cell", ['{"a": 1', "[1]", "FR", '{"a": 1e99}', "[" * 5000, '{1: "x"}', "{'a': int('1')}"]
+)
 def test_a_cell_that_is_no_context_is_refused_by_row(cell):
     with pytest.raises(ValueError, match="column 'seen' .*row 2") as refusal:
         nb.Log.from_table(frame(seen=["{}", cell, "{}"]), context="seen")
@@ -268,8 +271,23 @@ def test_nan_is_missing_in_a_vector_and_in_a_saved_dict(tmp_path, form):
     assert log.contexts == [{"v[0]": 0.5}, {"v[1]": 1, "a": 1}, {}]
 
 
+@pytest.mark.parametrize("write", [str, json.dumps, lambda tags: str(np.array(tags))])
+def test_lists_saved_as_text_are_still_lists(tmp_path, write):
+    tags = [["a, b", "crème"], [], ["it's", "a, b"]]
+    log = nb.Log.from_table(saved(frame(tags=list(map(write, tags))), tmp_path, "csv"))
+    assert [context.get("tags", []) for context in log.contexts] == tags
+
+
+def test_dates_in_a_saved_dict_are_read_back(tmp_path):
+    zones = timezone.utc, timezone(timedelta(hours=-5))
+    seen = [{"at": datetime(2026, 3, 1, 9, tzinfo=zone)} for zone in zones]
+    table = frame(seen=[*seen, {"at": date(2026, 3, 2)}])
+    log = nb.Log.from_table(saved(table, tmp_path, "csv"), context="seen")
+    assert [context["at"].hour for context in log.contexts] == [9, 14, 0]
+
+
 def test_a_vector_that_numpy_printed_in_part_is_refused():
-    with pytest.raises(ValueError, match=r"row 1: .* 'v\[3\]'"):
+    with pytest.raises(ValueError, match="'v' were cut short"):
         nb.Log.from_table(frame(v=str(np.full(2000, 0.5))))
 
 

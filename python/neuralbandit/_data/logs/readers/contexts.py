@@ -1,6 +1,7 @@
 """A column whose cells each hold a whole context."""
 
 import ast
+import datetime
 import json
 import re
 from collections.abc import Sequence
@@ -15,6 +16,10 @@ from neuralbandit._data.tables.spellings import NO_NUMBER
 from neuralbandit._data.tables.table import Table
 
 _OBJECT = re.compile(r"\{\}|\{[^:=]*[:=].*\}", re.DOTALL)
+_DATES: dict[str, Any] = {"datetime.timezone.utc": datetime.timezone.utc} | {
+    f"datetime.{name}": getattr(datetime, name)
+    for name in ("date", "datetime", "timedelta", "timezone")
+}
 
 
 def unread_contexts(table: Table, taken: Sequence[int]) -> str | None:
@@ -72,11 +77,21 @@ def _parse(text: str) -> Any:
         return load_context(text) if PACKED in text else json.loads(text)
     except (ValueError, RecursionError):
         try:
-            return ast.literal_eval(_NanIsMissing().visit(ast.parse(text.strip(), mode="eval")))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return ast.literal_eval(_Constants().visit(ast.parse(text.strip(), mode="eval")))
+        except (ValueError, TypeError, SyntaxError, OverflowError, RecursionError, MemoryError):
             return text
 
 
-class _NanIsMissing(ast.NodeTransformer):
+class _Constants(ast.NodeTransformer):
+    """What Python writes in a dict that is no literal: nan, and dates."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        return ast.Constant(_DATES[name]) if (name := ast.unparse(node)) in _DATES else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        named = {str(each.arg): ast.literal_eval(each.value) for each in node.keywords}
+        return ast.Constant(ast.literal_eval(node.func)(*map(ast.literal_eval, node.args), **named))
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return ast.Constant(None) if node.id == "nan" else node

@@ -23,7 +23,7 @@ from neuralbandit._data.tables.options import (
     folded,
     reworded,
 )
-from neuralbandit._data.tables.table import Table, open_table
+from neuralbandit._data.tables.table import MIN_ID_ROWS, Table, open_table
 
 MAX_ARMS = 10_000
 
@@ -78,6 +78,8 @@ def read_log(
             times = table.times(at["time"]) if "time" in at else None
             positions = _positions(table, at["position"]) if "position" in at else None
             columns = _contexts(table, at, chosen, contexts)
+            if times is None and chosen is None and columns.n_rows >= MIN_ID_ROWS:
+                times, columns = table.find_times(columns)
             description = table.describe()
     except ValueError as error:
         if roles.probability == 1 and not constant:
