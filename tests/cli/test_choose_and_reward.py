@@ -198,7 +198,7 @@ def test_choose_says_how_it_read_the_file_and_what_was_unclear(folder, capsys, c
 
 def test_a_column_that_changed_its_name_overnight_is_noted(folder, capsys):
     (folder / "customers.csv").write_text(CUSTOMERS + "u,FR,30\n" * 50)
-    choose_hours_ago(5, window=60)
+    choose_hours_ago(9 * 24, window=60)
     with nb.Agent(path="mail.db") as agent:
         agent.flush()
     assert main([*CHOOSE, *JOURNAL, "--out", "tonight.csv"]) == 0

@@ -53,7 +53,10 @@ void Agent::record_progress() {
 
 std::vector<std::int64_t> Agent::overdue(double time, std::size_t limit) const {
     std::vector<std::int64_t> numbers;
-    open.overdue(clock.peek(time) - lag_.seconds(), flushed_at_ - lag_.seconds(), limit, numbers);
+    // Until the first reward, nothing says how late a batch's will be.
+    const double batch_time =
+        teacher.has_reports() ? lag_.horizon(flushed_at_) : flushed_at_ - ReportLag::kLongestPause;
+    open.overdue(lag_.horizon(clock.peek(time)), batch_time, limit, numbers);
     std::sort(numbers.begin(), numbers.end());
     return numbers;
 }

@@ -10,7 +10,15 @@ namespace neuralbandit {
 
 class ReportLag {
 public:
+    static constexpr double kDay = 86400;
+    static constexpr double kLongestPause = 8 * kDay;  // between uploads
+
     double seconds() const { return kMargin * std::max(latest_, previous_); }
+
+    // Rewards from before then should be in. An upload that is overdue is awaited for a while.
+    double horizon(double now) const {
+        return std::min(now - seconds(), std::max(last_report_, now - kLagsAwaited * seconds()));
+    }
 
     void observe(double now, double lag, bool has_counted) {
         if (now - last_report_ > kBurstSeconds) pause_ = now - last_report_;
@@ -32,11 +40,10 @@ public:
     }
 
 private:
-    static constexpr double kDay = 86400;
     static constexpr double kMargin = 1.1;         // tomorrow's upload may start a little later
     static constexpr double kMemory = 2;           // in lags: a period holds at least one upload
     static constexpr double kBurstSeconds = 3600;  // reports closer than this are one upload
-    static constexpr double kLongestPause = 8 * kDay;
+    static constexpr double kLagsAwaited = 3;      // so two uploads in a row may fail
 
     double latest_ = 0;  // the longest lag in this period, and in the one before
     double previous_ = 0;

@@ -44,6 +44,7 @@ public:
     void on_reward(Record& record, double value, bool is_final, double now, double lag);
     // All the rewards so far are in.
     void on_flush(double lag);
+    bool has_reports() const { return n_reported_ > 0; }
     bool awaits_flush() const { return !heard_.empty(); }
     // It will teach no more: it was dropped, erased or forgotten, or its arm is gone.
     void on_abandoned(Record& record);

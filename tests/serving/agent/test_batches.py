@@ -178,6 +178,23 @@ def test_a_batch_waits_for_an_agent_that_is_up_for_a_minute_a_day(stored, clock)
         assert (stats.learnt, stats.dropped, stats.total_reward, stats.repeated) == (3, 0, 30, 1)
 
 
+def test_batches_wait_for_a_first_upload_that_comes_days_later(stored, clock):
+    for night in range(4):
+        clock.now = night * DAY
+        with opened(stored, clock, HOUR) as agent:
+            agent.choose_many(PEOPLE, visitor="who")
+    with opened(stored, clock, HOUR) as agent:
+        assert agent.reward_many([30] * 3, visitors=["u1"] * 3, times=[60, DAY, 2 * DAY]).all()
+
+
+def test_batches_that_are_never_rewarded_close_in_the_end(clock):
+    agent = opened({}, clock, HOUR)
+    for night in range(20):
+        clock.now = night * DAY
+        agent.choose_many(PEOPLE)
+    assert agent.stats().pending == 9 * len(PEOPLE)
+
+
 def test_a_batch_that_is_larger_than_usual_is_not_learnt_as_silence(clock):
     agent = nb.Agent(["a", "b"], seed=0, reward_window=7 * DAY, clock=clock)
     for _ in range(3):

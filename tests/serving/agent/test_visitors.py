@@ -119,6 +119,25 @@ def test_a_nightly_upload_finds_decisions_whose_windows_closed_hours_ago(anywher
             assert day == 0 or counted.all()
 
 
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_two_nightly_uploads_in_a_row_may_fail(anywhere, clock, is_batch):
+    with opened(anywhere, clock, HOUR) as agent:
+        unsent = []
+        for day in range(8):
+            clock.now = day * DAY
+            if day in (1, 2, 5):
+                times = np.multiply(unsent, DAY)
+                assert agent.reward_many([1] * len(unsent), visitors=unsent, times=times).all()
+                unsent = []
+            if is_batch:
+                agent.choose_many([{"who": day}], visitor="who")
+            else:
+                agent.choose({}, visitor=day)
+            agent.flush()
+            unsent.append(day)
+        assert earned(agent, clock) == [1] * 5 + [0] * 3
+
+
 def test_rewards_that_come_only_at_night_are_not_learnt_as_an_outage(clock):
     agent, random = opened({}, clock, 2 * DAY), np.random.default_rng(0)
     for day in range(8):
