@@ -64,6 +64,17 @@ def test_a_nightly_job_is_two_commands_and_orders_count_once(folder, capsys, pla
     ]
 
 
+def test_an_order_after_a_ranking_has_a_count_of_its_own(folder, capsys):
+    choose_hours_ago(5)
+    with nb.Agent(path="mail.db") as agent:
+        agent.rank({}, 2, visitor="8")
+    now = time.time()
+    orders = f"order_id,customer_id,total,at\n1,007,30,{now}\n2,8,5,{now}\n"
+    (folder / "orders.csv").write_text(orders)
+    assert main([*REWARD, *JOURNAL]) == 0 and earned() == 30
+    assert "0 matched nobody, 1 followed a ranking." in capsys.readouterr().out
+
+
 def test_rewards_by_id_and_late_ones(folder, capsys):
     ids = choose_hours_ago(5, window=7200).ids
     rows = (

@@ -27,6 +27,7 @@ enum class Verdict : std::uint8_t {
     kLate,
     kUnmatched,  // the visitor had no decision
     kGone,       // repeated or late; only the learner can tell which
+    kAmbiguous,  // the visitor's decision was a ranking, and no arm was named; never stored
 };
 
 // One slot of a request.

@@ -129,14 +129,9 @@ bool OpenDecisions::has_batch() const {
 
 RecordPointer OpenDecisions::earner(const Report& report, double happened) const {
     if (report.visitor.empty()) return find(report.id);
-    RecordPointer record = latest_of(report.visitor, [&](const Record& one) {
+    return latest_of(report.visitor, [&](const Record& one) {
         return one.time <= happened && (report.arm.empty() || one.name() == report.arm);
     });
-    if (record && record->position > 0 && report.arm.empty())
-        reject(
-            "this visitor's latest decision was a ranking, so say which arm earned the reward, "
-            "with reward_visitor(arm=) or by its id");
-    return record;
 }
 
 Judgement OpenDecisions::judge(const Report& report, double happened, double reading,
@@ -152,6 +147,8 @@ Judgement OpenDecisions::judge(const Report& report, double happened, double rea
         verdict = Verdict::kLate;
     } else if (report.time && happened <= record->time - kRoundingSeconds) {
         verdict = Verdict::kUnmatched;
+    } else if (record->position > 0 && !report.visitor.empty() && report.arm.empty()) {
+        verdict = Verdict::kAmbiguous;
     } else if (record->is_settled || std::any_of(parts.begin(), parts.end(), is_same)) {
         verdict = Verdict::kRepeated;
     } else if (!part.empty() && parts.size() == kMaxParts) {

@@ -49,8 +49,6 @@ public:
                  std::vector<std::int64_t>& numbers) const;
     bool has_batch() const;
 
-    // The decision that a reward is for, or null. Refuses a visitor's if it could be for several.
-    RecordPointer earner(const Report& report, double happened) const;
     // `reading` and `steady` are now, by the agent's clock and by the one for windows.
     Judgement judge(const Report& report, double happened, double reading, double steady) const;
     // Whether a settled decision must stay: to be given again, or to stand before an older one.
@@ -89,6 +87,7 @@ private:
         return std::hash<std::string_view>()(visitor);
     }
     static std::size_t position_of(const Lane& lane, std::int64_t number);
+    RecordPointer earner(const Report& report, double happened) const;
 
     std::map<std::pair<double, bool>, Lane> lanes_;
     FlatIndex<Record*, nullptr, 75> latest_;                  // by the visitor's hash

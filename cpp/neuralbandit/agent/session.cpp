@@ -207,6 +207,11 @@ Verdict Session::reward(const Report& report, double time) {
     check(report, time);
     Judgement judgement = judge(report, time);
     const Verdict verdict = judgement.verdict;
+    if (verdict == Verdict::kAmbiguous) {
+        reject(
+            "this visitor's latest decision was a ranking, so say which arm earned the reward, "
+            "with reward_visitor(arm=) or by its id");
+    }
     // A window that has passed must not close before it has taken a reward that was inside it.
     if (!report.time) advance(time);
     accept(report, std::move(judgement), time);
@@ -216,9 +221,7 @@ Verdict Session::reward(const Report& report, double time) {
 std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, double time) {
     for (std::size_t row = 0; row < reports.size(); ++row) {
         try {
-            const Report& report = reports[row];
-            check(report, time);
-            if (!report.visitor.empty()) open().earner(report, happened(report, time));
+            check(reports[row], time);
         } catch (const std::invalid_argument& error) {
             reject("in row ", row + 1, ", ", error.what());
         }
@@ -233,7 +236,7 @@ std::vector<Verdict> Session::reward_many(const std::vector<Report>& reports, do
             continue;  // its decision has no room for another part
         }
         verdicts[row] = judgement.verdict;
-        if (verdicts[row] == Verdict::kUnmatched) {
+        if (verdicts[row] == Verdict::kUnmatched || verdicts[row] == Verdict::kAmbiguous) {
             unmatched_lag = std::max(unmatched_lag, lag_of(reports[row], time));
         } else {
             accept(reports[row], std::move(judgement), time);

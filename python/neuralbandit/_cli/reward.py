@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from neuralbandit._base.messages import counted, report_reading
 from neuralbandit._cli import agents, tables
 from neuralbandit._data.tables.table import EmptyTableError, Table, open_table
+from neuralbandit._serving.agent import VERDICTS
 
-_VERDICTS = "counted", "repeated", "late", "matched nobody", "repeated or late"
+_ALWAYS_SHOWN = 4  # of the verdicts
 _NAMES_ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[+-]\d\d:?(\d\d)?)$")
 _ZONE_STEP = 900  # seconds; no zone's offset changes within a quarter of an hour
 
@@ -50,8 +51,8 @@ def execute(arguments: argparse.Namespace) -> None:
         columns = [values, *texts, arguments.time and _times(table, arguments)]
         report_reading(arguments.rewards, table.describe(), table.notes)
     with agents.open_for_batches(arguments) as agent:
-        counts = np.bincount(agent._reward_many(*columns), minlength=len(_VERDICTS) - 1)
-    verdicts = [f"{count:,} {verdict}" for count, verdict in zip(counts, _VERDICTS, strict=False)]
+        counts = np.bincount(agent._reward_many(*columns), minlength=_ALWAYS_SHOWN)
+    verdicts = [f"{n:,} {VERDICTS[at]}" for at, n in enumerate(counts) if n or at < _ALWAYS_SHOWN]
     print(f"{counted(len(columns[0]), 'row')}: {', '.join(verdicts)}.")
 
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from neuralbandit._base import checks
 from neuralbandit._base.exports import exported
 from neuralbandit._base.files import PathLike
-from neuralbandit._base.messages import listed
+from neuralbandit._base.messages import counted, listed
 from neuralbandit._core import core
 from neuralbandit._data.encoding import Context, NamedPolicy
 from neuralbandit._data.encoding.names import Name, check_name
@@ -41,6 +41,8 @@ Available = Iterable[Name] | None
 Candidates = Mapping[Any, Context | None] | Iterable[Context] | None
 
 MAX_SLOTS = 100
+# What becomes of a reward, as the core numbers it.
+VERDICTS = "counted", "repeated", "late", "matched nobody", "repeated or late", "followed a ranking"
 
 _drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
 
@@ -414,9 +416,17 @@ class Agent:
         return results
 
     def _reward_many(self, *columns: Any) -> NDArray[np.uint8]:
-        """For each row: 0 if it counted, 1 if a repeat, 2 if late, 3 if unmatched, 4 if 1 or 2."""
+        """For each row, an index into `VERDICTS`."""
         reports = self._driver.session.read_reports(*arguments.reward_columns(*columns))
-        return np.frombuffer(self._driver.enter(self._driver.reward_many, reports), np.uint8)
+        verdicts = np.frombuffer(self._driver.enter(self._driver.reward_many, reports), np.uint8)
+        if len(rows := np.flatnonzero(verdicts == VERDICTS.index("followed a ranking"))):
+            logger.warning(
+                "%s, from row %d, followed a ranking and did not count; say which arm earned "
+                "each, with reward_visitor(arm=) or by its id",
+                counted(len(rows), "reward"),
+                rows[0] + 1,
+            )
+        return verdicts
 
     def _forecast(
         self, available: Available, candidates: Candidates, contexts: list[Context]

@@ -240,13 +240,14 @@ def test_bad_rewards_are_named_and_none_is_recorded(anywhere, clock, values, col
         assert not logged(agent, clock).rewards.any()
 
 
-def test_an_order_that_follows_a_ranking_is_refused_rather_than_lost(anywhere, clock):
+def test_an_order_that_follows_a_ranking_is_named_and_the_rest_count(anywhere, clock, caplog):
     with opened(anywhere, clock) as agent:
         agent.choose({}, visitor="u")
-        agent.rank({}, 2, visitor="v")
-        with pytest.raises(ValueError, match=r"row 2, .* ranking"):
-            agent.reward_many([1, 1], visitors=["u", "v"], times=[0, 0])
-        assert not logged(agent, clock).rewards.any()
+        page = agent.rank({}, 2, visitor="v")
+        counted = agent.reward_many([1, 2], visitors=["u", "v"], times=[0, 0])
+        assert counted.tolist() == [True, False] and "row 2, followed a ranking" in caplog.text
+        assert agent.reward_visitor("v", 2, time=0, arm=page[0].arm)
+        assert logged(agent, clock).rewards.tolist() == [1, 2, 0]
 
 
 def test_batches_are_pruned_like_the_rest_and_budgets_outlast_that(stored, clock):
