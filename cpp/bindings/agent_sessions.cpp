@@ -222,7 +222,7 @@ void bind_worker(py::class_<SessionEngine>& session) {
         .def("note_arm",
              [](SessionEngine& self, py::handle name, bool is_there) {
                  if (name.is_none()) return self.worker().own_arm_changes.clear();
-                 self.worker().own_arm_changes[read_name(name)] = is_there;
+                 self.worker().note_arm(read_name(name), is_there);
              })
         .def("set_outage",
              [](SessionEngine& self, bool is_down) {

@@ -74,6 +74,7 @@ Worker::Worker(const HashKey& key, std::uint64_t number)
 void Worker::attach(Agent& agent) {
     Session::attach(agent);
     reservations_.adopt(agent.budgets);
+    agent.teacher.forget_expected();  // if it is the same one again, after a batch that failed
     for (auto at = arms_on_their_way_.begin(); at != arms_on_their_way_.end();)
         at = agent.named().find(*at) != nullptr ? arms_on_their_way_.erase(at) : std::next(at);
     // Workers that share a seed, or a parent, must not share their draws.
@@ -153,6 +154,12 @@ bool Worker::has_arm(const Name& name) const {
     return found == own_arm_changes.end() ? chooser.has_arm(name) : found->second;
 }
 
+void Worker::note_arm(const Name& name, bool is_there) {
+    own_arm_changes[name] = is_there;
+    arms_on_their_way_.erase(name);
+    if (is_there && agent().named().find(name) == nullptr) arms_on_their_way_.insert(name);
+}
+
 void Worker::emit(Fact fact, double time) {
     if (auto* decided = std::get_if<Decided>(&fact)) {
         ++n_served_;
@@ -161,10 +168,6 @@ void Worker::emit(Fact fact, double time) {
         note(*decided, time);
     }
     if (auto* reward = std::get_if<Rewarded>(&fact)) note(*reward);
-    if (const auto* change = std::get_if<ArmChanged>(&fact)) {
-        if (change->kind == ArmChanged::Kind::kAdded) arms_on_their_way_.insert(change->name);
-        if (change->kind == ArmChanged::Kind::kRemoved) arms_on_their_way_.erase(change->name);
-    }
     if (std::holds_alternative<ArmChanged>(fact) || std::holds_alternative<Listed>(fact))
         changed_[kArmsKey] = nullptr;
     write({{0, time, 0, 0}, std::move(fact)});

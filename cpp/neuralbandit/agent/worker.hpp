@@ -89,6 +89,7 @@ public:
 
     // Of its own changes of arms, those that its snapshot may lack: whether the arm is then there.
     std::map<Name, bool> own_arm_changes;
+    void note_arm(const Name& name, bool is_there);  // once the change has been committed
 
 private:
     const OpenDecisions& open() const override { return loaded_; }

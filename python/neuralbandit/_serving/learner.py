@@ -13,6 +13,7 @@ from neuralbandit._core import core
 from neuralbandit._data.encoding import NamedPolicy
 from neuralbandit._serving.settings import UNLIMITED
 from neuralbandit._serving.state import State, logger
+from neuralbandit._serving.stores.database import DeposedError
 from neuralbandit._serving.stores.store import Store
 
 Training = Callable[[NamedPolicy, int], None]  # with the number that its rounds are to have
@@ -110,6 +111,8 @@ class Learner:
                 self.archive.fold_log(wipe=True)
                 self._swept = horizon
             self.archive.fold_log()
+        except DeposedError:
+            pass  # its successor will write one
         except (OSError, ValueError) as error:
             logger.warning("a checkpoint failed, and will be tried again: %s", error)
             status, every = self.state.status(), int(self.state.settings()["checkpoint_every"])

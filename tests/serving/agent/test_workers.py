@@ -16,6 +16,7 @@ import neuralbandit as nb
 from agents import ARMS, Clock, is_learning, query, select, serve, until
 from neuralbandit._cli import main
 from neuralbandit._serving.cluster import feeder, lease, mailbox, registry
+from neuralbandit._serving.stores.database import DeposedError, RefusedError
 from support import FIXTURES, run_python
 
 
@@ -89,7 +90,9 @@ def test_a_message_that_commits_late_is_not_missed(postgres_url):
         assert agent.stats().learnt == 4
 
 
-def test_a_learner_that_was_paused_cannot_overwrite_its_successor(start, shared, monkeypatch):
+def test_a_learner_that_was_paused_cannot_overwrite_its_successor(
+    start, shared, monkeypatch, caplog
+):
     monkeypatch.setattr(lease, "SILENCE_SECONDS", 0.6)
     paused, other = start(), None
     serve(paused, 5)
@@ -100,8 +103,12 @@ def test_a_learner_that_was_paused_cannot_overwrite_its_successor(start, shared,
         other = start()
         serve(other, 7)
         assert other.stats().learnt == 12
-        with pytest.raises(lease.DeposedError):
+        with pytest.raises(DeposedError):
             old._shut([1])
+        old.learner.tidy()
+        old.stop()
+        old.learner.tidy()
+        assert "checkpoint failed" not in caplog.text
     serve(paused, 2)
     assert paused.stats().learnt == 14
     assert select(shared, "SELECT count(*) FROM @decisions") == [(14,)]
@@ -343,3 +350,21 @@ def test_no_statement_reads_the_claims_of_a_whole_batch(start, clock, monkeypatc
     assert agent.reward_many([1] * 25, visitors=range(25), times=[0] * 25).all()
     assert agent.reward_many([1] * 25, ids=first.ids).all()
     assert max(counts) == 8 and agent.stats().budgets["shoes"].spent <= 5
+
+
+def test_a_batch_that_is_drawn_again_does_not_count_its_first_try_as_pending(start, monkeypatch):
+    def send(database, post):
+        raise RefusedError("no")
+
+    agent, people = start(reward_window=600), [{}] * 2000
+    for arm, n_orders in zip(ARMS, (4, 7, 3), strict=True):
+        ids = agent.choose_many(people[:30], [arm]).ids
+        agent.reward_many([1] * n_orders + [0] * (30 - n_orders), ids)
+    agent.flush()
+    with agent._driver._running.gate:  # no other snapshot comes
+        before = agent.probabilities({})
+        with monkeypatch.context() as patch, pytest.raises(RefusedError):
+            patch.setattr(mailbox, "send", send)
+            patch.setattr(agent._driver, "flush", lambda: None)
+            agent.choose_many(people)
+        assert agent.probabilities({}) == before

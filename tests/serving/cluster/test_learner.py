@@ -146,7 +146,7 @@ def test_a_batch_waits_for_a_learner_that_has_much_to_do(path, monkeypatch, slow
     def wait(self, request, _):
         waits.append(request)
         if len(waits) <= 3:
-            assert has_begun.wait(30)
+            until(lambda: has_begun.is_set() and self.feeder)
             return False  # as after two minutes
         may_end.set()
         return wait_unseen(self, request, 30)

@@ -11,7 +11,7 @@ from neuralbandit._serving.cluster.publisher import Publisher
 from neuralbandit._serving.learner import CLOSINGS_A_TURN, UPDATES_A_TURN, Learner, warn_of_dropping
 from neuralbandit._serving.pulse import Pulse
 from neuralbandit._serving.state import logger
-from neuralbandit._serving.stores.database import Database, RefusedError, StoreError, as_json
+from neuralbandit._serving.stores.database import Database, DeposedError, RefusedError, as_json
 from neuralbandit._serving.stores.tables import Tables
 
 POLL_SECONDS = 0.05
@@ -87,7 +87,7 @@ class Feeder:
         """In any thread. A failure that may have left the state ahead of the store ends it."""
         with self.gate:
             if not self.is_alive:
-                raise StoreError(f"this worker has lost the right to learn: {self.failure}")
+                raise DeposedError(f"this worker has lost the right to learn: {self.failure}")
             try:
                 result = work(self._read_clock())
                 self._commit()
@@ -118,7 +118,7 @@ class Feeder:
                 self.wake.wait(POLL_SECONDS)
         except Exception as error:
             self.failure = error
-            if not self._is_stopping and not isinstance(error, lease.DeposedError):
+            if not self._is_stopping and not isinstance(error, DeposedError):
                 logger.warning("the learner has stopped, and will be restarted: %s", error)
         finally:
             with self.learner.slow if self.learner else self.gate, self.gate:

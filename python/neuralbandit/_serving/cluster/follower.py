@@ -15,7 +15,7 @@ from neuralbandit._serving.cluster.publisher import Snapshot
 from neuralbandit._serving.pulse import Pulse
 from neuralbandit._serving.state import logger
 from neuralbandit._serving.stores import schema
-from neuralbandit._serving.stores.database import Database, StoreError
+from neuralbandit._serving.stores.database import Database, DeposedError, StoreError
 from neuralbandit._serving.stores.images import Images
 
 POLL_SECONDS = 0.1
@@ -200,7 +200,7 @@ class Follower:
                 self._beat(feeder, self._status)
         elif feeder is not None:
             failure = feeder.failure
-            if isinstance(failure, Exception) and not isinstance(failure, lease.DeposedError):
+            if isinstance(failure, Exception) and not isinstance(failure, DeposedError):
                 rest = 2 * POLL_SECONDS if isinstance(failure, StoreError) else REST_SECONDS
                 self._rest_until = max(self._rest_until, moment + rest)
             self._resign()

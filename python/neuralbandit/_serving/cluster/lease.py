@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from neuralbandit._serving.stores.database import Database, StoreError
+from neuralbandit._serving.stores.database import Database, DeposedError
 
 BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 2.5
@@ -30,10 +30,6 @@ class Lease(NamedTuple):
     time: float  # by the agent's clock: when a learner was last known to be at work
     silence: float  # seconds since the last beat
     idleness: float  # seconds since a learner last made progress
-
-
-class DeposedError(StoreError):
-    """Another worker has taken over."""
 
 
 def take(database: Database, seen: Lease, status: int) -> bool:

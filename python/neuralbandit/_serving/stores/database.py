@@ -33,6 +33,10 @@ class ConflictError(StoreError):
     """Another writer changed the rows first."""
 
 
+class DeposedError(StoreError):
+    """This worker is no longer the learner."""
+
+
 class DamagedError(ValueError):
     """What is stored is not what was written."""
 
