@@ -11,6 +11,10 @@ namespace {
 constexpr std::size_t kMessageBytes = std::size_t{1} << 20U;  // a longer post takes several
 // The learner hears of decisions too late to steer a price by them alone: it would swing.
 constexpr std::int64_t kDecisionsBetweenPrices = 32;
+// A larger batch that claimed its visitors could get through only by locking a live site out for
+// seconds. It has one claim instead, which keeps it apart from other large batches.
+constexpr std::size_t kMaxClaimedRows = 10000;
+constexpr std::int64_t kLargeBatchKey = 4;
 
 // All that the rules ask of a decision. It holds no context, and no visitor's id.
 void transfer_claim(Archive& archive, Record& record, std::string_view visitor = {}) {
@@ -89,8 +93,8 @@ std::int64_t Worker::remember(const std::string& visitor) {
 
 void Worker::want_sticky(const std::string& visitor, Wanted& wanted) {
     if (agent().rules.sticky == 0 || visitor.empty()) return;
-    wanted.keys.push_back(remember(visitor));
-    wanted.visitors.push_back(wanted.keys.back());
+    wanted.visitors.push_back(remember(visitor));
+    if (!wanted.is_large) wanted.keys.push_back(wanted.visitors.back());
 }
 
 void Worker::want(const Visit& visit, Wanted& wanted) {
@@ -99,6 +103,8 @@ void Worker::want(const Visit& visit, Wanted& wanted) {
 }
 
 void Worker::want(const ContextBatch& rows, Wanted& wanted) {
+    wanted.is_large = rows.contexts.size() > kMaxClaimedRows;
+    if (wanted.is_large) wanted.keys.push_back(kLargeBatchKey);
     for (std::size_t row = 0; row < rows.visitors.size(); ++row)
         want_sticky(std::string(rows.visitors[row]), wanted);
     wanted.n_slots += static_cast<double>(rows.contexts.size());
@@ -111,6 +117,7 @@ void Worker::want(const Id& id, const std::string& visitor, Wanted& wanted) {
 }
 
 void Worker::want_funds(double time, Wanted& wanted) {
+    is_large_ = wanted.is_large;
     reservations_.want(wanted.n_slots, wanted.is_batch, time, agent().named().hasher(),
                        wanted.keys);
 }
@@ -182,8 +189,9 @@ void Worker::note(Decided& decided, double time) {
     changed_[record->id.key()] = record;
     if (record->visitor().empty()) return;
     loaded_.add(record);  // for the calls that share this post
-    if (record->has(kSticky))
-        changed_[key_of_visitor(record->visitor(), agent().named().hasher())] = nullptr;
+    if (!record->has(kSticky)) return;
+    const FeatureHasher& hasher = agent().named().hasher();
+    changed_[is_large_ ? kLargeBatchKey : key_of_visitor(record->visitor(), hasher)] = nullptr;
 }
 
 void Worker::note(Rewarded& reward) {

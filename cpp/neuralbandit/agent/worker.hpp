@@ -62,7 +62,7 @@ public:
     struct Wanted {
         std::vector<std::int64_t> keys, visitors;
         double n_slots = 0;
-        bool is_batch = false;
+        bool is_batch = false, is_large = false;
     };
     void want(const Visit& visit, Wanted& wanted);
     void want(const ContextBatch& rows, Wanted& wanted);
@@ -118,6 +118,7 @@ private:
     std::unordered_map<std::int64_t, Claim> read_;            // by key
     std::map<std::int64_t, RecordPointer> changed_;  // by key; null for a claim with no value
     std::int64_t n_made_ = 0;
+    bool is_large_ = false;
     std::vector<std::string> messages_;
 };
 

@@ -368,3 +368,24 @@ def test_a_batch_that_is_drawn_again_does_not_count_its_first_try_as_pending(sta
             patch.setattr(agent._driver, "flush", lambda: None)
             agent.choose_many(people)
         assert agent.probabilities({}) == before
+
+
+@pytest.mark.parametrize("n_rows_between", [1, 10_001])
+def test_a_large_batch_is_drawn_again_only_for_another(start, monkeypatch, n_rows_between):
+    """To be drawn again for each visitor, it would have to lock the site out for seconds."""
+
+    def send(database, post):
+        if database is job._driver._database:
+            tries.append(post)
+            if len(tries) == 1:
+                seen.extend(site.choose_many(people[-n_rows_between:], visitor="id").ids)
+        send_unseen(database, post)
+
+    site, job = (start(reward_window=600, sticky=600, timeout=60) for _ in range(2))
+    people, seen, tries, send_unseen = [{"id": at} for at in range(10_001)], [], [], mailbox.send
+    earlier = site.choose({}, visitor=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(mailbox, "send", send)
+        ids = job.choose_many(people, visitor="id").ids.tolist()
+    assert len(tries) == 1 if n_rows_between == 1 else ids == seen
+    assert ids[:2] == [earlier.id, site.choose({}, visitor=1).id]

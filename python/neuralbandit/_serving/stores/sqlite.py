@@ -26,6 +26,7 @@ from neuralbandit._serving.stores.database import (
 _RETRY_SECONDS = 0.0002  # SQLite's own waits grow to 100 ms, and lose every race for the lock
 _MAX_VALUES = 999  # in one statement, before SQLite 3.32
 _PAGE_BYTES = 1024  # a commit copies and checksums whole pages, and most rows are far smaller
+_UNSPILT_PAGES = 100_000  # that a commit may keep in memory; SQLite takes a multiple of 256 for off
 _LONG_LOG_BYTES = 4 << 20
 _WIPE_SECONDS = 5.0
 
@@ -192,6 +193,8 @@ class Sqlite(Database):
                 self._cursor.connection.text_factory = bytes.decode  # whose failure has a type
                 self._wait_for(f"PRAGMA page_size = {_PAGE_BYTES}")
                 self._wait_for("PRAGMA secure_delete = ON")
+                if self._kind is files.STORE:  # halves the time for which a batch holds the lock
+                    self._wait_for(f"PRAGMA cache_spill = {_UNSPILT_PAGES}")
                 self._wait_for("PRAGMA wal_autocheckpoint = 0")  # fold_log() is off the hot path
                 self._wait_for(f"PRAGMA journal_size_limit = {_LONG_LOG_BYTES}")
                 self._wait_for("PRAGMA schema_version")  # opens the WAL
