@@ -132,6 +132,15 @@ def test_segments_that_have_ended_are_not_shown(shop):
     assert not shop(people, np.where(np.arange(ROWS) < 0.8 * ROWS, turns, 2)).segments
 
 
+def test_candidates_of_one_kind_pool_their_evidence(report_on):
+    rng = np.random.default_rng(0)
+    people, turns = in_turn({"fan": "sport"}, {"fan": "art"})
+    suits = rng.random(ROWS) < 0.95
+    arms = 2 * rng.integers(10, size=ROWS) + (turns == suits)
+    clicks = rng.random(ROWS) < np.where(suits, 0.2, 0.05)
+    assert report_on(clicks, arms=arms, arm_names=range(20), contexts=people).features == {"fan": 1}
+
+
 def test_an_embedding_tells_segments_apart_though_no_element_does(shop):
     turns = np.arange(2000) % 2
     vectors = np.random.default_rng(0).normal(size=(2000, 128)).round(2)

@@ -19,6 +19,7 @@ from neuralbandit._serving.report.outcomes import Outcomes
 
 MAX_ROWS, MAX_BYTES = 120_000, 30 << 20  # of the contexts that are read
 MIN_NEWEST, NEWEST = 300, 0.2  # of a segment's latest decisions: these say what it gets now
+OWN_RATIO, OWN_SHARE = 5, 0.01  # an arm is one side's if its share there is so much larger
 MAX_ARMS, MAX_DEPTH = 20, 5
 MIN_GAIN = 0.005  # in Gini impurity, over all decisions; less changes hardly anybody's arm
 # A learner stops playing a rival at a few standard errors, so more cannot be asked of one side.
@@ -45,6 +46,13 @@ class _Leaf(NamedTuple):
     share: float
     arm: int
     arm_share: float
+    mix: NDArray[Any]  # each arm's share of its latest decisions
+
+    def own_arms(self, other: "_Leaf") -> NDArray[Any]:
+        """Its arm, and those that it gets and the other hardly does: candidates come in kinds."""
+        is_own: NDArray[Any] = self.mix > OWN_RATIO * other.mix + OWN_SHARE
+        is_own[[self.arm, other.arm, -1]] = True, False, False
+        return is_own
 
 
 def find_segments(
@@ -152,7 +160,9 @@ class _Tree:
         arms = self.arms[latest[np.isin(self.times[latest], newest)]]  # a batch counts whole
         counts = np.bincount(arms, minlength=self.n_arms)[:-1]
         share, arm_share = len(latest) / self.is_latest.sum(), counts.max() / len(arms)
-        return [_Leaf(rule, rows, float(share), int(counts.argmax()), float(arm_share))], Counter()
+        mix = np.bincount(self.arms[latest], minlength=self.n_arms) / len(latest)
+        leaf = _Leaf(rule, rows, float(share), int(counts.argmax()), float(arm_share), mix)
+        return [leaf], Counter()
 
     def _split(self, column: Column, rows: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         """The set of bins that most lowers the Gini impurity of the arms played, and its gain."""
@@ -171,21 +181,22 @@ class _Tree:
     def _differ(self, one: _Leaf, other: _Leaf) -> bool:
         if one.arm == other.arm:
             return False
-        leads, errors = np.stack([self._lead(one, other.arm), self._lead(other, one.arm)], 1)
+        leads, errors = np.stack([self._lead(one, other), self._lead(other, one)], 1)
         z = leads / errors
         if self.charges[one.arm] != self.charges[other.arm]:  # at some price, both lead alike
             z[:] = leads.sum(0) / np.hypot(*errors) / np.sqrt(2)
         # Bonferroni's correction. Any stratum may start the count, since tastes may have changed.
         n_rules = float(len(self.columns)) ** max(len(one.rule), len(other.rule))
+        n_rules *= max(len(self.favourites) / 3, 1)  # more arms give chance more pairs to pick from
         n_tests = n_rules * np.append(np.full(STRATA - 1, LATE_STARTS), 1)
         min_total = 2 * np.sqrt(np.log(n_tests / MAX_TAIL))
         return bool(np.any((z.min(0) >= MIN_Z) & (z.sum(0) >= min_total)))
 
-    def _lead(self, leaf: _Leaf, rival: int) -> NDArray[Any]:
+    def _lead(self, leaf: _Leaf, rival: _Leaf) -> NDArray[Any]:
         """A leaf's arm's lead over a rival, and its standard error, from each stratum on."""
         spread = np.cov(self.residuals[leaf.rows], aweights=self.weights[leaf.rows] + 1e-9) + 1e-9
-        own, own_precision = self._by_stratum(leaf, leaf.arm, spread)
-        other, precision = self._by_stratum(leaf, rival, spread)
+        own, own_precision = self._by_stratum(leaf, leaf.own_arms(rival), spread)
+        other, precision = self._by_stratum(leaf, rival.own_arms(leaf), spread)
         total, strata = own_precision.sum() + 1e-9, np.count_nonzero(own_precision)
         overall, shared = own_precision @ own / total, 1 / total
         # Rivals are played early. If Cochran's Q finds seasons, compare only within strata.
@@ -196,9 +207,9 @@ class _Tree:
         error = np.sqrt(weight + shared * weight**2 + 1e-9)
         return np.array([lead, error] / weight.clip(1e-9))
 
-    def _by_stratum(self, leaf: _Leaf, arm: int, spread: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _by_stratum(self, leaf: _Leaf, arms: Any, spread: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """An arm's mean residual, and the inverse of its variance, that of sampling included."""
-        rows = leaf.rows[self.arms[leaf.rows] == arm]
+        rows = leaf.rows[arms[self.arms[leaf.rows]]]
         strata, weights, values = self.strata[rows], self.weights[rows], self.residuals[rows]
         sampling = weights * (weights - 1) * (values - _means(strata, values, weights)) ** 2
         terms = weights, weights * values, weights * spread + sampling
