@@ -162,7 +162,7 @@ void Teacher::sweep(double horizon, double lag) {
             delays_.count_unanswered(record.arm, stages, stage);
             leave(record);
             record.stages = stage + 1;
-            if (end >= horizon) enter(record, stage + 1);
+            end >= horizon ? enter(record, stage + 1) : delays_.count_superseded(record.arm, stage);
             if (record.is(kAwaited)) aged_.push_back(&record);
         }
     }

@@ -106,6 +106,25 @@ def test_a_superseded_decision_is_not_blamed(clock):
     assert agent.scores({}) == pytest.approx(dict.fromkeys(agent.arms, 0.3), abs=0.06)
 
 
+@pytest.mark.parametrize("leaving", [0, 3])
+def test_the_same_people_every_night_are_not_expected_to_order_later(clock, leaving):
+    """The window is long, but only those who leave the list ever grow old in it."""
+    agent = nb.Agent(["good", "poor"], seed=0, reward_window=7 * DAY, clock=clock)
+    rng, people, rates = np.random.default_rng(0), np.arange(4000), {"good": 0.2, "poor": 0.1}
+    for night in range(6):
+        left, people = people[:leaving], people[leaving:]
+        for half, arm in enumerate(rates):
+            agent.choose_many([{"id": n} for n in people[half::2].tolist()], [arm], visitor="id")
+        clock.now += DAY
+        chances = np.resize(list(rates.values()), len(people))
+        buyers = np.r_[people[rng.random(len(people)) < chances], left[:1]]
+        values, times = rng.lognormal(-0.125, 0.5, len(buyers)), [clock.now - HOUR] * len(buyers)
+        agent.reward_many(values, visitors=buyers, times=times)
+        agent.flush()
+        if night >= 2:
+            assert agent.scores({}) == pytest.approx(rates, abs=0.05)
+
+
 def test_arms_that_are_graded_at_different_rates_keep_their_values(clock):
     agent = nb.Agent(["often", "seldom"], seed=0, default_reward="skip", clock=clock)
     draw, grades = random.Random(0), {"often": (0.9, 0.5), "seldom": (0.15, 0.8)}
