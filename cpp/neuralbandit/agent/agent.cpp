@@ -118,7 +118,7 @@ void Agent::on(Rewarded& reward) {
     reward.total = std::clamp(sum, range.low, range.high);
     budgets.on_reward(reward.value);
     teacher.on_reward(*record, reward.value, reward.part.empty(), clock.now(),
-                      std::max(reward.lag, 0.0));
+                      std::max(reward.lag, 0.0), reward.lag >= 0 ? lag_.seconds() : 0);
     if (!reward.part.empty()) return;
     settle(record, sum, true);
     if (!open.is_still_needed(*record)) close(record);

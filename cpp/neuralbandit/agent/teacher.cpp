@@ -21,6 +21,10 @@ constexpr double kPausesRemembered = 3;
 // trickle in after a batch then wait for its silence, which falls due in lumps.
 constexpr double kUploadSeconds = 10;
 constexpr double kUploadShare = 1.0 / 60;
+// A job that is run again uploads just after its batch, and has little of what an upload usually
+// has. So a batch's age starts only after this share of the lag of reports, or this long.
+constexpr double kShareOfLagAwaited = 0.5;
+constexpr double kLongestAwaited = 12 * 3600;
 // Where rewards come by visitor, hardly any happen after the visitor's next decision.
 constexpr std::int64_t kResponsesPerOutlier = 50;
 // A hang is worse than the slowest answer, and one freak answer is forgotten in time.
@@ -63,7 +67,7 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
     if (record.has(kInBatch)) usual_pause_ = std::max(usual_pause_, static_cast<double>(pause_));
     if (pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
         static_cast<double>(pause_) > kPausesAwaited * usual_pause_) {
-        start_ageing(record.start);
+        start_ageing(record.start, 0);
         sweep(record.start, lag);
     }
     record.teaching = kFollowed | kAwaited;
@@ -78,7 +82,8 @@ void Teacher::on_restored(Record& record) {
     if (record.is(kHeard)) heard_.emplace(scramble(record.turn), &record);
 }
 
-void Teacher::on_reward(Record& record, double value, bool is_final, double now, double lag) {
+void Teacher::on_reward(Record& record, double value, bool is_final, double now, double lag,
+                        double usual_lag) {
     const bool is_first = !record.is(kReported);
     record.teaching |= kReported;
     n_reported_ += is_first;
@@ -90,14 +95,14 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
     if (is_first && record.arm != kNoArm) reported_.add(record, 1);
     if (const auto pause = static_cast<double>(std::exchange(pause_, 0)); pause > 0)
         usual_pause_ += (pause - usual_pause_) * pause / (pause + kPausesRemembered * usual_pause_);
-    start_ageing(last_report_ = now);
+    start_ageing(last_report_ = now, usual_lag);
     n_responses_ += value != 0;
     n_outliving_ += value != 0 && now - lag > record.superseded_at;
 
-    // A part of 0 says only that the decision was shown, so it goes on ageing.
-    const bool is_answer = record.is(kAgeing) && (is_final || value != 0);
-    const int stage = Delays::stage_at(now - record.origin);
-    if (is_answer) {
+    // A part of 0 says only that the decision was shown, so it goes on ageing. So does one that has
+    // no age yet, and either is taught with its reward when its silence would have been.
+    if (record.is(kAgeing) && record.origin != kNever && (is_final || value != 0)) {
+        const int stage = Delays::stage_at(now - record.origin);
         delays_.count_unanswered(record.arm, record.stages, stage);
         delays_.count_answer(record.arm, stage, value != 0);
         leave(record);
@@ -137,14 +142,17 @@ void Teacher::leave(Record& record) {
 }
 
 // Age runs from the first report after a decision, so all that one upload covers are equally old.
-void Teacher::start_ageing(double now) {
-    const auto& records = cohorts_[0].records;
+void Teacher::start_ageing(double now, double lag) {
+    const auto& [records, first_slot] = cohorts_[0];
     if (now < first_origin_ && !records.empty()) first_wait_ = now - records.front()->start;
     first_origin_ = std::min(first_origin_, now);
-    for (auto at = records.rbegin(); at != records.rend(); ++at) {
-        if (*at == nullptr) continue;
-        if ((*at)->origin != kNever) break;
-        (*at)->origin = now;
+    const double wait = std::min(kShareOfLagAwaited * lag, kLongestAwaited);
+    if (next_to_age_ - first_slot > records.size()) next_to_age_ = first_slot;
+    for (; next_to_age_ - first_slot < records.size(); ++next_to_age_) {
+        Record* record = records[next_to_age_ - first_slot];
+        if (record == nullptr || record->origin != kNever) continue;
+        if (record->has(kInBatch) && now - record->start < wait) break;
+        record->origin = now;
     }
 }
 

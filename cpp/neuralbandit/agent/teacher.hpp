@@ -40,8 +40,9 @@ public:
         features_of_ = number;
         features_ = features;
     }
-    // It happened `lag` seconds ago.
-    void on_reward(Record& record, double value, bool is_final, double now, double lag);
+    // It happened `lag` seconds ago. Both lags are 0 if it has no time.
+    void on_reward(Record& record, double value, bool is_final, double now, double lag,
+                   double usual_lag);
     // All the rewards so far are in.
     void on_flush(double lag);
     bool has_reports() const { return n_reported_ > 0; }
@@ -87,7 +88,7 @@ private:
 
     void enter(Record& record, int stages);
     void leave(Record& record);
-    void start_ageing(double now);
+    void start_ageing(double now, double lag);
     void sweep(double horizon, double lag);
     void stop_waiting(Record& record);
     void make_due(Record& record);
@@ -122,6 +123,7 @@ private:
     double worst_ = 0;
 
     // Scratch.
+    std::uint32_t next_to_age_ = 0;  // in the first cohort, all before this slot have an origin
     std::vector<Record*> aged_;
     Features features_;
     std::int64_t features_of_ = 0;  // a decision's number

@@ -162,6 +162,21 @@ def test_a_job_that_is_run_again_gives_the_same_choices_with_sticky(stored, cloc
         assert agent.stats().decisions == first["id"].nunique() == 90
 
 
+@pytest.mark.parametrize("hours", [0, 0.3, 7])
+def test_nightly_mail_to_the_same_people_is_learnt_truly_even_if_run_again(clock, hours):
+    agent, random = opened({}, clock, 7 * DAY, sticky=DAY / 2), np.random.default_rng(0)
+    people, orders, first = pd.DataFrame({"who": range(3000)}), np.empty((0, 2)), None
+    for clock.now in sorted([night * DAY for night in range(8)] + [5 * DAY + hours * HOUR]):
+        who, times = orders[orders[:, 1] < clock.now].T
+        agent.reward_many(np.ones(len(who)), visitors=who.astype(int), times=times)
+        batch = agent.choose_many(people, visitor="who")
+        assert clock.now < 3 * DAY or agent.scores({})["bags"] == pytest.approx(0.2, abs=0.03)
+        if first != (first := batch.ids[0]):
+            who = np.flatnonzero(random.random(3000) < np.where(batch.arms == "bags", 0.2, 0.1))
+            times = clock.now + random.uniform(0, DAY, len(who))
+            orders = np.vstack([orders, np.column_stack([who, times])])
+
+
 def test_a_batch_waits_for_an_agent_that_is_up_for_a_minute_a_day(stored, clock):
     with opened(stored, clock, HOUR) as agent:
         agent.choose_many(PEOPLE, visitor="who")
