@@ -82,7 +82,7 @@ void Agent::transfer_held(Archive& archive, std::uint32_t version) {
 }
 
 void Agent::restore(const RecordPointer& record) {
-    // Another slot of a held decision's ranking is read only for its context.
+    // Another slot of a held decision's ranking is read only to stand above it.
     if (restoring_.empty() || record->number < restoring_.front()->number) return;
     const Record& held = *restoring_.front();
     if (record->number > held.number) reject("decision ", held.number, " is missing");

@@ -218,6 +218,14 @@ def test_it_sticks_across_a_restart_and_orders_still_count_once(stored, clock, s
         assert not agent.reward_visitor("u", 30, part="order", time=0)
 
 
+def test_every_page_sticks_whole_across_a_restart(stored, clock):
+    """Recovery reads 500 decisions at a time, which ends in the middle of one."""
+    with opened(stored, clock, sticky=DAY) as agent:
+        pages = [agent.rank({}, 3, visitor=who) for who in range(170)]
+    with opened(stored, clock) as agent:
+        assert [agent.rank({}, 3, visitor=who) for who in range(170)] == pages
+
+
 def test_two_requests_that_reach_two_workers_at_once_make_one_decision(shared, clock):
     def visit(agent):
         return [(together.wait(30), agent.choose({}, visitor=who))[1] for who in range(30)]

@@ -105,15 +105,16 @@ class Tables(Store):
         """Believes the events after a checkpoint as they were recorded, and decides nothing."""
         engine, status, held = state.engine, state.status(), state.engine.held("")
         engine.begin_intake(self._find_description, *forgotten)
-        # A ranking's context is in its first slot.
-        slots = "SELECT number - position FROM @decisions WHERE position > 0 AND number IN $numbers"
+        # A slot needs all those above it: the first for its context, and the rest to stick.
+        slots = "SELECT number, position FROM @decisions WHERE position > 0 AND number IN $numbers"
         try:
             for rows in self._pages("marks", "decision", status.oldest_held - 1):
                 engine.read_rows("marks", rows, self._json)
             for start in range(0, len(held), _ROWS_AT_ONCE):
-                listed = as_json(held[start : start + _ROWS_AT_ONCE])
-                firsts = [number for (number,) in self.database.read(slots, (listed,))]
-                listed = as_json(list({*held[start : start + _ROWS_AT_ONCE], *firsts}))
+                wanted = set(some := held[start : start + _ROWS_AT_ONCE])
+                for number, position in self.database.read(slots, (as_json(some),)):
+                    wanted.update(range(number - position, number))
+                listed = as_json(list(wanted))
                 self._read(engine, "decisions", "number IN $numbers ORDER BY number", listed)
                 engine.restore()
             if missing := state.status().unrestored:
