@@ -12,9 +12,9 @@ constexpr double kPromptSeconds = 0.25;
 // An arm needs about this many reports in a stage to set its own pace there.
 constexpr double kPriorReports = 3;
 constexpr double kRememberedResponses = 8192;
-// Of a superseded decision at the ages that it never reaches. Else, where nearly all are
-// superseded, one late order among the few others would seem to promise one from everybody.
-constexpr double kSupersededWeight = 0.05;
+// Of a decision that ended with no response, at the ages that it never reaches. Else, where nearly
+// all end so, one late order among the few others would seem to promise one from everybody.
+constexpr double kEndedWeight = 0.05;
 // Among more arms than this, each has too few reports to be worth a table.
 constexpr int kMaxOwnTables = 256;
 
@@ -53,10 +53,10 @@ void Delays::count_unanswered(int arm, int first, int last) {
     });
 }
 
-void Delays::count_superseded(int arm, int stage) {
+void Delays::count_ended(int arm, int stage) {
     count(arm, [&](Table& table) {
         for (int later = stage + 1; later < kStages; ++later)
-            table.unanswered[later] += kSupersededWeight;
+            table.unanswered[later] += kEndedWeight;
     });
 }
 

@@ -19,8 +19,8 @@ public:
 
     // Decisions count as unanswered in stages `first` to `last`. `arm` may be kNoArm.
     void count_unanswered(int arm, int first, int last);
-    // It was superseded in this stage, unanswered.
-    void count_superseded(int arm, int stage);
+    // It was superseded in this stage, or answered with 0.
+    void count_ended(int arm, int stage);
     // An answer is a decision's first word, and a response is one that is not 0. Later parts only
     // change its size.
     void count_answer(int arm, int stage, bool is_response);

@@ -12,9 +12,10 @@ namespace neuralbandit {
 
 namespace {
 
-// Silence counts only up to the last report, since the next upload may be on its way. A pause of
-// this many usual ones is no longer waited out, and is looked at again every few decisions.
-constexpr double kPausesAwaited = 2;
+// Silence counts only up to the last report, since the next upload may be on its way, and a few in
+// a row may fail. A pause of this many usual ones is no longer waited out, and is looked at again
+// every few decisions.
+constexpr double kPausesAwaited = 5;
 constexpr std::int64_t kDecisionsBetweenSweeps = 16;
 constexpr double kPausesRemembered = 3;
 // An upload is over after so long without a report, or this share of the window. Orders that
@@ -61,13 +62,13 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
     if (!may_teach || !named_->policy().learns_early()) return;
     record.turn = static_cast<std::uint32_t>(n_decisions_);
     window_ = record.window;
-    on_flush(lag);
+    catch_up(lag, record.has(kInBatch));
     ++pause_;
     // A batch is made at one moment, so its rewards are not overdue however large it is.
     if (record.has(kInBatch)) usual_pause_ = std::max(usual_pause_, static_cast<double>(pause_));
     if (pause_ % kDecisionsBetweenSweeps == 0 && n_responses_ > 0 &&
         static_cast<double>(pause_) > kPausesAwaited * usual_pause_) {
-        start_ageing(record.start, 0);
+        start_ageing(record.start, record.start, 0);
         sweep(record.start, lag);
     }
     record.teaching = kFollowed | kAwaited;
@@ -79,7 +80,7 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
 void Teacher::on_restored(Record& record) {
     if (record.is(kAgeing)) enter(record, record.stages);
     if (record.is(kDue)) due_.emplace(scramble(record.turn), &record);
-    if (record.is(kHeard)) heard_.emplace(scramble(record.turn), &record);
+    if (record.is(kHeard)) heard_like(record).emplace(scramble(record.turn), &record);
 }
 
 void Teacher::on_reward(Record& record, double value, bool is_final, double now, double lag,
@@ -95,7 +96,7 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
     if (is_first && record.arm != kNoArm) reported_.add(record, 1);
     if (const auto pause = static_cast<double>(std::exchange(pause_, 0)); pause > 0)
         usual_pause_ += (pause - usual_pause_) * pause / (pause + kPausesRemembered * usual_pause_);
-    start_ageing(last_report_ = now, usual_lag);
+    start_ageing(record.start, last_report_ = now, usual_lag);
     n_responses_ += value != 0;
     n_outliving_ += value != 0 && now - lag > record.superseded_at;
 
@@ -105,6 +106,7 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
         const int stage = Delays::stage_at(now - record.origin);
         delays_.count_unanswered(record.arm, record.stages, stage);
         delays_.count_answer(record.arm, stage, value != 0);
+        if (value == 0) delays_.count_ended(record.arm, stage);
         leave(record);
     }
     is_swept_ = false;
@@ -112,12 +114,14 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
     // A reward waits for the silence of its time, or an upload would look like a wave of them.
     record.clear(kExcused);
     record.teaching |= kHeard;
-    heard_.emplace(scramble(record.turn), &record);
+    heard_like(record).emplace(scramble(record.turn), &record);
 }
 
-void Teacher::on_flush(double lag) {
-    if (std::exchange(is_swept_, true)) return;
-    if (n_ageing_ > 0) sweep(last_report_, lag);
+// Live decisions do not end the wait of a batch's rewards, which would then come in runs between
+// the lumps of its silence.
+void Teacher::catch_up(double lag, bool with_batches) {
+    if (!std::exchange(is_swept_, true) && n_ageing_ > 0) with_batches |= sweep(last_report_, lag);
+    if (with_batches) heard_.merge(heard_of_batches_);
     for (const auto& [place, record] : std::exchange(heard_, {})) {
         record->clear(kHeard);
         make_due(*record);
@@ -141,8 +145,9 @@ void Teacher::leave(Record& record) {
     for (; !records.empty() && records.front() == nullptr; ++first_slot) records.pop_front();
 }
 
-// Age runs from the first report after a decision, so all that one upload covers are equally old.
-void Teacher::start_ageing(double now, double lag) {
+// Age runs from the first report about a decision at least as recent, so all that one upload covers
+// are equally old, and those made since it was exported have no age yet.
+void Teacher::start_ageing(double made_by, double now, double lag) {
     const auto& [records, first_slot] = cohorts_[0];
     if (now < first_origin_ && !records.empty()) first_wait_ = now - records.front()->start;
     first_origin_ = std::min(first_origin_, now);
@@ -151,33 +156,43 @@ void Teacher::start_ageing(double now, double lag) {
     for (; next_to_age_ - first_slot < records.size(); ++next_to_age_) {
         Record* record = records[next_to_age_ - first_slot];
         if (record == nullptr || record->origin != kNever) continue;
-        if (record->has(kInBatch) && now - record->start < wait) break;
+        if (record->start > made_by || (record->has(kInBatch) && now - record->start < wait)) break;
         record->origin = now;
     }
 }
 
 // Ages the unanswered decisions up to `horizon`, and then judges those that entered a stage.
-void Teacher::sweep(double horizon, double lag) {
+// Says whether the silence of any batch fell due.
+bool Teacher::sweep(double horizon, double lag) {
     const bool is_by_visitor = n_outliving_ * kResponsesPerOutlier < n_responses_;
+    const auto end_of = [&](const Record& record) {
+        return is_by_visitor ? record.superseded_at + lag : kNever;
+    };
     for (int stages = Delays::kStages - 1; stages >= 0; --stages) {
         const auto& records = cohorts_[stages].records;
         const double next_age = Delays::start_of(stages);
         while (!records.empty() && horizon - records[0]->origin >= next_age) {
             Record& record = *records[0];
-            const double end = is_by_visitor ? record.superseded_at + lag : kNever;
+            const double end = end_of(record);
             const int stage =
                 std::max(Delays::stage_at(std::min(horizon, end) - record.origin), stages - 1);
             delays_.count_unanswered(record.arm, stages, stage);
             leave(record);
             record.stages = stage + 1;
-            end >= horizon ? enter(record, stage + 1) : delays_.count_superseded(record.arm, stage);
+            end >= horizon ? enter(record, stage + 1) : delays_.count_ended(record.arm, stage);
             if (record.is(kAwaited)) aged_.push_back(&record);
         }
     }
     delays_.fit(Delays::stage_at(horizon - first_origin_), Delays::stage_at(first_wait_),
                 Delays::stage_at(window_ + lag));
+    bool has_batch = false;
     for (Record* record : aged_) {
-        if (quantile_of(*record) < delays_.blamed_share(record->arm, record->stages - 1)) {
+        double share = delays_.blamed_share(record->arm, record->stages - 1);
+        // One that ended before it began to age had only a part of the first stage.
+        if (const double end = end_of(*record); end < record->origin)
+            share *= (end - record->start) / (record->origin - record->start);
+        if (quantile_of(*record) < share) {
+            has_batch |= record->has(kInBatch);
             make_due(*record);
         } else if (!record->is(kAgeing) && !record->is(kDue)) {
             record->teaching |= kExcused;
@@ -186,11 +201,12 @@ void Teacher::sweep(double horizon, double lag) {
     }
     aged_.clear();
     delays_.fade();
+    return has_batch;
 }
 
 void Teacher::stop_waiting(Record& record) {
     if (record.clear(kAwaited)) pending_.add(record, -1);
-    if (record.clear(kHeard)) heard_.erase(scramble(record.turn));
+    if (record.clear(kHeard)) heard_like(record).erase(scramble(record.turn));
     if (record.clear(kDue)) due_.erase(scramble(record.turn));
 }
 
@@ -201,7 +217,7 @@ void Teacher::make_due(Record& record) {
 
 bool Teacher::has_due(double now) const {
     const double pause = std::max(kUploadSeconds, kUploadShare * window_);
-    return !due_.empty() || (!heard_.empty() && now > last_report_ + pause);
+    return !due_.empty() || (awaits_flush() && now > last_report_ + pause);
 }
 
 void Teacher::teach_due(double lag) { due_.empty() ? on_flush(lag) : teach(*due_.begin()->second); }

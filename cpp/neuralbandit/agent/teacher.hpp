@@ -44,9 +44,9 @@ public:
     void on_reward(Record& record, double value, bool is_final, double now, double lag,
                    double usual_lag);
     // All the rewards so far are in.
-    void on_flush(double lag);
+    void on_flush(double lag) { catch_up(lag, true); }
     bool has_reports() const { return n_reported_ > 0; }
-    bool awaits_flush() const { return !heard_.empty(); }
+    bool awaits_flush() const { return !heard_.empty() || !heard_of_batches_.empty(); }
     // It will teach no more: it was dropped, erased or forgotten, or its arm is gone.
     void on_abandoned(Record& record);
     // Once its decisions have been abandoned.
@@ -86,10 +86,16 @@ private:
         std::uint32_t first_slot = 0;
     };
 
+    using Shuffled = std::map<std::uint64_t, Record*>;
+
+    Shuffled& heard_like(const Record& record) {
+        return record.has(kInBatch) ? heard_of_batches_ : heard_;
+    }
     void enter(Record& record, int stages);
     void leave(Record& record);
-    void start_ageing(double now, double lag);
-    void sweep(double horizon, double lag);
+    void start_ageing(double made_by, double now, double lag);
+    bool sweep(double horizon, double lag);
+    void catch_up(double lag, bool with_batches);
     void stop_waiting(Record& record);
     void make_due(Record& record);
     void teach(Record& record);
@@ -100,8 +106,9 @@ private:
     Delays delays_;
     std::array<Cohort, Delays::kStages + 1> cohorts_;  // by the number of stages entered
     std::int64_t n_ageing_ = 0;
-    std::map<std::uint64_t, Record*> heard_;  // due at the next sweep
-    std::map<std::uint64_t, Record*> due_;    // in a shuffled order
+    Shuffled heard_;             // due at the next sweep
+    Shuffled heard_of_batches_;  // due with a batch's next silence
+    Shuffled due_;
     Counter pending_;
     Counter expected_;
     Counter decided_;  // of arms, for the share that is graded

@@ -247,3 +247,60 @@ def test_late_refunds_are_no_change_and_count_against_their_arm(clock):
     assert agent.stats().arms["returned"].decisions < 12_000
     assert agent.scores({})["kept"] == pytest.approx(4.8, rel=0.15)
     assert 1 < agent.scores({})["returned"] < 7  # 6.4 before refunds, and 2.56 after
+
+
+def test_an_export_that_is_days_behind_keeps_the_best_arm(clock):
+    """The newest batches are in no upload yet, which says nothing of how they did."""
+    agent = nb.Agent([0, 1], seed=0, reward_window=7 * DAY, clock=clock)
+    rng, orders, shares = np.random.default_rng(0), [], []
+    for night in range(12):
+        clock.now = night * DAY
+        due = [id for time, id in orders if night - 4 <= time < night - 3]
+        agent.reward_many(np.ones(len(due)), due)
+        batch = agent.choose_many([{}] * 3000)
+        ids = batch.ids[rng.random(3000) < np.where(batch.arms == 1, 0.1, 0.05)]
+        orders += zip(night + rng.exponential(0.3, len(ids)), ids, strict=True)
+        shares.append(np.mean(batch.arms == 1))
+    assert np.mean(shares[6:]) > 0.85
+    assert agent.scores({})[1] == pytest.approx(0.1, abs=0.03)
+
+
+def test_three_missed_uploads_are_waited_for(clock):
+    shop = Shop(clock, {"poor": 0.1, "good": 0.2}, {"poor": 60, "good": 60}, pace=DAY / 1000)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=7 * DAY, clock=clock)
+    shop.run(agent, 4001, in_turn=True, upload_every=1000)
+    for _ in range(6):
+        shop.run(agent, 990, in_turn=True, upload_every=8000)
+        assert agent.scores({}) == pytest.approx(shop.rates, abs=0.06)
+    assert agent.stats().n_changes == 0
+
+
+def test_a_final_zero_for_the_rest_promises_no_more_orders(clock):
+    """Only buyers grow older than the zeros, but there are few of them."""
+    agent = nb.Agent(["only"], seed=0, reward_window=7 * DAY, clock=clock)
+    draw, reports, scores = random.Random(0), [], []
+    for number in range(24_000):
+        clock.now += DAY / 2000
+        while reports and reports[0][0] <= clock.now:
+            agent.reward(*heapq.heappop(reports)[1:])
+        buys = draw.random() < 0.1
+        delay = draw.expovariate(2 / DAY) if buys else 3 * DAY
+        heapq.heappush(reports, (clock.now + delay, agent.choose({}).id, buys))
+        if number > 6000 and number % 500 == 0:
+            scores.append(agent.scores({})["only"])
+    assert scores == pytest.approx([0.1] * len(scores), abs=0.03)
+
+
+def test_a_batch_beside_live_traffic_is_no_change(clock):
+    """Its silence falls due in lumps, while its orders trickle in among those of the site."""
+    shop = Shop(clock, {"only": 0.1}, {"only": DAY / 2}, pace=DAY / 1000)
+    agent = nb.Agent(shop.rates, seed=0, reward_window=7 * DAY, clock=clock)
+    shop.run(agent, 3000)
+    for id in agent.choose_many([{}] * 20_000).ids[::10]:
+        heapq.heappush(shop.orders, (clock.now + shop.draw.expovariate(2 / DAY), id))
+    scores = []
+    for _ in range(20):
+        shop.run(agent, 100)
+        scores.append(agent.scores({})["only"])
+    assert np.percentile(scores, [20, 80]) == pytest.approx(0.1, abs=0.04)
+    assert agent.stats().n_changes == 0
