@@ -37,6 +37,7 @@ void Forecaster::set_context(Workspace& work, const Context& context) const {
     contexts_.encode_plain(work.scaler, contexts_.look_up(work.scaler, context), Scaler::kNow,
                            work.context_row);
     linear_.set_context(work.linear, work.context_row.row(0));
+    work.baseline = baseline_.at(work.context_row.row(0));
 }
 
 void Forecaster::set_network(Workspace& work, const Context& context) const {
@@ -108,7 +109,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
     if (asks_network) set_network(work, offer.context);
     if (sizes_) sizes_->set_context(work.sizes, work.context_row.row(0));
     forecasts.resize(candidates.size(), sizes_.has_value());
-    forecasts.dispersion = scale_.dispersion();
+    forecasts.dispersion = dispersion(work);
     for (Floats* array : {&work.independent, &work.familiarities})
         array->resize(forecasts.log_odds.size());
     for (int i = 0; i < candidates.size(); ++i) {
@@ -116,7 +117,7 @@ void Forecaster::forecast(Workspace& work, const Offer& offer, Forecasts& foreca
         const EncodedDescription description =
             work.descriptions.encode(candidates[i], i, descriptions_);
         const Belief belief = linear_.forecast(work.linear, arm, description);
-        forecasts.log_odds[i] = static_cast<float>(belief.mean);
+        forecasts.log_odds[i] = static_cast<float>(belief.mean + work.baseline.shift);
         forecasts.deviations[i] = std::sqrt(static_cast<float>(belief.variance));
         if (asks_network) {
             work.independent[i] = network_.independent_log_odds(work.network, arm, description);
@@ -152,8 +153,9 @@ std::pair<double, double> Forecaster::interval(Workspace& work, const Offer& off
     const Belief linear = linear_.posterior(work.linear, arm, description);
     const double log_odds = forecasts.log_odds[candidate];
     // The network's correction may be right or wrong, so it counts as a deviation.
-    const double deviation = std::sqrt(linear.variance + level_.variance() +
-                                       square(log_odds - level_.value() - linear.mean));
+    const double deviation =
+        std::sqrt(linear.variance + level_.variance() +
+                  square(log_odds - level_.value() - work.baseline.shift - linear.mean));
     const Belief size =
         sizes_ ? sizes_->forecast(work.sizes, &LinearModel::posterior, arm, description.uncached())
                : Belief{};
@@ -201,6 +203,7 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     level_.transfer(archive);
     position_bias_.transfer(archive);
     transfer_linear(linear_);
+    if (!is_old) baseline_.transfer(archive);
     if (!is_old) blend_.transfer(archive, version);
     // The network is most of a snapshot's bytes, and is left out while it has no weight.
     if (is_old || !archive.is_snapshot() || blend_.network_share() > 0)

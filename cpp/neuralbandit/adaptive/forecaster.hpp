@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "neuralbandit/adaptive/baseline.hpp"
 #include "neuralbandit/adaptive/forecast.hpp"
 #include "neuralbandit/adaptive/level.hpp"
 #include "neuralbandit/adaptive/network/trainer.hpp"
@@ -33,6 +34,7 @@ struct Workspace {
     SparseBatch network_row;
     SparseBatch description_row;
     DescriptionCache descriptions;
+    Baseline::Value baseline;
     LinearModel::Workspace linear;
     LinearModel::Workspace former_linear;
     SizeModel::Workspace sizes;
@@ -99,6 +101,9 @@ private:
         if (arm == kNoArm || scale_.commonness() < 1) return std::nullopt;
         return streaks_.of(arm);
     }
+    double dispersion(const Workspace& work) const {
+        return std::min(scale_.dispersion() * work.baseline.noise, 1.0);
+    }
     // Calls visit(model) for each linear model that there is.
     template <typename Visit>
     void for_each_linear(const Visit& visit) {
@@ -128,15 +133,18 @@ private:
     void teach_linear(Workspace& work, const Played& played, Response response);
     void teach_size(Workspace& work, Played& played, double before);
     void relearn(Workspace& work, std::int64_t first);
+    void revise_start(Workspace& work);
     void relearn_responses(Workspace& work);
     void relearn_sizes(Workspace& work);
     void fit_scale(Workspace& work);
+    void forget_weights(Space space, int place);
 
     Scaler contexts_;
     Scaler descriptions_;
     RewardScale scale_;
     Level level_;
     PositionBias position_bias_;
+    Baseline baseline_;
     LinearModel linear_;
     std::optional<SizeModel> sizes_;  // if the scale has sizes
     Network network_;

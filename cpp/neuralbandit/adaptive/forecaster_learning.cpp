@@ -9,6 +9,7 @@ double Forecaster::former_log_odds(Workspace& work, Former& former, int arm,
                                    Response response) {
     former.linear.set_context(work.former_linear, work.context_row.row(0));
     Belief belief = former.linear.forecast(work.former_linear, arm, description.uncached());
+    belief.mean += work.baseline.shift;
     if (former.blend.network_share() > 0 && blend_.network_share() > 0) {
         network_.set_heads(work.network, former.arm == kAllArms);
         const double earned = earned_by(arm) + (arm == former.arm ? former.earned : 0);
@@ -54,17 +55,19 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     const double exposed = std::min(before.exposure + exposure, 1.0);
     const Response response =
         scale_.response(total, exposed) - scale_.response(before.reward, before.exposure);
-    const double dispersion = scale_.dispersion();
+    set_context(work, outcome.context);
+    const double dispersion = this->dispersion(work);
     const Response evidence = response * (1 / dispersion);
     const double weight = level_.weight();
     const double slot = position_bias_.shift(outcome.position);
     const double offset = bounded(level_.value() + slot, -kMaxLogOdds, kMaxLogOdds);
 
-    set_context(work, outcome.context);
     const bool asks_network = blend_.network_share() > 0;
     const EncodedDescription description =
         work.descriptions.encode({arm, outcome.description, 0}, 0, descriptions_);
-    const Belief linear = linear_.forecast(work.linear, arm, description);
+    Belief linear = linear_.forecast(work.linear, arm, description);
+    const double edge = linear.mean - linear_.shared(work.linear);
+    linear.mean += work.baseline.shift;
     const auto ask = [&] {
         set_network(work, outcome.context);
         return ask_network(work, arm, description, linear.mean, earned_by(arm));
@@ -79,17 +82,16 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     const double expected = logistic(log_odds);
     const double surprise = std::abs(response.error(expected));
 
-    Comparison comparison{
-        arm,
-        outcome.probability,
-        evidence,
-        dispersion,
-        weight,
-        log_odds,
-        outcome.memo.edge ? *outcome.memo.edge : linear.mean - linear_.shared(work.linear),
-        level_.value(),
-        level_.drift(),
-        std::nullopt};
+    Comparison comparison{arm,
+                          outcome.probability,
+                          evidence,
+                          dispersion,
+                          weight,
+                          log_odds,
+                          outcome.memo.edge ? *outcome.memo.edge : edge,
+                          level_.value(),
+                          level_.drift(),
+                          std::nullopt};
     if (former_ && replay_.end() >= former_->until) former_.reset();
     if (former_)
         comparison.former_log_odds =
@@ -133,10 +135,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
         if (teaches_size) teach_size(work, played, before.reward);
     }
     if (scale_.count(total, before.weight > 0 ? -1 : replay_.end())) fit_scale(work);
-    if (before.weight == 0 && (replay_.end() == kYouth || replay_.end() == kYouth / 4)) {
-        linear_.forget_all();
-        relearn(work, 0);
-    }
+    if (before.weight == 0) revise_start(work);
     trainer_.train(network_, {replay_, eras_, contexts_, descriptions_, blend_, scale_}, round,
                    surprise);
     return comparison;
@@ -151,8 +150,7 @@ std::int64_t Forecaster::record(Workspace& work, const Outcome& outcome, double 
         scaler.observe(features, replay_.end(), outcome.number);
         scaler.earn_detail(clarity);
         grow_models();
-        for (const int place : scaler.rescaled())
-            for_each_linear([&](LinearModel& linear) { linear.forget_feature(space, place); });
+        for (const int place : scaler.rescaled()) forget_weights(space, place);
     };
     const bool described = is_described(outcome.arm, outcome.description);
     observe(Space::kContext, contexts_, outcome.context);
@@ -185,12 +183,17 @@ void Forecaster::encode(Workspace& work, std::int64_t round) const {
     descriptions_.encode_plain(work.scaler, replay_.description(replay_[round]), round,
                                work.description_row);
     linear_.set_context(work.linear, work.context_row.row(0));
+    work.baseline = baseline_.at(work.context_row.row(0));
 }
 
 void Forecaster::teach_linear(Workspace& work, const Played& played, Response response) {
     linear_.learn(work.linear, played.arm, work.description_row.row(0), [&](Belief forecast) {
-        forecast.mean += played.offset;
-        return observe_log_odds(forecast, response * (played.weight / scale_.dispersion()));
+        forecast.mean += played.offset + work.baseline.shift;
+        if (scale_.dispersion() < 1 && replay_.end() >= kYouth) {
+            baseline_.learn(work.context_row.row(0), forecast, response * played.weight,
+                            scale_.dispersion());
+        }
+        return observe_log_odds(forecast, response * (played.weight / dispersion(work)));
     });
 }
 
@@ -212,12 +215,24 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
     }
 }
 
+// The first rounds were learnt with scales, and perhaps a baseline, that have since moved.
+void Forecaster::revise_start(Workspace& work) {
+    const std::int64_t rounds = replay_.end();
+    const bool has_doubled = rounds <= 2 * std::int64_t{kLastFit} && (rounds & (rounds - 1)) == 0;
+    if (rounds != kYouth / 4 && rounds != kYouth && !(has_doubled && baseline_.is_in_use())) return;
+    Baseline baseline = baseline_;  // to which these rounds are no news
+    linear_.forget_all();
+    relearn(work, 0);
+    baseline_ = std::move(baseline);
+}
+
 // They have come to mean something else.
 void Forecaster::relearn_responses(Workspace& work) {
     linear_ = LinearModel(n_arms());
     linear_.grow(contexts_, descriptions_);
     level_ = {};
     position_bias_ = {};
+    baseline_ = {};
     former_.reset();
     work.descriptions = {};
     network_.clear_heads();
@@ -345,7 +360,12 @@ void Forecaster::forget_feature(Space space, int index) {
         network_.start_input(of_context ? Network::kFirst : Network::kDescription, input,
                              !scaler.is_knot(input));
     });
+    forget_weights(space, place);
+}
+
+void Forecaster::forget_weights(Space space, int place) {
     for_each_linear([&](LinearModel& linear) { linear.forget_feature(space, place); });
+    if (space == Space::kContext) baseline_.forget_feature(place);
 }
 
 }  // namespace neuralbandit::adaptive

@@ -18,6 +18,11 @@ constexpr double kSizeEffects = 0.06;   // on features' variances: they move log
 constexpr double kSizeVariance = 0.03;  // between arms, which differ more, as when they are prices
 constexpr double kTailShare = 0.6;      // of both, for what the tail adds
 
+// The baseline.
+constexpr double kCurvePrior = 3;      // in rounds for each curve, that it is flat
+constexpr double kCurveEvidence = 9;   // in nats; with less, rare timeouts seem to follow a curve
+constexpr double kUnevenNoise = 1.25;  // its mean over its geometric mean; luck gives about 1.1
+
 // The level.
 constexpr double kLevelVariance = 0.05;  // it comes back to within a quarter of a former value
 constexpr double kLevelHazard = 4e-6;    // of a new speed; low, so that it stands still when it can

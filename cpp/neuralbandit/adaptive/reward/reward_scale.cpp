@@ -100,14 +100,15 @@ RewardScale::Stale RewardScale::fit_dense(std::vector<double>& rewards, bool are
     const bool is_roomy = are_all && 4 * (high - low) < unit_;
     if (is_sparse_ == 0 && !is_biased && !is_roomy) return Stale::kNothing;
 
-    // An end that many rewards share is a bound. Any other is given a margin.
+    // An end that many rewards share is a bound. Any other is given a margin, but not past 0:
+    // from there the link is logarithmic, and the noise grows with the mean, as that of sizes does.
     const auto margin = [&, width = high - low](double end) {
         return std::count(rewards.begin(), rewards.end(), end) > 1 ? 0 : kRewardMargin * width;
     };
     *this = {};
     is_sparse_ = 0;
-    low_ = low - margin(low);
-    unit_ = high + margin(high) - low_;
+    low_ = std::max(low - margin(low), low < 0 ? -HUGE_VAL : 0);
+    unit_ = std::min(high + margin(high), high > 0 ? HUGE_VAL : 0) - low_;
     return Stale::kEverything;
 }
 
