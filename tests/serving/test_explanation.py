@@ -97,3 +97,16 @@ def test_it_prints_as_a_short_table_of_text(agent):
 def test_a_bad_context_is_named(agent, context, named):
     with pytest.raises((TypeError, ValueError), match=named):
         agent.explain(context)
+
+
+def test_a_number_that_is_never_missing_is_compared_with_its_mean():
+    """Youth is why b leads, so without the age it would lead by less, and not as for a baby."""
+    agent, rng = nb.Agent(["b", "c"], seed=0), np.random.default_rng(0)
+    for age in rng.integers(18, 80, 6000).tolist():
+        choice = agent.choose({"age": age})
+        agent.reward(
+            choice.id, rng.random() < (0.25 if (choice.arm == "b") == (age < 40) else 0.08)
+        )
+    assert agent.scores({}) == pytest.approx(agent.scores({"age": 48.5}), abs=0.02)
+    why = agent.explain({"age": 22})
+    assert next(iter(why.arms)) == "b" and why.reasons[0][1] > 0.05

@@ -154,7 +154,7 @@ Context NamedPolicy::with_similarity(ContextBuilder& row,
 }
 
 Offer NamedPolicy::offer(const Features& context, Span<Option> options, std::int64_t number) {
-    const Context context_row = contexts_.encode(projected(Space::kContext, context), context_row_);
+    const Context context_row = contexts_.impute(projected(Space::kContext, context), context_row_);
     context_embeddings_.find_direction(context_direction_);
     candidates_.clear();
     for (const auto& [arm, description, pending, penalty] : options) {

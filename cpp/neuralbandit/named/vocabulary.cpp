@@ -28,6 +28,7 @@ constexpr int kPositionsSearched = 16;
 constexpr std::int64_t kCrowdedRounds = 10000;
 
 constexpr int kUsualUses = 10;
+constexpr std::int64_t kMeanUses = 10000;
 constexpr std::size_t kMaxCodeWidth = 12;  // of codes whose leading zeros a number may have lost
 
 Feature companion_of(const Feature& number) {
@@ -160,6 +161,22 @@ Context Vocabulary::encode(const Features& features, ContextBuilder& row,
     return row.finish();
 }
 
+Context Vocabulary::impute(const Features& features, ContextBuilder& row) const {
+    std::size_t n_present = 0;
+    row.clear();
+    place(features, true, [&](int position, double value) {
+        row.add(position, value);
+        n_present += position < n_owned() && entries_[position].is_never_missing();
+    });
+    if (n_present >= never_missing_.size()) return row.finish();
+    std::vector<bool> is_present(n_features_);
+    place(features, true, [&](int position, double /*value*/) { is_present[position] = true; });
+    for (const int position : never_missing_) {
+        if (!is_present[position]) row.add(position, entries_[position].mean);
+    }
+    return row.finish();
+}
+
 template <typename T>
 void Vocabulary::add_to(const Features& features, T* row) const {
     place(features, true,
@@ -174,6 +191,13 @@ Context Vocabulary::learn(const Features& features, const Forget& forget, Contex
     if (++round_ == crowded_until_) new_edition();
     unknown_.clear();
     for (const Feature& feature : features) observe(feature);
+    const auto is_missing = [&](int position) {
+        Entry& entry = entries_[position];
+        if (entry.last_round < round_) entry.traits |= kWasMissing;
+        return !entry.is_never_missing();
+    };
+    never_missing_.erase(std::remove_if(never_missing_.begin(), never_missing_.end(), is_missing),
+                         never_missing_.end());
     // So that the order of a dict changes nothing.
     std::sort(unknown_.begin(), unknown_.end(),
               [](const Feature& a, const Feature& b) { return a.hash < b.hash; });
@@ -195,12 +219,18 @@ void Vocabulary::observe(const Feature& given) {
         on_trial_.erase(std::remove(on_trial_.begin(), on_trial_.end(), position), on_trial_.end());
     const bool was_missing = std::exchange(entry.last_round, round_) + 1 < round_;
     if (feature.kind != kNumber) return;
+    const bool is_listed = entry.is_never_missing();
     if (entry.uses >= kUsualUses && (entry.traits & kUsual) == 0) {
         entry.traits |= kUsual;
         new_edition();
     }
     if (was_missing) entry.traits |= kWasMissing;
     if (feature.value != 1) entry.traits |= kVaries;
+    if (entry.is_never_missing()) {
+        if (!is_listed) never_missing_.push_back(position);
+        const auto memory = entry.mean == 0 ? 1 : std::min(entry.uses, kMeanUses);
+        entry.mean += (feature.value - entry.mean) / static_cast<double>(memory);
+    }
     if (entry.has_companion()) observe(companion_of(feature));
 }
 
@@ -327,10 +357,12 @@ void Vocabulary::transfer(Archive& archive, const FeatureHasher& hasher) {
     positions_ = {};
     uses_by_key_.clear();
     missing_flags_.clear();
+    never_missing_.clear();
     for (int position = 0; position < n_owned(); ++position) {
         const Entry& entry = entries_[position];
         index(position, 1);
         if (entry.missing_flag >= 0) missing_flags_.push_back(entry.missing_flag);
+        if (entry.is_never_missing()) never_missing_.push_back(position);
     }
     new_edition();
 }
@@ -341,6 +373,8 @@ void Vocabulary::transfer_entry(Archive& archive, Entry& entry, std::uint32_t ve
     archive.value(entry.kind, kCategory, kLaterElement);
     archive.value(entry.traits, 0, 2 * kUsual - 1);
     if (version >= 2) archive.value(entry.length, 0, INT32_MAX);
+    if (version >= 2 && entry.kind == kNumber)
+        archive.value(entry.mean, -kMaxMagnitude, kMaxMagnitude);
     if ((entry.traits & kPinned) != 0) {
         archive.real(entry.centre);
         archive.real(entry.scale);

@@ -39,6 +39,9 @@ public:
     // Each result lives in `row`. With `shares_numbers`, a number without a position is not left
     // out: a policy that cannot take numbers must see the first one, and refuse the decision.
     Context encode(const Features& features, ContextBuilder& row, bool shares_numbers = true) const;
+    // As encode(), but a number that has never been missing is given its mean if it is now. The
+    // policy would take it for 0, which as an age or a year is far from all that it knows.
+    Context impute(const Features& features, ContextBuilder& row) const;
     Context learn(const Features& features, const Forget& forget, ContextBuilder& row);
     // Adds to a row of n_features() floats or doubles.
     template <typename T>
@@ -82,11 +85,13 @@ private:
         int missing_flag = -1;
         double centre = 0;
         double scale = 1;
+        double mean = 0;  // while it has never been missing
         std::int64_t first_round = 0;
         std::int64_t last_round = 0;
         std::int64_t uses = 0;
 
         bool has_companion() const { return (traits & ~kUsual) == (kWasMissing | kVaries); }
+        bool is_never_missing() const { return traits == (kUsual | kVaries) && length == 0; }
     };
 
     // What has a position under one key.
@@ -123,6 +128,7 @@ private:
     HashIndex positions_;
     std::unordered_map<std::uint32_t, KeyUse> uses_by_key_;
     std::vector<int> missing_flags_;
+    std::vector<int> never_missing_;  // positions
     std::uint64_t edition_ = 0;
 
     std::int64_t round_ = 0;
