@@ -120,6 +120,44 @@ def test_a_reload_is_exact_whatever_the_reward(kind):
     assert pickle.dumps(twin) == pickle.dumps(policy)
 
 
+def big_spenders(rng, noise):
+    """Past spending moves every arm's reward a hundredfold, and the arms differ by a tenth."""
+    X = np.column_stack([rng.lognormal(3, 1.2, ROUNDS), rng.normal(size=ROUNDS)])
+    means = X[:, :1] ** 0.8 * [1, 0.9, 1.1, 0.95]
+    return X, means * noise(rng, (ROUNDS, 1)), means
+
+
+def minutes(rng, size):
+    return rng.gamma(1.5, 1 / 1.5, size)
+
+
+def profit(rng, size):
+    return rng.normal(1, 1, size)
+
+
+@pytest.mark.parametrize("noise", [minutes, profit])
+def test_a_number_that_moves_every_arm_does_not_seem_to_tell_them_apart(noise):
+    regrets, changes = [], 0
+    for seed in range(12):
+        X, rewards, means = big_spenders(np.random.default_rng(seed), noise)
+        policy = nb.AdaptiveBandit(2, 4, seed=seed)
+        stream = nb.Stream.from_rewards(X, rewards, shuffle=False)
+        earned = means[np.arange(ROUNDS), nb.run(policy, stream, trace=True).trace.arms].mean()
+        regrets.append((means[:, 2].mean() - earned) / (means[:, 2].mean() - means.mean()))
+        changes += len(policy.changes)
+    assert np.mean(regrets) < 0.3 and changes <= 3
+
+
+def test_a_reload_keeps_what_numbers_do_to_all_arms():
+    X, rewards, _ = big_spenders(np.random.default_rng(0), profit)
+    policy = nb.AdaptiveBandit(2, 4, seed=0)
+    nb.run(policy, nb.Stream.from_rewards(X[:3000], rewards[:3000], seed=0))
+    twin = pickle.loads(pickle.dumps(policy))
+    for each in (policy, twin):
+        nb.run(each, nb.Stream.from_rewards(X[3000:5000], rewards[3000:5000], seed=0))
+    assert pickle.dumps(twin) == pickle.dumps(policy)
+
+
 def test_the_largest_and_smallest_numbers_leave_it_working():
     rng = np.random.default_rng(0)
     policy = nb.AdaptiveBandit(1, 3, seed=0)
