@@ -30,7 +30,9 @@ def as_report(past: Past, name: str) -> Report:
         columns["times"] + columns["windows"] >= past.now,
         shares,
     )
-    counts = Counts(stats.late, stats.dropped, stats.unrecorded, stats.skipped, stats.clipped)
+    counts = Counts(
+        stats.late, stats.dropped, stats.unrecorded, stats.skipped, stats.clipped, stats.pending
+    )
     return build(outcomes, [change.time for change in stats.changes], counts, name, stats.budgets)
 
 

@@ -128,3 +128,9 @@ def test_a_log_is_whole_although_its_history_is_pruned_as_it_is_read(stored, clo
         agent.add_arm("later")
         monkeypatch.setattr(Past, "read", read)
         assert agent.log().candidates == [candidates]
+
+
+def test_a_report_counts_the_decisions_that_are_pending(clock):
+    agent = nb.Agent(["a", "b"], seed=0, reward_window=3600, clock=clock)
+    agent.choose_many([{}] * 50)
+    assert "Still waiting 50" in " ".join(str(agent.report()).split())

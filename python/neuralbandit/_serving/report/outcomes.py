@@ -32,3 +32,4 @@ class Counts:
     unrecorded: int = 0  # decisions made while the store was down
     skipped: int = 0  # updates that a lagging learner passed over
     clipped: int = 0  # sums of parts that were held to the range
+    pending: int = 0  # decisions with no final reward yet, which have no row

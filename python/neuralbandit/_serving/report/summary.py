@@ -46,7 +46,8 @@ class Summary:
         budgets: Mapping[str, Any],  # as in `Stats`
     ) -> None:
         self.name, self.counts, self.budgets = name, counts, budgets
-        self.open, self.changes = int(outcomes.is_open.sum()), sorted(map(float, changes))
+        self.open = int(outcomes.is_open.sum()) + counts.pending
+        self.changes = sorted(map(float, changes))
         clusters = np.where(outcomes.visitors >= 0, outcomes.visitors, -1 - outcomes.requests)
         self.segments, self.features = find_segments(outcomes, clusters, budgets)
         if (closed := ~outcomes.is_open).any():
