@@ -32,6 +32,14 @@ std::string two_digits(double cycles, double period) {
     return {static_cast<char>('0' + number / 10), static_cast<char>('0' + number % 10)};
 }
 
+// 1 or 0 for a word of a flag, and -1 for other text. A single letter may as well be a code.
+int truth_in(std::string_view text) {
+    for (const auto& [no, yes] : kFlagWords) {
+        if (no.size() > 1 && (text == no || text == yes)) return text == yes ? 1 : 0;
+    }
+    return -1;
+}
+
 Feature element_of(const Key& key, int index, int length, double value) {
     const std::uint64_t hash = scramble(key.hash + scramble(index + 1ULL));
     const FeatureKind kind = index == 0 ? kNumber : kLaterElement;
@@ -46,7 +54,8 @@ FeatureHasher::FeatureHasher(std::uint64_t seed, bool spreads_by_crc)
 Feature FeatureHasher::category(const Key& key, std::string_view value) const {
     const std::uint64_t hash = keyed_hash({key.hash, key_[1]}, value);
     Feature feature{hash, 1, spread(hash, key.text, value), key.id(), kCategory};
-    feature.digits = integer_in<std::int32_t>(value).value_or(-1);
+    const auto number = integer_in<std::int32_t>(value);
+    feature.digits = number ? *number : truth_in(value);
     return feature;
 }
 

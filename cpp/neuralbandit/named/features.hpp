@@ -2,6 +2,7 @@
 // decision can wait in this form, and be encoded when it is learnt.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,20 @@
 namespace neuralbandit {
 
 constexpr int kMinEmbeddingLength = 128;  // a shorter vector is just so many numbers
+
+// How files write false and true.
+constexpr std::array<std::array<std::string_view, 2>, 10> kFlagWords{{
+    {"false", "true"},
+    {"False", "True"},
+    {"FALSE", "TRUE"},
+    {"no", "yes"},
+    {"No", "Yes"},
+    {"NO", "YES"},
+    {"f", "t"},
+    {"F", "T"},
+    {"n", "y"},
+    {"N", "Y"},
+}};
 
 // A vector's first element counts as a number, and tells for the rest whether it is missing.
 enum FeatureKind : std::uint8_t { kCategory, kNumber, kLaterElement };

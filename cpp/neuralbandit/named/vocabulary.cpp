@@ -125,6 +125,17 @@ bool Vocabulary::read_as_other_kind(const Feature& given, Feature& other) const 
         other = hasher_.as_category(given, width);
         if (positions_.find(other.hash) != HashIndex::kAbsent) return true;
     }
+    if (n_categories > 1 && (given.value == 0 || given.value == 1)) {
+        const auto is_known = [&](std::string_view word) {
+            return positions_.find(hasher_.category({"", given.hash}, word).hash) !=
+                   HashIndex::kAbsent;
+        };
+        for (const auto& [no, yes] : kFlagWords) {
+            if (!is_known(no) || !is_known(yes)) continue;
+            other = hasher_.category({"", given.hash}, given.value == 1 ? yes : no);
+            return true;
+        }
+    }
     other = hasher_.as_category(given, 1);
     return n_categories > 1;
 }

@@ -69,6 +69,10 @@ def test_a_vector_of_another_length_is_another_feature():
         (["01067"], 1067, "01067"),
         ([10115, 20095] * 5, "20095", 20095),
         (["A1", "B2", 7, 7], "7", 7),
+        (["no", "yes"], True, "yes"),
+        (["f", "t", "unknown"], False, "f"),
+        ([False, True] * 5, "true", True),
+        ([False, True] * 5, "Yes", True),
     ],
 )
 def test_a_key_keeps_the_kind_that_it_is_known_by(taught, served, same_as):
@@ -85,6 +89,12 @@ def test_a_key_keeps_the_kind_that_it_is_known_by(taught, served, same_as):
 def test_a_slip_at_the_start_does_not_decide_a_keys_kind(slips, usual, largest):
     engine = teach(agent_of(64), [{"key": one} for one in slips + usual * 20])
     assert engine.vocabulary().encode({"key": usual[1]}).max() == largest
+
+
+@pytest.mark.parametrize(("taught", "served"), [(["F", "M"], 0), ([2, 3] * 5, "T")])
+def test_a_letter_alone_is_no_flag(taught, served):
+    vocabulary = teach(agent_of(64), [{"code": one} for one in taught]).vocabulary()
+    assert not vocabulary.encode({"code": served})[:56].any()
 
 
 def test_only_learning_changes_it_and_it_holds_no_text():
