@@ -220,6 +220,7 @@ void Forecaster::transfer(Archive& archive, std::uint32_t version) {
     if (archive.is_snapshot()) return;
 
     if (!is_old) archive.value(delay_, 0, kMaxSum);
+    if (!is_old) archive.value(newest_, 0, kMaxSum);
     replay_.transfer(archive, version, contexts_.n_places(), descriptions_.n_places(), n_arms());
     eras_.transfer(archive, replay_.end());
     trainer_.transfer(archive);

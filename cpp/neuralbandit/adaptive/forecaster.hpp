@@ -125,7 +125,8 @@ private:
     // forecaster_learning.cpp
     double former_log_odds(Workspace& work, Former& former, int arm,
                            const EncodedDescription& description, double shift, Response response);
-    bool teach_level(const Belief& forecast, Response response, std::int64_t round);
+    void teach_level(const Belief& forecast, std::int64_t number, std::int64_t round,
+                     Comparison& comparison);
     bool is_worth_teaching(const Belief& linear);
     std::int64_t record(Workspace& work, const Outcome& outcome, double offset, double weight);
     void grow_models();
@@ -151,6 +152,7 @@ private:
     Blend blend_;
     Streaks streaks_;
     double delay_ = 0;            // of the latest responses, in rounds
+    double newest_ = 0;           // of the numbers of the decisions that have taught
     std::vector<double> earned_;  // by each arm, in clicks or their worth in evidence
 
     Replay replay_;

@@ -30,17 +30,22 @@ bool Forecaster::is_worth_teaching(const Belief& linear) {
 }
 
 // Until delays are known, late responses look like a rise, which would favour the first arms. So
-// the level waits, and this returns false. `round` is the one that a late update adds to, or -1.
-bool Forecaster::teach_level(const Belief& forecast, Response response, std::int64_t round) {
+// the level waits. Nor does the detector hear of a decision that is a third as old as the stream:
+// delays that long are still being learnt, so silence that was held back comes in lumps.
+// `round` is the one that a late update adds to, or -1.
+void Forecaster::teach_level(const Belief& forecast, std::int64_t number, std::int64_t round,
+                             Comparison& comparison) {
+    const Response response = comparison.response;
+    // It fades, since another caller may number its decisions afresh.
+    newest_ = std::max(newest_ - newest_ / kLongTime, static_cast<double>(number));
+    if (number > 0 && 1.5 * static_cast<double>(number) < newest_) comparison.response = {0, 0};
+
     const auto rounds = static_cast<double>(replay_.end());
     if (response.successes != 0)
         delay_ += ((round < 0 ? 0 : rounds - static_cast<double>(round)) - delay_) / kSilence;
-    if (kDelaysToSettle * delay_ > rounds) {
-        level_.accept();
-        return false;
-    }
+    comparison.is_settled = kDelaysToSettle * delay_ <= rounds;
+    if (!comparison.is_settled) return level_.accept();
     if (replay_.end() >= kYouth) level_.learn(forecast, response);
-    return true;
 }
 
 Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
@@ -96,7 +101,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (former_)
         comparison.former_log_odds =
             former_log_odds(work, *former_, arm, description, shift, evidence);
-    comparison.is_settled = teach_level({blended + shift, linear.variance}, evidence, round);
+    teach_level({blended + shift, linear.variance}, outcome.number, round, comparison);
     if (weight == 0) return comparison;
 
     // A network without weight is asked only now and then, mostly after a surprise.
