@@ -15,6 +15,9 @@ constexpr double kRememberedResponses = 8192;
 // Of a decision that ended with no response, at the ages that it never reaches. Else, where nearly
 // all end so, one late order among the few others would seem to promise one from everybody.
 constexpr double kEndedWeight = 0.05;
+// What takes an eighth of the window is late, and a few late zeros are no habit.
+constexpr int kLateStages = 6;
+constexpr double kPriorZeros = 30;
 // Among more arms than this, each has too few reports to be worth a table.
 constexpr int kMaxOwnTables = 256;
 
@@ -151,6 +154,18 @@ double Delays::blamed_share(int arm, int stage) {
         fit(table, answer_hazards_, response_hazards_);
     }
     return table.blamed_shares[std::min(stage, last_)];
+}
+
+bool Delays::has_late_zeros(int last) const {
+    const auto from = [](const ByStage& counts, int stage) {
+        return std::accumulate(counts.begin() + stage, counts.end(), 0.0);
+    };
+    const int late = std::max(last - kLateStages, 1);
+    const double responses = total(all_.responses);
+    const double late_responses = from(all_.responses, late);
+    const double late_zeros = from(all_.answers, late) - late_responses;
+    const double zeros = total(all_.answers) - responses;
+    return late_zeros / (zeros + kPriorZeros) > late_responses / (responses + 1) + 0.5;
 }
 
 void Delays::transfer(Archive& archive) {

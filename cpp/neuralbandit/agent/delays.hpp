@@ -35,6 +35,8 @@ public:
     // Of the arm's decisions that are still silent at the end of this stage, the share to count as
     // silent for good, so that all of that age count for the share of responses that have come.
     double blamed_share(int arm, int stage);
+    // Whether zeros are far more often late than responses, in a window that ends in stage `last`.
+    bool has_late_zeros(int last) const;
 
     void transfer(Archive& archive);
 

@@ -71,8 +71,11 @@ void Teacher::on_decision(Record& record, bool may_teach, double lag) {
         start_ageing(record.start, record.start, 0);
         sweep(record.start, lag);
     }
-    record.teaching = kFollowed | kAwaited;
+    record.teaching = kAwaited;
     pending_.add(record, 1);
+    // Where silence cannot stand in for zeros that come late, all grades wait for the window's end.
+    if (record.has(kSkipsSilence) && delays_.has_late_zeros(Delays::stage_at(window_))) return;
+    record.teaching |= kFollowed;
     if (record.arm != kNoArm) decided_.add(record, 1);
     enter(record, 0);
 }

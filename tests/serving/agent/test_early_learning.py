@@ -304,3 +304,37 @@ def test_a_batch_beside_live_traffic_is_no_change(clock):
         scores.append(agent.scores({})["only"])
     assert np.percentile(scores, [20, 80]) == pytest.approx(0.1, abs=0.04)
     assert agent.stats().n_changes == 0
+
+
+def nightly_batches(agent, clock, nights, rates, delay, *, zeros_after=None, upload_every=1):
+    rng, reports = np.random.default_rng(0), []
+    for night in range(1, nights + 1):
+        batch = agent.choose_many([{}] * 2000)
+        buys = rng.random(2000) < np.take(rates, batch.arms.tolist())
+        delays = np.where(buys, rng.exponential(delay, 2000), zeros_after or np.inf)
+        reports += zip(clock.now + delays, batch.ids, buys.astype(float), strict=True)
+        clock.now += DAY
+        if night % upload_every == 0:
+            due = [report for report in reports if report[0] < clock.now]
+            reports = [report for report in reports if report[0] >= clock.now]
+            agent.reward_many([value for *_, value in due], [id for _, id, _ in due])
+            agent.flush()
+
+
+def test_silence_that_was_held_back_is_no_change(clock):
+    """The second upload shows that the first was complete, when the poor arm is hardly played."""
+    agent = nb.Agent([0, 1], seed=0, reward_window=14 * DAY, clock=clock)
+    nightly_batches(agent, clock, 15, [0.1, 0.2], HOUR, upload_every=5)
+    assert agent.stats().n_changes == 0
+
+
+def test_with_skip_zeros_may_come_days_after_the_orders(path, clock):
+    options = {"seed": 0, "default_reward": "skip", "reward_window": 4 * DAY, "clock": clock}
+    options |= {"path": path, "sync": False}
+    agent = nb.Agent([0, 1], **options)
+    nightly_batches(agent, clock, 16, [0.1, 0.2], DAY / 4, zeros_after=2.5 * DAY)
+    scores = agent.scores({})
+    assert scores[1] == pytest.approx(0.2, abs=0.07)
+    crash(agent)
+    with nb.Agent(**options) as agent:
+        assert agent.scores({}) == scores
