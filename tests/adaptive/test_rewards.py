@@ -148,6 +148,29 @@ def test_a_number_that_moves_every_arm_does_not_seem_to_tell_them_apart(noise):
     assert np.mean(regrets) < 0.3 and changes <= 3
 
 
+def recency(rng):
+    days = rng.lognormal(3, 1.2, (2 * ROUNDS, 1))
+    return days, 0.5 - 1.1 * np.log(days + 0.5)
+
+
+def pairs_of_categories(rng):
+    country, device = rng.integers([[5], [3]], size=(2, 2 * ROUNDS))
+    keenness = rng.normal(-2.5, 1, (5, 3, 1))[country, device]
+    return np.hstack([np.eye(5)[country], np.eye(3)[device]]), keenness
+
+
+@pytest.mark.parametrize("visitors", [recency, pairs_of_categories])
+def test_keenness_that_is_not_linear_does_not_seem_to_tell_arms_apart(visitors):
+    regrets = []
+    for seed in range(16):
+        X, log_odds = visitors(np.random.default_rng(seed))
+        means = 1 / (1 + np.exp(-log_odds - [0, -0.2, 0.3, -0.1]))
+        stream = nb.Stream.from_means(X, means, seed=seed)
+        result = nb.run(nb.AdaptiveBandit(X.shape[1], 4, seed=seed), stream)
+        regrets.append(result.regret / (result.oracle_reward - result.random_reward))
+    assert np.mean(regrets) < 0.27
+
+
 def test_a_reload_keeps_what_numbers_do_to_all_arms():
     X, rewards, _ = big_spenders(np.random.default_rng(0), profit)
     policy = nb.AdaptiveBandit(2, 4, seed=0)

@@ -29,6 +29,7 @@ public:
     double exclusive_share() const { return exclusive_share_; }  // of the network's part
 
     double share_variance() const { return 1 / information_; }
+    bool suggests_labels() const { return exclusive_odds_ > kFirstExclusiveOdds; }
     bool has_given_up_on_exclusive() const { return exclusive_odds_ < -kMaxExclusiveOdds / 2; }
 
     // How much a round can teach the network, from a little on rare clicks to 1.

@@ -36,8 +36,15 @@ void Forecaster::set_context(Workspace& work, const Context& context) const {
     work.context_row.clear();
     contexts_.encode_plain(work.scaler, contexts_.look_up(work.scaler, context), Scaler::kNow,
                            work.context_row);
+    use_context_row(work);
+}
+
+void Forecaster::use_context_row(Workspace& work) const {
     linear_.set_context(work.linear, work.context_row.row(0));
-    work.baseline = baseline_.at(work.context_row.row(0));
+    work.baseline_row.clear();
+    // Where exactly one arm pays, no visitor is keener than another.
+    if (!blend_.suggests_labels()) Baseline::encode(work.context_row.row(0), work.baseline_row);
+    work.baseline = baseline_.at(work.baseline_row.all());
 }
 
 void Forecaster::set_network(Workspace& work, const Context& context) const {

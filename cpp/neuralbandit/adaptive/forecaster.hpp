@@ -31,6 +31,7 @@ struct Workspace {
     Scaler::Workspace scaler;
     Scaler::Workspace other_scaler;
     SparseBatch context_row;
+    SparseBatch baseline_row;
     SparseBatch network_row;
     SparseBatch description_row;
     DescriptionCache descriptions;
@@ -114,6 +115,7 @@ private:
 
     // forecaster.cpp
     void set_context(Workspace& work, const Context& context) const;
+    void use_context_row(Workspace& work) const;
     void set_network(Workspace& work, const Context& context) const;
     double familiarity(const EncodedDescription& description, double earned) const;
     Predictions predictions_of(Workspace& work, int arm, double familiarity, bool with_exclusive,

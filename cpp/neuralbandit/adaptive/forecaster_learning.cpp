@@ -187,15 +187,15 @@ void Forecaster::encode(Workspace& work, std::int64_t round) const {
     work.description_row.clear();
     descriptions_.encode_plain(work.scaler, replay_.description(replay_[round]), round,
                                work.description_row);
-    linear_.set_context(work.linear, work.context_row.row(0));
-    work.baseline = baseline_.at(work.context_row.row(0));
+    use_context_row(work);
 }
 
 void Forecaster::teach_linear(Workspace& work, const Played& played, Response response) {
     linear_.learn(work.linear, played.arm, work.description_row.row(0), [&](Belief forecast) {
         forecast.mean += played.offset + work.baseline.shift;
-        if (scale_.dispersion() < 1 && replay_.end() >= kYouth) {
-            baseline_.learn(work.context_row.row(0), forecast, response * played.weight,
+        // Until the arms have been compared, what they share cannot be told from the played one's.
+        if (replay_.end() >= std::max(kYouth, std::int64_t{2} * n_arms() * n_arms())) {
+            baseline_.learn(work.baseline_row.all(), forecast, response * played.weight,
                             scale_.dispersion());
         }
         return observe_log_odds(forecast, response * (played.weight / dispersion(work)));
@@ -220,11 +220,14 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
     }
 }
 
-// The first rounds were learnt with scales, and perhaps a baseline, that have since moved.
+// The first rounds were learnt with scales, and perhaps a baseline, that have since moved. A
+// visitor waits meanwhile, so this stops while they are few.
 void Forecaster::revise_start(Workspace& work) {
     const std::int64_t rounds = replay_.end();
-    const bool has_doubled = rounds <= 2 * std::int64_t{kLastFit} && (rounds & (rounds - 1)) == 0;
-    if (rounds != kYouth / 4 && rounds != kYouth && !(has_doubled && baseline_.is_in_use())) return;
+    const double values = static_cast<double>(rounds) * std::max(contexts_.typical_size(), 12.0);
+    const bool is_due = (rounds & (rounds - 1)) == 0 && values < kLongestTime &&
+                        baseline_.is_in_use() && !blend_.suggests_labels();
+    if (!is_due && rounds != kYouth / 4 && rounds != kYouth) return;
     Baseline baseline = baseline_;  // to which these rounds are no news
     linear_.forget_all();
     relearn(work, 0);

@@ -53,6 +53,10 @@ struct Response {
     // The slope and the curvature of the log likelihood, in the log odds.
     double error(double chance) const { return successes - trials * chance; }
     double information(double chance) const { return trials * chance * (1 - chance); }
+    // The mean of the curvatures at the forecast and at the response, so that no step overshoots.
+    double curvature(double chance) const {
+        return std::max(trials * chance + successes * (1 - 2 * chance), 0.0) / 2;
+    }
 
     // How much likelier it is under one chance than under another.
     double likelihood_ratio(double one, double other) const {

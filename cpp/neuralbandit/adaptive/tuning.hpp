@@ -19,8 +19,7 @@ constexpr double kSizeVariance = 0.03;  // between arms, which differ more, as w
 constexpr double kTailShare = 0.6;      // of both, for what the tail adds
 
 // The baseline.
-constexpr double kCurvePrior = 3;      // in rounds for each curve, that it is flat
-constexpr double kCurveEvidence = 9;   // in nats; with less, rare timeouts seem to follow a curve
+constexpr double kBaselineRounds = 3;  // for each term of a round, that its prior is worth at least
 constexpr double kUnevenNoise = 1.25;  // its mean over its geometric mean; luck gives about 1.1
 
 // The level.

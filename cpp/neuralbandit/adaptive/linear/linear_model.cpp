@@ -5,8 +5,7 @@ namespace neuralbandit::adaptive {
 Observation observe_log_odds(const Belief& forecast, Response response) {
     // Averaged over the forecast's uncertainty (MacKay, 1992), or no miss could narrow a wide one.
     const double chance = logistic(forecast.mean / std::sqrt(1 + M_PI / 8 * forecast.variance));
-    const double curvature = (response.trials * chance + response.successes * (1 - 2 * chance)) / 2;
-    return {std::max(curvature, 0.0), response.error(logistic(forecast.mean)), forecast.variance};
+    return {response.curvature(chance), response.error(logistic(forecast.mean)), forecast.variance};
 }
 
 void LinearModel::grow(const Scaler& contexts, const Scaler& descriptions) {
