@@ -8,6 +8,8 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bench.harness import results
 from bench.harness.machine import machine
 
@@ -101,6 +103,15 @@ def best(group: str, problem: str, peer: str) -> Best | None:
             losses.append(loss)
         played += [Best(setting, losses)] if losses else []
     return min(played, key=lambda b: (-len(b.losses), statistics.mean(b.losses)), default=None)
+
+
+def ratio(ours: Iterable[float], theirs: Iterable[float]) -> tuple[float, str]:
+    """Of the means on the seeds that both played, and the same as text, with its standard error."""
+    pairs = np.array(list(zip(ours, theirs, strict=False)))
+    value = pairs[:, 0].mean() / pairs[:, 1].mean()
+    spread = (pairs[:, 0] - value * pairs[:, 1]).std() / abs(pairs[:, 1].mean())
+    error = f" ± {spread / math.sqrt(len(pairs) - 1):.2f}" if len(pairs) > 1 else ""
+    return value, f"{value:.2f}{error}"
 
 
 def _total(stretches: Iterable[tuple[int, float]], limit: float, bound: float) -> float | None:

@@ -21,6 +21,7 @@ from bench.problems.tables import data_file, standardised
 Array = NDArray[Any]
 
 HOUR, DAY = 3600.0, 86_400.0
+SEEDS = 36
 HELD_OUT = 1000
 """Defaults are tuned on seeds from 0, and reported on seeds from here."""
 

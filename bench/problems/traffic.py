@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 import neuralbandit as nb
 
 ROUNDS = 300_000
+SEEDS = 15
 LOWEST_RATE, HIGHEST_RATE = 0.01, 0.08
 RECOVERY_ROUNDS = 10_000
 _BLOCK_ROUNDS = 4000

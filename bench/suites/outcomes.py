@@ -92,11 +92,9 @@ def _compared(
         row |= {p: f"{measure(np.mean(b.losses[: len(ours)])):{form}}" for p, b in bests.items()}
         if bests:
             losses = min((best.losses for best in bests.values()), key=np.mean)
-            pairs = np.array(list(zip(ours, measure(np.array(losses)), strict=False)))
-            ratios[name] = ratio = pairs[:, 0].mean() / pairs[:, 1].mean()
-            spread = (pairs[:, 0] - ratio * pairs[:, 1]).std() / abs(pairs[:, 1].mean())
-            error = f" ± {spread / np.sqrt(len(pairs) - 1):.2f}" if len(pairs) > 1 else ""
-            row["Ours ÷ the best peer's"] = f"{ratio:.2f}{error}"
+            ratios[name], row["Ours ÷ the best peer's"] = tuning.ratio(
+                ours, measure(np.array(losses))
+            )
         table.append(row)
     return table, ratios
 
@@ -150,7 +148,7 @@ def _regrets(runs: Runs) -> Figures:
 )
 def jobs(
     names: Sequence[str] = tuple(simulated.JOBS),
-    seeds: int = 12,
+    seeds: int = simulated.SEEDS,
     held_out: bool = True,
     scale: float = 1,
 ) -> Runs:

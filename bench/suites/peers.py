@@ -28,7 +28,7 @@ CODE = ("bench/peers", "bench/problems")
 def _traffic_plan(name: str, peer: str) -> Plan:
     """A round of VW with 200 arms takes most of a millisecond."""
     if peer == "LinUCB":
-        return Plan(5, finalists=2) if name == "low_rank" else Plan(5, trial_seeds=5)
+        return Plan(worlds.SEEDS, finalists=2, trial_seeds=1 if name == "low_rank" else 5)
     if name == "low_rank":
         return Plan(1, trial_rounds=32_000)
     if name in ("steady", "cycle", "outages", "curved", "long_tail"):  # their start is typical
@@ -47,6 +47,12 @@ def _table_plan(name: str, peer: str) -> Plan:
     if name in table_problems.SYNTHETIC:
         return Plan(seeds, trial_rounds=16_000)
     return Plan(seeds, finalists=2, trial_seeds=1 if name in ("letter", "electricity") else 2)
+
+
+def _has_played(group: str, problem: str, seeds: int) -> bool:
+    """Of the peers that play all their settings at once."""
+    best = tuning.best(group, problem, "Thompson")
+    return best is not None and len(best.losses) >= seeds
 
 
 def _grids(*vw_learners: str) -> dict[str, list[str]]:
@@ -91,8 +97,8 @@ def traffic(
                 tuning.tune("traffic", problem, peer, grid, playing, plan, keep)
         # Without the context, all of low_rank's arms are nearly alike.
         is_due = "Thompson" in peers and name != "low_rank" and keep
-        if is_due and not tuning.best("traffic", problem, "Thompson"):
-            _ridges_on_traffic(problem, [world(name, seed) for seed in range(5)])
+        if is_due and not _has_played("traffic", problem, worlds.SEEDS):
+            _ridges_on_traffic(problem, [world(name, seed) for seed in range(worlds.SEEDS)])
     problems = [tuning.problem_name(name, held_out) for name in names]
     return _winners("traffic", problems, (*PEERS, "Thompson", "Linear Thompson"))
 
@@ -232,7 +238,7 @@ def experiments(
 @measurement(quick={"names": ["nightly"], "seeds": 1, "scale": 0.02}, slow=True, code=CODE)
 def jobs(
     names: Sequence[str] = tuple(simulated.JOBS),
-    seeds: int = 12,
+    seeds: int = simulated.SEEDS,
     held_out: bool = True,
     scale: float = 1,
 ) -> Table:
@@ -240,9 +246,10 @@ def jobs(
     tenths of the window before it counts a decision."""
     for name in names:
         problem, losses = tuning.problem_name(name, held_out), []
-        if scale == 1 and tuning.best("jobs", problem, "Thompson"):
+        its_seeds = simulated.seeds_of(name, seeds, held_out)
+        if scale == 1 and _has_played("jobs", problem, len(its_seeds)):
             continue
-        for seed in simulated.seeds_of(name, seeds, held_out):
+        for seed in its_seeds:
             job = simulated.job(name, seed, scale)
             waits = [share * job.window for share in (0, 0.1, 0.3)]
             played = np.vstack([linear.play(job, linear.GRID, seed, wait) for wait in waits])
@@ -262,7 +269,7 @@ def bayesianbandits(
         "dollars",
         "routing",
     ),
-    seeds: int = 12,
+    seeds: int = simulated.SEEDS,
     scale: float = 1,
 ) -> Table:
     """On the held-out seeds of the jobs and the experiments, with the same losses. On a job it

@@ -10,7 +10,14 @@ import neuralbandit as nb
 from bench.harness.measurements import POLICIES, Figures, Table, measurement
 from bench.peers import tuning
 from bench.problems.jobs import HELD_OUT
-from bench.problems.traffic import ROUNDS, WORLDS, TwoArms, recoveries, share_of_random_regret
+from bench.problems.traffic import (
+    ROUNDS,
+    SEEDS,
+    WORLDS,
+    TwoArms,
+    recoveries,
+    share_of_random_regret,
+)
 
 Runs = dict[str, Any]
 
@@ -29,15 +36,12 @@ def _against_the_peers(result: Runs) -> Figures:
         problem = tuning.problem_name(name, result.get("held out", True))
         for peer in ("LinUCB", "VW", "Thompson", "Linear Thompson"):
             if best := tuning.best("traffic", problem, peer):
-                seeds = len(best.losses)
-                row[peer] = f"{np.mean(best.losses):.3f}" + (
-                    f" ({seeds} of 5 seeds)" if seeds < 5 else ""
-                )
-                if shared := min(seeds, len(ours)):
-                    against.append(np.mean(ours[:shared]) / np.mean(best.losses[:shared]))
-        if against:
-            ratios[name] = max(against)
-            row["Ours ÷ the best peer's"] = f"{ratios[name]:.2f}"
+                row[peer] = f"{np.mean(best.losses[: len(ours) or None]):.3f}"
+                against.append(best.losses)
+        if against and ours:
+            ratios[name], row["Ours ÷ the best peer's"] = tuning.ratio(
+                ours, min(against, key=np.mean)
+            )
         shares.append(row)
     return {
         "shares": shares,
@@ -60,7 +64,7 @@ def _upsets(name: str, runs: list[dict[str, Any]]) -> dict[str, Any]:
 @measurement(quick={"seeds": 1, "rounds": 900}, code=POLICIES, present=_against_the_peers)
 def regret(
     names: Sequence[str] = tuple(WORLDS),
-    seeds: int = 5,
+    seeds: int = SEEDS,
     rounds: int = ROUNDS,
     held_out: bool = True,
 ) -> Runs:
