@@ -18,6 +18,8 @@ from neuralbandit._simulation.blocks import check_block
 from support import N_ARMS, problem
 
 ROUNDS = 2000
+SETTLED = 8200  # until then, AdaptiveBandit may learn its first rounds again
+END = SETTLED + ROUNDS
 
 
 class Rounds(nb.Stream):
@@ -50,19 +52,19 @@ def count_allocations(make, in_core, described):
 
     def calls_in_settled_rounds(*kind):
         policy, loop = make(), core.RoundLoop()
-        block = check_block(Rounds(2 * ROUNDS, *kind).block, N_ARMS)
-        slots = (2 * ROUNDS, 1 if block.attention is None else block.attention.shape[1])
-        records = *np.empty((2, 2 * ROUNDS)), np.empty(slots, np.int64), *np.empty((2, *slots))
+        block = check_block(Rounds(END, *kind).block, N_ARMS)
+        slots = (END, 1 if block.attention is None else block.attention.shape[1])
+        records = *np.empty((2, END)), np.empty(slots, np.int64), *np.empty((2, *slots))
         played, calls = [0], 0
 
         def play_until(end):
             played[0] = loop.play(policy._engine, block, played[0], end, records)
 
-        while played[0] < ROUNDS:
-            play_until(ROUNDS)
+        while played[0] < SETTLED:
+            play_until(SETTLED)
         for_no_round = spent(lambda: play_until(played[0]))[0]
-        while played[0] < 2 * ROUNDS:
-            calls += spent(lambda: play_until(2 * ROUNDS))[0] - for_no_round
+        while played[0] < END:
+            calls += spent(lambda: play_until(END))[0] - for_no_round
         return calls
 
     kinds = [(False, False), (True, described)] if in_core else []
