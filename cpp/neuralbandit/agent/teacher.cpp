@@ -99,7 +99,7 @@ void Teacher::on_reward(Record& record, double value, bool is_final, double now,
     if (is_first && record.arm != kNoArm) reported_.add(record, 1);
     if (const auto pause = static_cast<double>(std::exchange(pause_, 0)); pause > 0)
         usual_pause_ += (pause - usual_pause_) * pause / (pause + kPausesRemembered * usual_pause_);
-    start_ageing(record.start, last_report_ = now, usual_lag);
+    start_ageing(record.has(kInBatch) ? record.start : now - lag, last_report_ = now, usual_lag);
     n_responses_ += value != 0;
     n_outliving_ += value != 0 && now - lag > record.superseded_at;
 
@@ -148,8 +148,8 @@ void Teacher::leave(Record& record) {
     for (; !records.empty() && records.front() == nullptr; ++first_slot) records.pop_front();
 }
 
-// Age runs from the first report about a decision at least as recent, so all that one upload covers
-// are equally old, and those made since it was exported have no age yet.
+// Age runs from the first report that covers a decision, so all that one upload covers are equally
+// old, and those made since it was exported have no age yet.
 void Teacher::start_ageing(double made_by, double now, double lag) {
     const auto& [records, first_slot] = cohorts_[0];
     if (now < first_origin_ && !records.empty()) first_wait_ = now - records.front()->start;
