@@ -105,6 +105,11 @@ private:
     double dispersion(const Workspace& work) const {
         return std::min(scale_.dispersion() * work.baseline.noise, 1.0);
     }
+    // Whether the decision is a third as old as the stream. Delays that long are still being
+    // learnt, so such decisions' silence comes in lumps, which say nothing of change.
+    bool is_stale(std::int64_t number) const {
+        return number > 0 && 1.5 * static_cast<double>(number) < newest_;
+    }
     // Calls visit(model) for each linear model that there is.
     template <typename Visit>
     void for_each_linear(const Visit& visit) {

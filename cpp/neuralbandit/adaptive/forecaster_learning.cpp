@@ -30,22 +30,20 @@ bool Forecaster::is_worth_teaching(const Belief& linear) {
 }
 
 // Until delays are known, late responses look like a rise, which would favour the first arms. So
-// the level waits. Nor does the detector hear of a decision that is a third as old as the stream:
-// delays that long are still being learnt, so silence that was held back comes in lumps.
-// `round` is the one that a late update adds to, or -1.
+// the level waits. `round` is the one that a late update adds to, or -1.
 void Forecaster::teach_level(const Belief& forecast, std::int64_t number, std::int64_t round,
                              Comparison& comparison) {
     const Response response = comparison.response;
     // It fades, since another caller may number its decisions afresh.
     newest_ = std::max(newest_ - newest_ / kLongTime, static_cast<double>(number));
-    if (number > 0 && 1.5 * static_cast<double>(number) < newest_) comparison.response = {0, 0};
+    if (is_stale(number)) comparison.response = {0, 0};
 
     const auto rounds = static_cast<double>(replay_.end());
     if (response.successes != 0)
         delay_ += ((round < 0 ? 0 : rounds - static_cast<double>(round)) - delay_) / kSilence;
     comparison.is_settled = kDelaysToSettle * delay_ <= rounds;
     if (!comparison.is_settled) return level_.accept();
-    if (replay_.end() >= kYouth) level_.learn(forecast, response);
+    if (replay_.end() >= kYouth && !is_stale(number)) level_.learn(forecast, response);
 }
 
 Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
@@ -198,7 +196,10 @@ void Forecaster::teach_linear(Workspace& work, const Played& played, Response re
             baseline_.learn(work.baseline_row.all(), forecast, response * played.weight,
                             scale_.dispersion());
         }
-        return observe_log_odds(forecast, response * (played.weight / dispersion(work)));
+        Observation observation =
+            observe_log_odds(forecast, response * (played.weight / dispersion(work)));
+        observation.is_stale = is_stale(played.number);
+        return observation;
     });
 }
 

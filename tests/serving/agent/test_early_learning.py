@@ -328,6 +328,23 @@ def test_silence_that_was_held_back_is_no_change(clock):
     assert agent.stats().n_changes == 0
 
 
+def test_orders_that_take_days_do_not_make_the_favourite_flip(clock):
+    shares = []
+    for seed in range(4):
+        agent = nb.Agent(range(3), seed=seed, reward_window=30 * DAY, clock=clock)
+        rng, orders = np.random.default_rng(seed), []
+        for night in range(16):
+            batch = agent.choose_many([{}] * 3000)
+            buys = rng.random(3000) < np.take([0.05, 0.1, 0.2], batch.arms.tolist())
+            delays = rng.exponential(5 * DAY, buys.sum())
+            orders += zip(clock.now + delays, batch.ids[buys], strict=True)
+            clock.now += DAY
+            due = [id for time, id in orders if clock.now - DAY <= time < clock.now]
+            agent.reward_many([1] * len(due), due)
+            shares += [np.mean(batch.arms == 2)] * (night >= 5)
+    assert np.mean(shares) > 0.9
+
+
 def test_with_skip_zeros_may_come_days_after_the_orders(path, clock):
     options = {"seed": 0, "default_reward": "skip", "reward_window": 4 * DAY, "clock": clock}
     options |= {"path": path, "sync": False}

@@ -20,6 +20,7 @@ public:
 
     void learn(double trend, const Observation& observation) {
         ++round_;
+        if (observation.is_stale) return;
         const double share = 1 / (1 + observation.weight * observation.variance);
         information_ += share * observation.weight * trend * trend - information_ / kLongTime;
         information_ = bounded(information_, 0, kMaxSum);

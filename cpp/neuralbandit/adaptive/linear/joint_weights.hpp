@@ -48,9 +48,10 @@ private:
 
 // A reward as a normal observation of the log odds.
 struct Observation {
-    double weight;    // its precision
-    double error;     // of the forecast, times that
-    double variance;  // of the forecast
+    double weight;          // its precision
+    double error;           // of the forecast, times that
+    double variance;        // of the forecast
+    bool is_stale = false;  // it says nothing of how the weights are moving now
 
     // The same for one part of the forecast: the variance of the other parts counts as noise.
     Observation of_part(double part_variance) const {
