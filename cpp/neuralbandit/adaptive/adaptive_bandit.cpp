@@ -83,7 +83,8 @@ private:
                         decision.probability,
                         {bounded(feedback.reward, -kLargest, kLargest), feedback.exposure},
                         decision.number,
-                        {}};
+                        {},
+                        decision.ordinal};
         const auto turn =
             decision.memo.size() == kVersion1MemoSize ? 0 : outcome.memo.read(decision.memo);
         check_memo(turn.has_value());

@@ -71,6 +71,7 @@ struct Outcome {
     Feedback feedback;
     std::int64_t number = 0;  // the caller's, or 0
     Memo memo;
+    std::uint32_t ordinal = 0;  // as in a Decision, or 0
 };
 
 // A reward beside what was forecast for it.

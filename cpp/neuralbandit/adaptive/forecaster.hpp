@@ -107,9 +107,7 @@ private:
     }
     // Whether the decision is a third as old as the stream. Delays that long are still being
     // learnt, so such decisions' silence comes in lumps, which say nothing of change.
-    bool is_stale(std::int64_t number) const {
-        return number > 0 && 1.5 * static_cast<double>(number) < newest_;
-    }
+    bool is_stale(std::uint32_t ordinal) const { return ordinal > 0 && 1.5 * ordinal < newest_; }
     // Calls visit(model) for each linear model that there is.
     template <typename Visit>
     void for_each_linear(const Visit& visit) {
@@ -132,13 +130,13 @@ private:
     // forecaster_learning.cpp
     double former_log_odds(Workspace& work, Former& former, int arm,
                            const EncodedDescription& description, double shift, Response response);
-    void teach_level(const Belief& forecast, std::int64_t number, std::int64_t round,
+    void teach_level(const Belief& forecast, std::uint32_t ordinal, std::int64_t round,
                      Comparison& comparison);
     bool is_worth_teaching(const Belief& linear);
     std::int64_t record(Workspace& work, const Outcome& outcome, double offset, double weight);
     void grow_models();
     void encode(Workspace& work, std::int64_t round) const;
-    void teach_linear(Workspace& work, const Played& played, Response response);
+    void teach_linear(Workspace& work, const Played& played, Response response, bool is_stale);
     void teach_size(Workspace& work, Played& played, double before);
     void relearn(Workspace& work, std::int64_t first);
     void revise_start(Workspace& work);
@@ -159,7 +157,7 @@ private:
     Blend blend_;
     Streaks streaks_;
     double delay_ = 0;            // of the latest responses, in rounds
-    double newest_ = 0;           // of the numbers of the decisions that have taught
+    double newest_ = 0;           // of the ordinals of the decisions that have taught
     std::vector<double> earned_;  // by each arm, in clicks or their worth in evidence
 
     Replay replay_;

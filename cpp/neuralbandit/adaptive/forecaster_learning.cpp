@@ -31,19 +31,19 @@ bool Forecaster::is_worth_teaching(const Belief& linear) {
 
 // Until delays are known, late responses look like a rise, which would favour the first arms. So
 // the level waits. `round` is the one that a late update adds to, or -1.
-void Forecaster::teach_level(const Belief& forecast, std::int64_t number, std::int64_t round,
+void Forecaster::teach_level(const Belief& forecast, std::uint32_t ordinal, std::int64_t round,
                              Comparison& comparison) {
     const Response response = comparison.response;
     // It fades, since another caller may number its decisions afresh.
-    newest_ = std::max(newest_ - newest_ / kLongTime, static_cast<double>(number));
-    if (is_stale(number)) comparison.response = {0, 0};
+    newest_ = std::max(newest_ - newest_ / kLongTime, static_cast<double>(ordinal));
+    if (is_stale(ordinal)) comparison.response = {0, 0};
 
     const auto rounds = static_cast<double>(replay_.end());
     if (response.successes != 0)
         delay_ += ((round < 0 ? 0 : rounds - static_cast<double>(round)) - delay_) / kSilence;
     comparison.is_settled = kDelaysToSettle * delay_ <= rounds;
     if (!comparison.is_settled) return level_.accept();
-    if (replay_.end() >= kYouth && !is_stale(number)) level_.learn(forecast, response);
+    if (replay_.end() >= kYouth && !is_stale(ordinal)) level_.learn(forecast, response);
 }
 
 Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
@@ -99,7 +99,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
     if (former_)
         comparison.former_log_odds =
             former_log_odds(work, *former_, arm, description, shift, evidence);
-    teach_level({blended + shift, linear.variance}, outcome.number, round, comparison);
+    teach_level({blended + shift, linear.variance}, outcome.ordinal, round, comparison);
     if (weight == 0) return comparison;
 
     // A network without weight is asked only now and then, mostly after a surprise.
@@ -134,7 +134,7 @@ Comparison Forecaster::learn(Workspace& work, const Outcome& outcome) {
         } else if (teaches_linear || teaches_size) {
             encode(work, round);
         }
-        if (teaches_linear) teach_linear(work, played, response);
+        if (teaches_linear) teach_linear(work, played, response, is_stale(outcome.ordinal));
         if (teaches_size) teach_size(work, played, before.reward);
     }
     if (scale_.count(total, before.weight > 0 ? -1 : replay_.end())) fit_scale(work);
@@ -188,7 +188,8 @@ void Forecaster::encode(Workspace& work, std::int64_t round) const {
     use_context_row(work);
 }
 
-void Forecaster::teach_linear(Workspace& work, const Played& played, Response response) {
+void Forecaster::teach_linear(Workspace& work, const Played& played, Response response,
+                              bool is_stale) {
     linear_.learn(work.linear, played.arm, work.description_row.row(0), [&](Belief forecast) {
         forecast.mean += played.offset + work.baseline.shift;
         // Until the arms have been compared, what they share cannot be told from the played one's.
@@ -198,7 +199,7 @@ void Forecaster::teach_linear(Workspace& work, const Played& played, Response re
         }
         Observation observation =
             observe_log_odds(forecast, response * (played.weight / dispersion(work)));
-        observation.is_stale = is_stale(played.number);
+        observation.is_stale = is_stale;
         return observation;
     });
 }
@@ -217,7 +218,7 @@ void Forecaster::relearn(Workspace& work, std::int64_t first) {
         const Played& played = replay_[round];
         if (!eras_.holds(round, played)) continue;
         encode(work, round);
-        teach_linear(work, played, scale_.response(played.reward, played.exposure));
+        teach_linear(work, played, scale_.response(played.reward, played.exposure), false);
     }
 }
 

@@ -274,6 +274,7 @@ bool Teacher::update(const Record& record, Feedback feedback) {
     decision_.probability = record.probability;
     decision_.number = record.number;
     decision_.position = record.position;
+    decision_.ordinal = record.turn;
     const DescriptionPointer& shown = record.extras().shown;
     try {
         unpack_memo(record.memo(), decision_);

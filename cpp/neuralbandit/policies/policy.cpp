@@ -109,9 +109,15 @@ void Policy::learn(const Context& context, const Context& description, const Dec
         reject("a position must be from 0 to ", kMaxSlots - 1, ", but is ", decision.position);
     }
     if (decision.identity != identity_) {
-        const Decision bare{
-            decision.arm,       decision.probability, {}, 0, resets_, decision.number,
-            decision.candidate, decision.position};
+        const Decision bare{decision.arm,
+                            decision.probability,
+                            {},
+                            0,
+                            resets_,
+                            decision.number,
+                            decision.candidate,
+                            decision.position,
+                            decision.ordinal};
         on_learn(context, description, bare, feedback);
     } else if (decision.arm == kNoArm || !was_reset_since(decision, decision.arm)) {
         on_learn(context, description, decision, feedback);

@@ -70,9 +70,10 @@ struct Decision {
     std::uint32_t identity = 0;
     std::uint64_t resets = 0;  // of any arm, before this decision
 
-    std::int64_t number = 0;  // the caller's, if it gave one
-    int candidate = 0;        // its index in an Offer
-    int position = 0;         // its slot in a ranking
+    std::int64_t number = 0;    // the caller's, if it gave one
+    int candidate = 0;          // its index in an Offer
+    int position = 0;           // its slot in a ranking
+    std::uint32_t ordinal = 0;  // among an agent's decisions; unlike numbers, these have no gaps
 };
 
 // Picks out rounds by the caller's numbers for them. It is asked about 0 for those that had none.
